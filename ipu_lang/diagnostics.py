@@ -1,0 +1,130 @@
+"""What is wrong with a file, where, and what to do about it."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from ipu_lang.source import Span
+
+Severity = Literal["error", "warning", "hint"]
+
+_MAX_RELATED = 8
+
+
+@dataclass(frozen=True)
+class Edit:
+    span: Span
+    text: str
+
+
+@dataclass(frozen=True)
+class Fix:
+    title: str
+    edits: tuple[Edit, ...]
+
+    @classmethod
+    def replacing(cls, span: Span, text: str, title: str | None = None) -> Fix:
+        return cls(title or f"Replace with `{text}`", (Edit(span, text),))
+
+
+@dataclass(frozen=True)
+class Related:
+    """Another place that explains a diagnostic."""
+
+    span: Span
+    message: str
+    expansion: bool = False
+    """True for the macro call, loop or include through which the text was reached."""
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    code: str
+    problem: str
+    span: Span
+    remedy: str = ""
+    severity: Severity = "error"
+    related: tuple[Related, ...] = ()
+    fix: Fix | None = None
+
+    @property
+    def message(self) -> str:
+        return f"{self.problem}; {self.remedy}" if self.remedy else self.problem
+
+    @property
+    def file(self) -> str | None:
+        path = self.span.source.path
+        return None if path is None else str(path)
+
+    @property
+    def line(self) -> int:
+        return self.span.line
+
+    @property
+    def column(self) -> int:
+        return self.span.column
+
+    @property
+    def end_line(self) -> int:
+        return self.span.end_line
+
+    @property
+    def end_column(self) -> int:
+        return self.span.end_column
+
+    def __str__(self) -> str:
+        return f"{self.span}: {self.severity}[{self.code}]: {self.message}"
+
+
+class DiagnosticError(ValueError):
+    """A file cannot be used; `diagnostics` says why, errors first."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = sorted(diagnostics, key=lambda d: d.severity != "error")
+        super().__init__(self.diagnostics)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+class AssemblyError(DiagnosticError):
+    """The source does not assemble."""
+
+
+def errors(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    return [d for d in diagnostics if d.severity == "error"]
+
+
+def merged(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Each mistake once, in source order, however often a macro or loop repeats its text."""
+    unique: dict[tuple[str, Span], Diagnostic] = {}
+    for diagnostic in diagnostics:
+        key = (diagnostic.code, diagnostic.span)
+        first = unique.setdefault(key, diagnostic)
+        if first is not diagnostic and len(first.related) < _MAX_RELATED:
+            known = {place.span for place in first.related}
+            more = [place for place in diagnostic.related if place.span not in known]
+            unique[key] = replace(first, related=(*first.related, *more))
+    return sorted(unique.values(), key=lambda d: (d.span.source.name, d.span.start))
+
+
+def closest(word: str, candidates: Iterable[str]) -> str | None:
+    """The candidate that `word` most likely misspells, if any."""
+    by_folded = {candidate.casefold(): candidate for candidate in candidates}
+    matches = difflib.get_close_matches(word[:80].casefold(), by_folded, n=1, cutoff=0.65)
+    return by_folded[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, candidates: Iterable[str]) -> str:
+    """A remedy that names the closest candidate, or nothing."""
+    match = closest(word, candidates)
+    return f"did you mean `{match}`?" if match else ""
+
+
+def quoted(text: str) -> str:
+    """A user's text for a message: shortened, on one line, and free of control characters."""
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:60])
+    return f"`{shown}...`" if len(text) > 60 else f"`{shown}`"
