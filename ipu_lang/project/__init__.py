@@ -1,0 +1,30 @@
+"""How a file is configured: `ipu.toml`, `kernel.toml`, its own headers, and its cases."""
+
+from ipu_lang.project.case import Case, Region, check_case
+from ipu_lang.project.case_keys import CASE_KEYS
+from ipu_lang.project.cases import CaseError, case_from_mapping, cases_for, cases_under
+from ipu_lang.project.ipu_toml import Project, json_schema, load_project
+from ipu_lang.project.kinds import literal_or_text
+from ipu_lang.project.rows import Layout, RowFormat
+from ipu_lang.project.settings import FileSettings, settings_for
+from ipu_lang.project.template_object import TemplateObject
+
+__all__ = [
+    "CASE_KEYS",
+    "Case",
+    "CaseError",
+    "FileSettings",
+    "Layout",
+    "Project",
+    "Region",
+    "RowFormat",
+    "TemplateObject",
+    "case_from_mapping",
+    "cases_for",
+    "cases_under",
+    "check_case",
+    "json_schema",
+    "literal_or_text",
+    "load_project",
+    "settings_for",
+]

@@ -1,0 +1,179 @@
+"""The keys of a case, which are the same in `ipu.toml`, flags and launch attributes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ipu_lang.diagnostics import Diagnostic
+from ipu_lang.isa import REVISIONS
+from ipu_lang.project.case import WORD_MASK, Case, Region, check_case
+from ipu_lang.project.kinds import (
+    NAME,
+    PATH,
+    PLAIN,
+    TEXT,
+    Invalid,
+    Kind,
+    integer,
+    list_of,
+    matching,
+    number,
+    one_of,
+    table,
+    table_of,
+)
+from ipu_lang.project.rows import FORMAT_PATTERN, RowFormat
+from ipu_lang.project.toml_file import KeyPath, Place
+
+REVISION = one_of(tuple(REVISIONS))
+DEFINES = table_of(PLAIN, NAME)
+FORMAT = replace(TEXT.then(RowFormat.named), schema=matching(FORMAT_PATTERN, "").schema)
+WORD = integer(-(2**31), WORD_MASK).then(lambda value: value & WORD_MASK)
+_DTYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "float32")
+
+
+def _registers(bank: str) -> Kind:
+    pattern = f"^(?:{bank}|{bank.upper()})?([0-9]|1[0-5])$"
+
+    def index(key: str, _: Place) -> int:
+        if not (match := re.fullmatch(pattern, key)):
+            raise Invalid("is not a register", f"the {bank.upper()}s are numbered 0 to 15")
+        return int(match[1])
+
+    return table_of(WORD, Kind({"pattern": pattern}, index))
+
+
+def located(kind: Kind) -> Kind:
+    """A table, with its place under the key `at`."""
+    return replace(kind, convert=lambda value, at: {**kind.convert(value, at), "at": at})
+
+
+_LOAD_KEYS = {
+    "name": TEXT.doc("What reports and the debugger call the data. By default, the file's stem."),
+    "file": PATH.doc("A `.npy` array, or raw bytes.", required=True),
+    "address": integer(0, 2**40).doc(
+        "The XMEM address, in bytes. An override may give only the `name` that it replaces."
+    ),
+    "dtype": one_of(_DTYPES).doc(
+        "The type of the elements. An array is converted to it, and raw bytes are read as it."
+    ),
+    "shape": list_of(integer(1, 2**40)).doc("The dimensions. An array must have exactly these."),
+    "format": FORMAT.doc(
+        "Store floats as rows of 128 lanes: `fp32`, or the NX8 format `e1` to `e7`, `dynamic`, "
+        "or one like `s0e3w6`. The last dimension is padded with zeros to whole rows."
+    ),
+}
+_EXPECT_KEYS = {
+    **_LOAD_KEYS,
+    "rtol": number(0).doc("The error allowed, as a fraction of the expected value. Default 0."),
+    "atol": number(0).doc("The absolute error allowed, on top of `rtol`. Default 0."),
+    "ulps": number(0).doc("For an NX8 `format`: the error allowed in quantization steps instead."),
+}
+
+CASE_KEYS: Mapping[str, Kind] = {
+    "name": TEXT.doc("The name to choose the case by, unique for its program."),
+    "program": PATH.doc("The `.asm`, `.bin` or `.mem` file to run."),
+    "isa": REVISION.doc("The ISA revision for this case."),
+    "mode": TEXT.doc("The machine's number mode, such as `int8`, `fp32` or `nx8`."),
+    "options": table_of(PLAIN).doc("Machine options by name, such as `elu_alpha`."),
+    "define": DEFINES.doc("Template variables, or the parameters of a header or library kernel."),
+    "format": FORMAT.doc(
+        "A library kernel's number format. Otherwise, the `format` of each `.npy` file given "
+        "with it that has no `format` or `dtype` of its own."
+    ),
+    "cr": _registers("cr").doc("Constant registers by number: 32-bit values, signed or not."),
+    "lr": _registers("lr").doc("Starting values of the LRs by number."),
+    "xmem_meta": table_of(integer(0, 0xFFFF), integer(0, WORD_MASK)).doc(
+        "The 16-bit NX8 metadata of XMEM rows, by row number."
+    ),
+    "load": list_of(located(table(_LOAD_KEYS))).doc("Files to write to XMEM before the run."),
+    "expect": list_of(located(table(_EXPECT_KEYS))).doc("Files that XMEM must match after it."),
+    "app": matching(r"[^\s:]+:[^\s:]+", "`MODULE:CLASS`").doc(
+        "A Python harness, as `MODULE:CLASS`, that sets the machine up and collects the results."
+    ),
+    "args": table_of(PLAIN, NAME).doc("Keyword arguments for the harness."),
+    "max_cycles": integer(1, 2**63 - 1).doc("Stop with an error after this many cycles."),
+}
+
+_REPLACED = ("name", "program", "isa", "mode", "app", "max_cycles")
+_MERGED = ("options", "define", "cr", "lr", "xmem_meta", "args")
+
+
+def with_settings(case: Case, settings: Mapping[str, Any], at: Place) -> Case:
+    """A case with checked `CASE_KEYS` laid over it. Problems go to the document of `at`."""
+    changes = {key: settings[key] for key in _REPLACED if key in settings}
+    places: dict[KeyPath, Place] = {(key,): at / key for key in changes}
+    for key in _MERGED:
+        changes[key] = {**getattr(case, key), **settings.get(key, {})}
+        for name in settings.get(key, ()):
+            places[key, name] = _entry(at / key, name)
+    for key in ("load", "expect"):
+        changes[key] = _regions(getattr(case, key), settings.get(key, ()), settings.get("format"))
+    if settings.get("args") and not changes.get("app", case.app) and not at.document.diagnostics:
+        (at / "args").report("`args` are for a Python harness", "name one with `app`")
+    return replace(case, **changes, places={**case.places, **places})
+
+
+def _entry(at: Place, name: str | int) -> Place:
+    """The place of a table's entry; that of register 2 may be spelt `cr2`."""
+    bank = str(at.path[-1])
+    spellings = (at / f"{prefix}{name}" for prefix in ("", bank, bank.upper()))
+    return next((p for p in spellings if p.path in at.document.spans), at / str(name))
+
+
+def _regions(
+    earlier: tuple[Region, ...], entries: Iterable[Mapping[str, Any]], default: RowFormat | None
+) -> tuple[Region, ...]:
+    regions = list(earlier)
+    for entry in entries:
+        fields = dict(entry)
+        at = fields.pop("at")
+        if "file" not in fields:
+            continue
+        if default and fields["file"].suffix == ".npy" and "dtype" not in fields:
+            fields.setdefault("format", default)
+        if old := replaced_region(earlier, entry):
+            # A new file need not have the shape of the one that it replaces.
+            region = replace(old, **{"shape": None, **fields})
+            regions[earlier.index(old)] = region
+        elif "address" in fields:
+            region = Region(**{"name": fields["file"].stem, **fields}, span=at.value)
+            regions.append(region)
+        else:
+            if not any(d.line == at.value.line for d in at.document.diagnostics):
+                names = ", ".join(region.name for region in earlier)
+                at.report(f"{at} needs the key `address`", names and f"or a `name` of {names}")
+            continue
+        _check_region(region, at)
+    return tuple(regions)
+
+
+def replaced_region(regions: Iterable[Region], entry: Mapping[str, Any]) -> Region | None:
+    """The region that an entry of `load` or `expect` stands in for: by name, else by address."""
+    key = "name" if "name" in entry else "address"
+    return next((region for region in regions if getattr(region, key) == entry.get(key)), None)
+
+
+def _check_region(region: Region, at: Place) -> None:
+    if region.format and region.address % region.format.row_bytes:
+        size = region.format.row_bytes
+        problem = f"address {region.address} is not the start of a row"
+        (at / "address").report(problem, f"`{region.format.name}` rows are {size} bytes")
+    if region.ulps and not (region.format and region.format.is_nx8):
+        (at / "ulps").report("`ulps` needs an NX8 `format`", "use `rtol` and `atol`")
+
+
+def check_for_revision(case: Case, isa: str | None) -> list[Diagnostic]:
+    """The case's conflicts with a revision. With none named, those that no revision is free of."""
+    settings = replace(case, obstacles=())
+    if not (case.mode or case.options or case.cr):
+        return []
+    attempts = []
+    for name in [isa] if isa else REVISIONS:
+        attempts.append(check_case(settings, REVISIONS[name]))
+        if not attempts[-1]:
+            break
+    return min(attempts, key=len)

@@ -1,0 +1,149 @@
+"""`ipu.toml`: the settings and cases of the files at and below its folder."""
+
+from __future__ import annotations
+
+import copy
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ipu_lang.diagnostics import Diagnostic, did_you_mean, merged, quoted
+from ipu_lang.isa import REVISIONS
+from ipu_lang.project.case import Case
+from ipu_lang.project.case_keys import (
+    CASE_KEYS,
+    DEFINES,
+    REVISION,
+    check_for_revision,
+    located,
+    with_settings,
+)
+from ipu_lang.project.kinds import PATH, TEXT, Schema, absolute, list_of, table
+from ipu_lang.project.toml_file import Document, Place, Reader
+from ipu_lang.source import Source, Span, StrPath
+
+PROJECT_FILE = "ipu.toml"
+
+_CASE = table({**CASE_KEYS, "program": replace(CASE_KEYS["program"], required=True)})
+_LINT = table({"ignore": list_of(TEXT).doc("The codes of the lints to switch off.")})
+_PROJECT = table(
+    {
+        "isa": REVISION.doc("The ISA revision of files that do not name their own."),
+        "include": list_of(PATH).doc("More folders to search for `include` and `import`."),
+        "define": DEFINES.doc("Template variables for every file."),
+        "lint": _LINT.doc("Settings of the lints."),
+        "case": list_of(located(_CASE)).doc("Ways to run a program. Its first is its default."),
+    }
+).doc("Settings and cases for the IPU programs at and below this folder.")
+
+
+@dataclass(frozen=True)
+class Project:
+    """What is usable of an `ipu.toml`. With no such file, everything is empty."""
+
+    path: Path | None = None
+    isa: str | None = None
+    include: tuple[Path, ...] = ()
+    define: Mapping[str, object] = field(default_factory=dict)
+    ignore: frozenset[str] = frozenset()
+    cases: tuple[Case, ...] = ()
+    definitions: Mapping[str, Span] = field(default_factory=dict)
+    """The key of each name in `define`."""
+    diagnostics: tuple[Diagnostic, ...] = ()
+
+    def cases_of(self, program: Path) -> list[Case]:
+        return [case for case in self.cases if case.program and same_file(case.program, program)]
+
+
+def load_project(path: StrPath, read: Reader = Source.read) -> Project:
+    """The nearest `ipu.toml` at or above a file or folder. Never raises."""
+    start = absolute(Path(path))
+    for folder in (start, *start.parents):
+        if is_file(folder / PROJECT_FILE):
+            return _read_project(folder / PROJECT_FILE, read)
+    return Project()
+
+
+def json_schema() -> Schema:
+    """The JSON Schema of `ipu.toml`. A case's is at `properties.case.items`."""
+    header = {"$schema": "http://json-schema.org/draft-07/schema#", "title": PROJECT_FILE}
+    return header | copy.deepcopy(_PROJECT.schema)
+
+
+def revision_comment(source: Source) -> Span | None:
+    """The revision's name in a comment like `# ipu: isa=2026.08`."""
+    match = re.search(r"(?:#|//)-?[ \t]*ipu:[ \t]*isa[ \t]*=[ \t]*[\"']?([\w.]+)", source.text)
+    return source.span(*match.span(1)) if match else None
+
+
+def is_file(path: Path) -> bool:
+    # Unlike `Path.is_file`, this does not raise for a folder that may not be entered.
+    return os.path.isfile(path)  # noqa: PTH113
+
+
+def same_file(first: Path, second: Path) -> bool:
+    try:
+        return absolute(first) == absolute(second) or first.samefile(second)
+    except (OSError, ValueError):
+        return False
+
+
+def _read_project(path: Path, read: Reader) -> Project:
+    document = Document.load(path, read)
+    settings = _PROJECT.read(document.data, document.root)
+    cases = tuple(_cases(settings.get("case", ())))
+    for case in cases:
+        document.diagnostics += _check_program(case, settings.get("isa"), read)
+    define = settings.get("define", {})
+    return Project(
+        path=path,
+        isa=settings.get("isa"),
+        include=settings.get("include", ()),
+        define=define,
+        ignore=frozenset(settings.get("lint", {}).get("ignore", ())),
+        cases=cases,
+        definitions={name: (document.root / "define" / name).key for name in define},
+        diagnostics=tuple(merged(document.diagnostics)),
+    )
+
+
+def _cases(entries: tuple[Mapping[str, Any], ...]) -> Iterator[Case]:
+    lines: dict[tuple[Path | None, str], int] = {}
+    for settings in entries:
+        at: Place = settings["at"]
+        case = with_settings(Case(folder=at.document.folder, span=at.key), settings, at)
+        if case.program is None:
+            continue
+        if line := lines.get((case.program, case.name)):
+            problem = f"{case.program.name} already has a case {quoted(case.name)}, on line {line}"
+            (at / "name").report(problem, "give each a `name` of its own")
+            continue
+        lines[case.program, case.name] = at.key.line
+        yield case
+
+
+def _check_program(case: Case, project_isa: str | None, read: Reader) -> list[Diagnostic]:
+    assert case.program is not None
+    found = check_for_revision(case, case.isa or project_isa)
+    try:
+        # The program's own comment outranks the project's revision.
+        comment = found and not case.isa and revision_comment(read(case.program))
+    except OSError:
+        comment = None
+    if comment and comment.text in REVISIONS:
+        found = check_for_revision(case, comment.text)
+    if not is_file(case.program):
+        remedy = did_you_mean(case.program.name, _names_in(case.program.parent))
+        missing = case.places["program",].diagnostic(f"{case.program} does not exist", remedy)
+        found.append(replace(missing, severity="warning"))
+    return found
+
+
+def _names_in(folder: Path) -> list[str]:
+    try:
+        return [path.name for path in folder.iterdir()]
+    except OSError:
+        return []
