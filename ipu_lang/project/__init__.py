@@ -5,20 +5,35 @@ from ipu_lang.project.case_keys import CASE_KEYS
 from ipu_lang.project.cases import CaseError, case_from_mapping, cases_for, cases_under
 from ipu_lang.project.ipu_toml import Project, json_schema, load_project
 from ipu_lang.project.kinds import literal_or_text
+from ipu_lang.project.params_header import Header
 from ipu_lang.project.rows import Layout, RowFormat
 from ipu_lang.project.settings import FileSettings, settings_for
 from ipu_lang.project.template_object import TemplateObject
+from ipu_lang.project.vertex import (
+    Attribute,
+    BoundVertex,
+    Operand,
+    Vertex,
+    bind_vertex,
+    read_vertex,
+)
 
 __all__ = [
     "CASE_KEYS",
+    "Attribute",
+    "BoundVertex",
     "Case",
     "CaseError",
     "FileSettings",
+    "Header",
     "Layout",
+    "Operand",
     "Project",
     "Region",
     "RowFormat",
     "TemplateObject",
+    "Vertex",
+    "bind_vertex",
     "case_from_mapping",
     "cases_for",
     "cases_under",
@@ -26,5 +41,6 @@ __all__ = [
     "json_schema",
     "literal_or_text",
     "load_project",
+    "read_vertex",
     "settings_for",
 ]

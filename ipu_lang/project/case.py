@@ -38,6 +38,7 @@ class Case:
     options: Mapping[str, object] = field(default_factory=dict)
     """Machine options as written; `Option.check` normalises them."""
     define: Mapping[str, object] = field(default_factory=dict)
+    """For a library kernel, every parameter; change them only through `case_from_mapping`."""
     cr: Mapping[int, int] = field(default_factory=dict)
     """Unsigned 32-bit values, like those of `lr`."""
     lr: Mapping[int, int] = field(default_factory=dict)
@@ -138,7 +139,16 @@ def _conflicts(case: Case, revision: Revision) -> Iterator[tuple[KeyPath, str, s
         try:
             revision.options[name].check(value)
         except ValueError as error:
-            yield ("options", name), f"bad value for the option `{name}`: {error}", ""
+            yield ("options", name), str(error), ""
+    if case.xmem_meta and "xmem_meta" not in revision.places:
+        yield ("xmem_meta", min(case.xmem_meta)), f"rows have no metadata {where}", ""
+    mode = revision.modes.get(case.mode or revision.default_mode.name)
+    for region in (*case.load, *case.expect):
+        if mode and region.format and region.format.is_nx8 and not mode.scaled:
+            problem = (
+                f"{quoted(region.name)} has an NX8 format, but the mode is `{mode.name}` {where}"
+            )
+            yield ("mode",), problem, 'use `format = "fp32"` or a `dtype`'
     for index, fixed in revision.fixed_crs.items():
         if case.cr.get(index, fixed) != fixed:
             problem = f"cr{index} is fixed at {fixed} {where} and cannot be {case.cr[index]}"

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ipu_lang.diagnostics import Diagnostic
-from ipu_lang.isa import REVISIONS
+from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.project.case import WORD_MASK, Case, Region, check_case
 from ipu_lang.project.kinds import (
     NAME,
@@ -51,6 +51,18 @@ def located(kind: Kind) -> Kind:
     return replace(kind, convert=lambda value, at: {**kind.convert(value, at), "at": at})
 
 
+def _region_list(keys: Mapping[str, Kind]) -> Kind:
+    """An entry with any mistake is left out whole, so that the mistake has no echoes."""
+    entry = located(table(keys))
+
+    def convert(value: object, at: Place) -> object:
+        before = len(at.document.diagnostics)
+        fields = entry.convert(value, at)
+        return fields if len(at.document.diagnostics) == before else None
+
+    return list_of(replace(entry, convert=convert))
+
+
 _LOAD_KEYS = {
     "name": TEXT.doc("What reports and the debugger call the data. By default, the file's stem."),
     "file": PATH.doc("A `.npy` array, or raw bytes.", required=True),
@@ -89,8 +101,8 @@ CASE_KEYS: Mapping[str, Kind] = {
     "xmem_meta": table_of(integer(0, 0xFFFF), integer(0, WORD_MASK)).doc(
         "The 16-bit NX8 metadata of XMEM rows, by row number."
     ),
-    "load": list_of(located(table(_LOAD_KEYS))).doc("Files to write to XMEM before the run."),
-    "expect": list_of(located(table(_EXPECT_KEYS))).doc("Files that XMEM must match after it."),
+    "load": _region_list(_LOAD_KEYS).doc("Files to write to XMEM before the run."),
+    "expect": _region_list(_EXPECT_KEYS).doc("Files that XMEM must match after it."),
     "app": matching(r"[^\s:]+:[^\s:]+", "`MODULE:CLASS`").doc(
         "A Python harness, as `MODULE:CLASS`, that sets the machine up and collects the results."
     ),
@@ -131,21 +143,18 @@ def _regions(
     for entry in entries:
         fields = dict(entry)
         at = fields.pop("at")
-        if "file" not in fields:
-            continue
         if default and fields["file"].suffix == ".npy" and "dtype" not in fields:
             fields.setdefault("format", default)
         if old := replaced_region(earlier, entry):
             # A new file need not have the shape of the one that it replaces.
-            region = replace(old, **{"shape": None, **fields})
+            region = replace(replace(old, shape=None), **fields)
             regions[earlier.index(old)] = region
         elif "address" in fields:
             region = Region(**{"name": fields["file"].stem, **fields}, span=at.value)
             regions.append(region)
         else:
-            if not any(d.line == at.value.line for d in at.document.diagnostics):
-                names = ", ".join(region.name for region in earlier)
-                at.report(f"{at} needs the key `address`", names and f"or a `name` of {names}")
+            names = ", ".join(region.name for region in earlier)
+            at.report(f"{at} needs the key `address`", names and f"or one of the names {names}")
             continue
         _check_region(region, at)
     return tuple(regions)
@@ -169,11 +178,14 @@ def _check_region(region: Region, at: Place) -> None:
 def check_for_revision(case: Case, isa: str | None) -> list[Diagnostic]:
     """The case's conflicts with a revision. With none named, those that no revision is free of."""
     settings = replace(case, obstacles=())
-    if not (case.mode or case.options or case.cr):
-        return []
     attempts = []
     for name in [isa] if isa else REVISIONS:
         attempts.append(check_case(settings, REVISIONS[name]))
         if not attempts[-1]:
             break
     return min(attempts, key=len)
+
+
+def declaring_revision() -> Revision:
+    """The revision that a `kernel.toml` or an `ipu:params` header means."""
+    return next(r for r in REVISIONS.values() if r.dialect.declared_parameters)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -21,7 +20,7 @@ from ipu_lang.project.case_keys import (
     located,
     with_settings,
 )
-from ipu_lang.project.kinds import PATH, TEXT, Schema, absolute, list_of, table
+from ipu_lang.project.kinds import PATH, TEXT, Schema, absolute, is_file, list_of, table
 from ipu_lang.project.toml_file import Document, Place, Reader
 from ipu_lang.source import Source, Span, StrPath
 
@@ -75,13 +74,8 @@ def json_schema() -> Schema:
 
 def revision_comment(source: Source) -> Span | None:
     """The revision's name in a comment like `# ipu: isa=2026.08`."""
-    match = re.search(r"(?:#|//)-?[ \t]*ipu:[ \t]*isa[ \t]*=[ \t]*[\"']?([\w.]+)", source.text)
+    match = re.search(r"(?:#|//)-?\s*ipu:[ \t]*isa[ \t]*=[ \t]*[\"']?([\w.]+)", source.text)
     return source.span(*match.span(1)) if match else None
-
-
-def is_file(path: Path) -> bool:
-    # Unlike `Path.is_file`, this does not raise for a folder that may not be entered.
-    return os.path.isfile(path)  # noqa: PTH113
 
 
 def same_file(first: Path, second: Path) -> bool:

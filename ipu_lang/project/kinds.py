@@ -7,7 +7,8 @@ import math
 import os
 import re
 import warnings
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,19 @@ class Invalid(ValueError):
         super().__init__(f"{problem}; {remedy}" if remedy else problem)
         self.problem, self.remedy = problem, remedy
 
+    def report(self, at: Place, subject: str = "") -> None:
+        problem = f"{subject or at} {self.problem}"
+        at.document.diagnostics.append(at.diagnostic(problem, self.remedy))
+
+
+@contextmanager
+def reporting(at: Place, subject: str = "") -> Iterator[None]:
+    """Turn `Invalid` into an error at a value, and carry on after the block."""
+    try:
+        yield
+    except Invalid as error:
+        error.report(at, subject)
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -38,7 +52,7 @@ class Kind:
         try:
             return self.convert(value, at)
         except Invalid as error:
-            at.document.diagnostics.append(at.diagnostic(f"{at} {error.problem}", error.remedy))
+            error.report(at)
             return None
 
     def doc(self, description: str, *, required: bool = False) -> Kind:
@@ -62,7 +76,7 @@ def table(
                 meant.add(_report_unknown(key, keys, at, unknown))
         for key, kind in keys.items():
             if kind.required and key not in entries and (key not in meant or unknown != "error"):
-                at.report(f"{at} needs the key `{key}`")
+                at.report(f"{at if at.path else 'the file'} needs the key `{key}`")
         return {key: item for key, item in result.items() if item is not None}
 
     schema: Schema = {
@@ -211,6 +225,7 @@ def _plain(value: object, at: Place) -> object:
 
 TEXT = Kind({"type": "string", "minLength": 1}, _text)
 PATH = Kind({"type": "string", "minLength": 1}, _path)
+ANY = Kind({}, lambda value, _: value)
 PLAIN = Kind({}, _plain)
 NAME = matching("[A-Za-z_][A-Za-z0-9_]*", "a name of letters, digits and `_`")
 
@@ -249,3 +264,8 @@ def literal_or_text(text: str) -> object:
 def absolute(path: Path) -> Path:
     """Without `..`, but with links kept: an editor knows a file by the name it was opened by."""
     return Path(os.path.normpath(path.absolute()))
+
+
+def is_file(path: Path) -> bool:
+    # Unlike `Path.is_file`, this does not raise for a folder that may not be entered.
+    return os.path.isfile(path)  # noqa: PTH113

@@ -171,4 +171,4 @@ def _unquoted(text: str) -> str:
 
 def _masked(text: str) -> str:
     """The text with its quoted parts blanked out, so that a search cannot match inside them."""
-    return re.sub(_QUOTED, lambda match: "_" * len(match[0]), text)
+    return re.sub(rf"(?<!\\)(?:{_QUOTED})", lambda match: "_" * len(match[0]), text)

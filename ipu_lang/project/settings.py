@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ipu_lang.diagnostics import Diagnostic, errors, quoted
 from ipu_lang.isa import REVISIONS
 from ipu_lang.project.case import Case
+from ipu_lang.project.case_keys import declaring_revision
+from ipu_lang.project.cases import kernel_beside
 from ipu_lang.project.ipu_toml import Project, load_project, revision_comment
+from ipu_lang.project.kernel import KERNEL_FILE, Kernel, case_of, instantiate, selections
 from ipu_lang.project.kinds import absolute
 from ipu_lang.project.params_header import Bindings, Header, bind_parameters, without_header
 from ipu_lang.project.toml_file import Reader
+from ipu_lang.project.vertex import bind_samples
 from ipu_lang.source import Source, Span, StrPath
 
 
@@ -29,6 +33,7 @@ class FileSettings:
     """Where `include` and `import` search, in order."""
     ignore: frozenset[str] = frozenset()
     case: Case | None = None
+    """The given or default case. A library kernel's is worked out with the defines."""
     definitions: Mapping[str, Span] = field(default_factory=dict)
     """Where names like `rows` and `cr.x` are declared."""
     files: tuple[Path, ...] = ()
@@ -52,20 +57,36 @@ def settings_for(
     project = load_project(path.parent, read) if path else Project()
     if case is None and path:
         case = next(iter(project.cases_of(path)), None)
-    explicit = {**(case.define if case else {}), **(define or {})}
-    header = Header.find(source, "ipu:params")
-    diagnostics = errors(project.diagnostics)
-    isa, reason = _named_revision(source, isa, case, project, diagnostics)
-    if header and not isa:
-        isa = next(name for name, r in REVISIONS.items() if r.dialect.declared_parameters)
-        reason = "the ipu:params header"
+    kernel = case.kernel.kernel if case and case.kernel else kernel_beside(source, read)
+    params, vertex = Header.find(source, "ipu:params"), Header.find(source, "ipu:vertex")
+    problems = errors(project.diagnostics)
+    isa, reason = _revision(source, isa, case, project, kernel, params, vertex, problems)
+
+    dialect = REVISIONS[isa].dialect if isa else None
+    declares = dialect is not None and dialect.declared_parameters
+    explicit = {**(case.define if case and not case.kernel else {}), **(define or {})}
+    folders, files = [path.parent] if path else [], [project.path] if project.path else []
     undeclared: tuple[Diagnostic, ...] = ()
-    if header and isa and REVISIONS[isa].dialect.declared_parameters:
-        bindings = bind_parameters(header, explicit, project.define)
+    if kernel and declares:
+        bindings, case = _bind_kernel(kernel, case, explicit, read)
+        folders = kernel.search_folders()
+        files.append(kernel.folder / KERNEL_FILE)
+    elif params and declares:
+        bindings = bind_parameters(params, explicit, project.define)
+    elif vertex and dialect and dialect.vertices:
+        bindings = bind_samples(vertex, explicit)
+        bindings.variables = {**project.define, **bindings.variables}
     else:
         bindings = Bindings({**project.define, **explicit}, dict(project.definitions))
+        for key, place in case.places.items() if case else ():
+            if key[0] == "define" and place.in_file:
+                bindings.definitions[str(key[1])] = place.key
         undeclared = without_header(source, explicit)
-    folders = [*([path.parent] if path else []), *map(Path, include), *project.include]
+        if header := params or vertex:
+            problem = f"revision {isa}, from {reason}, does not read this header"
+            remedy = "name the file's own revision in a `# ipu: isa=...` comment"
+            problems.append(Diagnostic("config", problem, header.title, remedy, "warning"))
+    folders += [*map(Path, include), *project.include]
     return FileSettings(
         isa=isa,
         isa_reason=reason,
@@ -74,27 +95,55 @@ def settings_for(
         ignore=project.ignore,
         case=case,
         definitions=bindings.definitions,
-        files=(project.path,) if project.path else (),
-        diagnostics=(*diagnostics, *bindings.diagnostics),
+        files=tuple(files),
+        diagnostics=(*problems, *bindings.diagnostics),
         undeclared=undeclared,
     )
 
 
-def _named_revision(
-    source: Source, isa: str | None, case: Case | None, project: Project, found: list[Diagnostic]
+def _revision(
+    source: Source,
+    argument: str | None,
+    case: Case | None,
+    project: Project,
+    kernel: Kernel | None,
+    params: Header | None,
+    vertex: Header | None,
+    problems: list[Diagnostic],
 ) -> tuple[str | None, str]:
     comment = revision_comment(source)
+    declaring = declaring_revision().name if kernel or params else None
+    for_vertices = vertex and next(n for n, r in REVISIONS.items() if r.dialect.vertices)
     for name, reason, span in (
-        (isa, "the argument", None),
-        (case and case.isa, "the case", None),
+        (argument, "the argument", None),
+        (case and not case.kernel and case.isa, "the case", None),
         (comment and comment.text, "the ipu: comment", comment),
+        (kernel and declaring, KERNEL_FILE, None),
         (project.isa, "ipu.toml", None),
         (os.environ.get("IPU_ISA"), "IPU_ISA", None),
+        (declaring, "the ipu:params header", None),
+        (for_vertices, "the ipu:vertex header", None),
     ):
+        if not name:
+            continue
         if name in REVISIONS:
             return name, reason
-        if name:
-            problem = f"unknown revision {quoted(name)} in {reason}"
-            remedy = f"the revisions are {', '.join(sorted(REVISIONS))}"
-            found.append(Diagnostic("config", problem, span or source.span(0), remedy))
+        problem = f"unknown revision {quoted(str(name))} in {reason}"
+        remedy = f"the revisions are {', '.join(sorted(REVISIONS))}"
+        problems.append(Diagnostic("config", problem, span or source.span(0), remedy))
     return None, ""
+
+
+def _bind_kernel(
+    kernel: Kernel, case: Case | None, define: Mapping[str, object], read: Reader
+) -> tuple[Bindings, Case | None]:
+    problems = list(kernel.document.diagnostics)
+    selection = case.kernel if case else None
+    if selection is None and not errors(problems):
+        selection = next(selections(kernel, read, problems), None)
+    if selection is None or errors(problems):
+        return Bindings(diagnostics=problems), case
+    instance = instantiate(replace(selection, define={**selection.define, **define}))
+    bindings = instance.bindings()
+    bindings.diagnostics += problems
+    return bindings, case_of(instance) if case is None or (case.kernel and define) else case

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import tomllib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,12 @@ class Document:
         except (OSError, ValueError, RecursionError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
             document.root.report(f"cannot read {path.name}: {cause}")
+        return document
+
+    def fresh(self, code: str | None = None) -> Document:
+        """The same data, with nothing found wrong yet."""
+        document = replace(self, code=code or self.code, diagnostics=[])
+        document.spans = self.spans
         return document
 
     @property

@@ -1,0 +1,192 @@
+"""The expressions of `kernel.toml`, computed in exact fractions and never by Python itself."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import math
+import operator
+import re
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from ipu_lang.diagnostics import did_you_mean, quoted
+from ipu_lang.project.kinds import Invalid
+from ipu_lang.project.rows import LANES, qf_word
+
+_MAX_LENGTH = 1000
+_MAX_BITS = 4096
+
+
+class Unavailable(Invalid):
+    """An expression needs a value that exists, but not here or not yet."""
+
+
+@dataclass
+class Scope:
+    """The names of an expression. Text in place of a value says why there is none."""
+
+    values: dict[str, Fraction | str] = field(default_factory=dict)
+    bases: dict[str, Fraction | str] = field(default_factory=dict)
+    """The first row of each tensor."""
+
+    def whole(self, expression: int | str) -> int:
+        """Raises `Invalid`, as `exact` does."""
+        return _whole(self.exact(expression, floats=False))
+
+    def exact(self, expression: float | str, *, floats: bool) -> Fraction:
+        if not isinstance(expression, str):
+            return Fraction(expression)
+        if len(expression) > _MAX_LENGTH:
+            raise Invalid(f"is longer than {_MAX_LENGTH} characters")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(expression.strip(), mode="eval")
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            raise Invalid(f"is not an expression: {quoted(expression)}") from None
+        try:
+            return self._value(tree.body, floats)
+        except ZeroDivisionError:
+            raise Invalid("divides by zero") from None
+        except RecursionError:
+            raise Invalid("is nested too deeply") from None
+
+    def _value(self, node: ast.expr, floats: bool) -> Fraction:
+        match node:
+            case ast.Constant(int(value)):
+                return Fraction(value)
+            case ast.Constant(float(value)) if floats and math.isfinite(value):
+                return Fraction(value)
+            case ast.Name(name):
+                return _look_up(name, self.values, "name")
+            case ast.UnaryOp(ast.USub(), operand):
+                return -self._value(operand, floats)
+            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
+                operands = self._value(left, floats), self._value(right, floats)
+                result = Fraction(_OPERATORS[type(op)](*operands))
+                if max(result.numerator.bit_length(), result.denominator.bit_length()) > _MAX_BITS:
+                    raise Invalid(f"needs a number of more than {_MAX_BITS} bits")
+                return result
+            case ast.Call(ast.Name("base"), [ast.Name(name)], []):
+                return _look_up(name, self.bases, "tensor")
+            case ast.Call(ast.Name(name), arguments, keywords) if name != "base":
+                positional = [self._value(argument, floats) for argument in arguments]
+                named = {str(k.arg): self._value(k.value, floats) for k in keywords}
+                return Fraction(_call(name, positional, named))
+        remedy = "expressions have integers, names, `+ - * / // %` and calls"
+        raise Invalid(f"cannot use {quoted(ast.unparse(node))}", remedy)
+
+
+def holds(condition: str, flags: Mapping[str, bool]) -> bool:
+    """The value of a `when`: `bool` parameters with `not`, `and` and `or`."""
+
+    def literal(text: str) -> bool:
+        *negations, name = text.split() or [""]
+        if not name.isidentifier() or set(negations) - {"not"}:
+            remedy = "join `bool` parameters with `not`, `and` and `or`, without parentheses"
+            raise Invalid(f"is not a condition: {quoted(condition)}", remedy)
+        if name not in flags:
+            raise Invalid(f"uses `{name}`, which is no `bool` parameter", did_you_mean(name, flags))
+        return flags[name] != bool(len(negations) % 2)
+
+    terms = [
+        [literal(text) for text in re.split(r"\band\b", term)]
+        for term in re.split(r"\bor\b", condition)
+    ]
+    return any(map(all, terms))
+
+
+def _look_up(name: str, values: Mapping[str, Fraction | str], noun: str) -> Fraction:
+    if name not in values:
+        raise Invalid(f"uses the unknown {noun} `{name}`", did_you_mean(name, values))
+    value = values[name]
+    if isinstance(value, str):
+        raise Unavailable(f"uses `{name}`, which {value}")
+    return value
+
+
+def _whole(value: Fraction) -> int:
+    if value.denominator != 1:
+        raise Invalid(f"comes to {value}, which is not whole", "round it with `ceil` or `//`")
+    return value.numerator
+
+
+def _call(name: str, positional: list[Fraction], named: dict[str, Fraction]) -> Fraction | int:
+    if name == "ceil" and len(positional) == 1 and not named:
+        return math.ceil(positional[0])
+    if name in ("min", "max") and positional and not named:
+        return min(positional) if name == "min" else max(positional)
+    if name in ("ceil", "min", "max"):
+        raise Invalid(f"calls `{name}` with the wrong arguments")
+    if name not in _BUILDERS:
+        known = ["ceil", "min", "max", "base", *_BUILDERS]
+        remedy = did_you_mean(name, known) or f"the functions are {', '.join(known)}"
+        raise Invalid(f"calls the unknown function `{name}`", remedy)
+    try:
+        given = inspect.signature(_BUILDERS[name]).bind(*positional, **named).arguments
+    except TypeError as error:
+        raise Invalid(f"calls `{name}` wrongly: {error}") from None
+    return _BUILDERS[name](**{key: _whole(value) for key, value in given.items()})
+
+
+def _field(name: str, value: int, low: int, high: int) -> int:
+    if not low <= value <= high:
+        raise Invalid(f"gives `{name}` the value {value}, outside {low} to {high}")
+    return value
+
+
+def _ds(
+    valid: int, partitions: int = 1, valid_partitions: int | None = None, mask_type: int = 0
+) -> int:
+    if partitions not in (1, 2, 4, 8):
+        raise Invalid(f"gives `partitions` the value {partitions}, not 1, 2, 4 or 8")
+    groups = partitions if valid_partitions is None else valid_partitions
+    return (
+        _field("valid", valid, 0, LANES // partitions)
+        | (partitions.bit_length() - 1) << 8
+        | _field("mask_type", mask_type, 0, 2) << 10
+        | _field("valid_partitions", groups, 1, partitions) << 12
+    )
+
+
+def _qf(sign: int, fe: int, bits: int = 8, dynamic: int = 0) -> int:
+    if _field("dynamic", dynamic, 0, 1):
+        return qf_word(
+            _field("sign", sign, 1, 1), _field("fe", fe, 0, 15), _field("bits", bits, 8, 8), 1
+        )
+    return qf_word(
+        _field("sign", sign, 0, 1), _field("fe", fe, 1, 7), _field("bits", bits, sign + fe, 8), 0
+    )
+
+
+def constant_word(value: int, scale: int, fe: int, sign: int = 1) -> int:
+    """The CR that multiplies by the NX8 element `value`."""
+    return (
+        _field("value", value, 0, 255)
+        | _field("scale", scale, 0, 255) << 8
+        | _field("fe", fe, 1, 7) << 16
+        | _field("sign", sign, 0, 1) << 20
+    )
+
+
+def _halves(low: int, high: int = 0) -> int:
+    low, high = _field("low", low, -0x8000, 0xFFFF), _field("high", high, -0x8000, 0xFFFF)
+    return low & 0xFFFF | (high & 0xFFFF) << 16
+
+
+_BUILDERS: Mapping[str, Callable[..., int]] = {
+    "ds": _ds,
+    "qf": _qf,
+    "constant": constant_word,
+    "halves": _halves,
+}
+_OPERATORS: Mapping[type, Callable[[Fraction, Fraction], Fraction | int]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+}
