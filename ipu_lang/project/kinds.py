@@ -53,7 +53,9 @@ class Kind:
             return self.convert(value, at)
         except Invalid as error:
             error.report(at)
-            return None
+        except RecursionError:
+            Invalid("is nested too deeply").report(at)
+        return None
 
     def doc(self, description: str, *, required: bool = False) -> Kind:
         return replace(self, schema={"description": description, **self.schema}, required=required)

@@ -12,7 +12,7 @@ from ipu_lang.diagnostics import did_you_mean, quoted
 from ipu_lang.project.kernel.definition import EXPRESSION, Kernel, Table
 from ipu_lang.project.kernel.expressions import Scope
 from ipu_lang.project.kernel.names import Instance
-from ipu_lang.project.kinds import TEXT, Invalid, reporting, wrong
+from ipu_lang.project.kinds import TEXT, Invalid, reporting, shown, wrong
 from ipu_lang.project.rows import LANES, Layout
 from ipu_lang.project.toml_file import Place
 from ipu_lang.source import Source
@@ -122,7 +122,9 @@ def place(instance: Instance, tensors: list[Tensor], xmem_rows: int) -> dict[str
                 start = next(end for end in ends if not _overlap(placed, end, tensor.rows))
             end = start + tensor.rows
             if end > xmem_rows:
-                raise Invalid(f"is {start}, so it needs {end} rows, and XMEM has {xmem_rows}")
+                raise Invalid(
+                    f"is {start}, so it needs {shown(end)} rows, and XMEM has {xmem_rows}"
+                )
             placed[tensor.name] = range(start, end)
     return placed
 

@@ -128,7 +128,7 @@ def _region(instance: Instance, tensor: Tensor, row: int) -> Region:
     given = instance.selection.given
     entry = given.get(("expect" if tensor.role == "outputs" else "load", tensor.name))
     if entry and entry["file"].suffix != ".npy":
-        return replace(region, format=None)
+        return replace(region, format=None, dtype=None if instance.format.is_nx8 else "float32")
     return replace(region, shape=(tensor.rows, LANES))
 
 
