@@ -1,0 +1,85 @@
+"""Between a bundle's word and the operations in its slots."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+
+from ipu_lang.isa.operands import Meaning
+from ipu_lang.isa.revision import Instruction, Revision, Slot
+
+
+@dataclass(frozen=True)
+class Operation:
+    """An instruction in a slot, with the field value of each operand."""
+
+    slot: Slot
+    instruction: Instruction
+    codes: tuple[int, ...]
+
+    @property
+    def bits(self) -> int:
+        instruction = self.instruction
+        fields = zip(instruction.operands, self.codes, strict=True)
+        operands = instruction.preset + sum(code << o.field.low for o, code in fields)
+        return instruction.opcode << self.slot.opcode.low | operands >> self.slot.shift
+
+    @property
+    def meanings(self) -> list[Meaning | None]:
+        return [o.meaning(c) for o, c in zip(self.instruction.operands, self.codes, strict=True)]
+
+
+def decode_slot(revision: Revision, slot: Slot, word: int) -> Operation | None:
+    """The operation in a slot, or None if its opcode is unassigned."""
+    instruction = revision.with_opcode(slot, slot.opcode.get(word))
+    if instruction is None:
+        return None
+    codes = tuple(operand.field.get(word << slot.shift) for operand in instruction.operands)
+    return Operation(slot, instruction, codes)
+
+
+def encode(revision: Revision, operations: Iterable[Operation], address: int) -> int:
+    """The word of a bundle, with fillers in the slots that `operations` leave empty."""
+    given = {operation.slot: operation.bits for operation in operations}
+    return sum(
+        given[slot] if slot in given else filler_bits(revision, slot, address)
+        for slot in revision.slots
+    )
+
+
+def filler(revision: Revision, slot: Slot, address: int) -> Operation:
+    """What an empty slot holds. It can depend on the address: one revision fills with `b +1`."""
+    mnemonic, *words = slot.filler.split()
+    instruction = next(i for i in revision.lookup(mnemonic) if i.slot == slot.kind)
+    codes = tuple(
+        operand.type.codes[word]
+        if word in operand.type.codes
+        else operand.encode(int(word) + (address if operand.type.is_target else 0))
+        for operand, word in zip(instruction.operands, words, strict=True)
+    )
+    return Operation(slot, instruction, codes)
+
+
+@cache
+def filler_bits(revision: Revision, slot: Slot, address: int) -> int:
+    return filler(revision, slot, address).bits
+
+
+def fills(revision: Revision, slot: Slot, address: int) -> bool:
+    """Whether the slot may be left empty there: its filler must not branch out of range."""
+    return "+" not in slot.filler or address + 1 < revision.capacity
+
+
+def is_canonical(revision: Revision, word: int) -> bool:
+    """Whether some source assembles to this word."""
+    again = 0
+    for slot in revision.slots:
+        operation = decode_slot(revision, slot, word)
+        if operation is None:
+            return False
+        fields = zip(operation.instruction.operands, operation.codes, strict=True)
+        if any(operand.written(code) is None for operand, code in fields):
+            return False
+        again |= operation.bits
+    return again == word

@@ -1,0 +1,488 @@
+"""The vocabulary in which behaviour is written: pure, typed operations on scalars and lanes.
+
+Calling these functions computes nothing. It builds a graph of `Value`s, which each engine reads
+in its own way. Operations on constant integers fold at once, so that an instruction's fixed
+operands leave no trace.
+
+A scalar integer is always an `INT`: exact, and never beyond 64 bits. Lanes of narrower integers
+wrap. A scalar beside a vector stands for every lane, and must fit in one.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import Enum, auto
+from typing import Any
+
+LANES = 128
+SCALAR = 0
+"""The `lanes` of a value that is no vector."""
+
+ALL_LANES = (1 << LANES) - 1
+
+
+class Kind(Enum):
+    """What a scalar or a lane holds. Apart from `MASK`, the values are NumPy's names."""
+
+    BOOL = "bool"
+    INT = "int64"
+    MASK = "mask"  # a scalar with one bit per lane
+    I8 = "int8"
+    U8 = "uint8"
+    U16 = "uint16"
+    I32 = "int32"
+    U32 = "uint32"
+    F32 = "float32"
+    F64 = "float64"
+
+    def __init__(self, name: str) -> None:
+        self.is_float = name.startswith("float")
+        self.is_signed = name.startswith("int")
+        self.bits = {"bool": 1, "mask": LANES}.get(name) or int(name.lstrip("uintfloa"))
+        self.size = self.bits // 8
+
+    __hash__ = object.__hash__
+
+
+BOOL, INT, MASK = Kind.BOOL, Kind.INT, Kind.MASK
+I8, U8, U16, I32, U32 = Kind.I8, Kind.U8, Kind.U16, Kind.I32, Kind.U32
+F32, F64 = Kind.F32, Kind.F64
+
+
+class Op(Enum):
+    CONST = auto()  # attr: a number, or a tuple of them
+    STATE = auto()  # attr: a Storage; its contents when the cycle starts
+    # Lane by lane
+    ADD = auto()
+    SUB = auto()
+    MUL = auto()
+    DIV = auto()
+    AND = auto()
+    OR = auto()
+    SHL = auto()
+    SHR = auto()
+    MIN = auto()
+    MAX = auto()
+    LT = auto()
+    LE = auto()
+    EQ = auto()
+    NE = auto()
+    NOT = auto()
+    SELECT = auto()
+    SIGNED = auto()  # attr: a width in bits
+    CONVERT = auto()
+    FINITE = auto()
+    SQRT = auto()
+    RINT = auto()
+    LIBM = auto()  # attr: the C function's name
+    TABLE = auto()  # attr: the function that is tabulated
+    # Moving bits
+    EITHER = auto()
+    BITCAST = auto()
+    SPLAT = auto()
+    ELEMENT = auto()
+    SLICE = auto()
+    INSERT = auto()
+    CONCAT = auto()
+    SHUFFLE = auto()  # attr: the lane that each result lane copies
+    # Across lanes
+    SUM = auto()
+    GREATEST = auto()
+    ANY = auto()
+    ALL = auto()
+
+    __hash__ = object.__hash__
+
+
+class Value:
+    """A node of the graph. Nodes compare by identity: the test for equal contents is `eq`."""
+
+    __slots__ = ("args", "attr", "kind", "lanes", "op")
+
+    def __init__(
+        self, op: Op, kind: Kind, lanes: int, args: tuple[Value, ...] = (), attr: Any = None
+    ) -> None:
+        self.op, self.kind, self.lanes, self.args, self.attr = op, kind, lanes, args, attr
+
+    @property
+    def constant(self) -> Any:
+        """The number that a constant scalar holds, else None."""
+        return self.attr if self.op is Op.CONST and not self.lanes else None
+
+    def __add__(self, other: Number) -> Value:
+        return _binary(Op.ADD, self, other)
+
+    def __sub__(self, other: Number) -> Value:
+        return _binary(Op.SUB, self, other)
+
+    def __rsub__(self, other: Number) -> Value:
+        return _binary(Op.SUB, other, self)
+
+    def __mul__(self, other: Number) -> Value:
+        return _binary(Op.MUL, self, other)
+
+    def __truediv__(self, other: Number) -> Value:
+        return _binary(Op.DIV, self, other)
+
+    def __rtruediv__(self, other: Number) -> Value:
+        return _binary(Op.DIV, other, self)
+
+    def __and__(self, other: Number) -> Value:
+        return _binary(Op.AND, self, other)
+
+    def __or__(self, other: Number) -> Value:
+        return _binary(Op.OR, self, other)
+
+    def __lshift__(self, other: Number) -> Value:
+        """The count must be less than the width, as for `>>`."""
+        return _binary(Op.SHL, self, other)
+
+    def __rlshift__(self, other: Number) -> Value:
+        return _binary(Op.SHL, other, self)
+
+    def __rshift__(self, other: Number) -> Value:
+        return _binary(Op.SHR, self, other)
+
+    def __rrshift__(self, other: Number) -> Value:
+        return _binary(Op.SHR, other, self)
+
+    def __lt__(self, other: Number) -> Value:
+        return _binary(Op.LT, self, other)
+
+    def __le__(self, other: Number) -> Value:
+        return _binary(Op.LE, self, other)
+
+    def __gt__(self, other: Number) -> Value:
+        return _binary(Op.LT, other, self)
+
+    def __ge__(self, other: Number) -> Value:
+        return _binary(Op.LE, other, self)
+
+    def eq(self, other: Number) -> Value:
+        return _binary(Op.EQ, self, other)
+
+    def ne(self, other: Number) -> Value:
+        """True where either side is NaN, unlike every other comparison."""
+        return _binary(Op.NE, self, other)
+
+    def __invert__(self) -> Value:
+        if self.constant is None:
+            return Value(Op.NOT, self.kind, self.lanes, (self,))
+        return const(not self.attr if self.kind is BOOL else self.attr ^ ALL_LANES, self.kind)
+
+    def __bool__(self) -> bool:
+        raise TypeError("a Value is not known until the bundle runs: use select() or either()")
+
+    def __repr__(self) -> str:
+        parts = [*map(repr, self.args), *([] if self.attr is None else [repr(self.attr)])]
+        return repr(self.attr) if self.op is Op.CONST else f"{self.op.name}({', '.join(parts)})"
+
+
+Number = Value | int | float
+
+
+def const(number: float | Sequence[float], kind: Kind = INT) -> Value:
+    if isinstance(number, int | float):
+        return Value(Op.CONST, kind, SCALAR, (), float(number) if kind.is_float else number)
+    return Value(Op.CONST, kind, len(number), (), tuple(number))
+
+
+TRUE, FALSE = const(True, BOOL), const(False, BOOL)
+LANE_INDEX = const(range(LANES), I32)
+
+
+def lift(number: Number, kind: Kind = INT) -> Value:
+    """A Python number as a scalar that can stand beside lanes of `kind`."""
+    if isinstance(number, Value):
+        return number
+    if isinstance(number, bool):
+        return TRUE if number else FALSE
+    return const(number, scalar_kind(kind))
+
+
+def scalar_kind(kind: Kind) -> Kind:
+    return kind if kind.is_float or kind is BOOL or kind is MASK else INT
+
+
+# ---- Lane by lane
+
+
+def minimum(a: Number, b: Number) -> Value:
+    """Neither side may be NaN, as for `maximum`."""
+    return _binary(Op.MIN, a, b)
+
+
+def maximum(a: Number, b: Number) -> Value:
+    return _binary(Op.MAX, a, b)
+
+
+def clamp(value: Value, low: Number, high: Number) -> Value:
+    return minimum(maximum(value, low), high)
+
+
+def bits(value: Value, high: int, low: int) -> Value:
+    return (value >> low) & ((1 << (high - low + 1)) - 1)
+
+
+def signed(value: Value, width: int = 32) -> Value:
+    """The low bits of a scalar, read as two's complement."""
+    if value.constant is None:
+        return Value(Op.SIGNED, INT, SCALAR, (value,), width)
+    half = 1 << (width - 1)
+    return const((value.attr + half) % (2 * half) - half)
+
+
+def select(condition: Value, a: Number, b: Number) -> Value:
+    a, b, kind = _unify(a, b)
+    if condition.constant is not None and a.lanes == b.lanes:
+        return a if condition.attr else b
+    lanes = max(condition.lanes, a.lanes, b.lanes)
+    if not lanes:
+        return Value(Op.SELECT, kind, SCALAR, (condition, a, b))
+    if not a.lanes and not b.lanes:
+        a = splat(a, I32 if kind is INT else kind, lanes)
+        kind = a.kind
+    return Value(Op.SELECT, kind, lanes, (condition, a, b))
+
+
+def either(condition: Value, a: Number, b: Number) -> Value:
+    """Like `select` on a scalar condition, but only the chosen side is computed."""
+    a, b, kind = _unify(a, b)
+    assert not condition.lanes and a.lanes == b.lanes
+    if condition.constant is not None:
+        return a if condition.attr else b
+    return Value(Op.EITHER, kind, a.lanes, (condition, a, b))
+
+
+def blend(lanes: Value, a: Value, b: Number) -> Value:
+    """`select` for when all lanes are usually on."""
+    return either(all_of(lanes), a, select(lanes, a, b))
+
+
+def convert(value: Value, kind: Kind) -> Value:
+    """The nearest number of another kind. A float must be whole and fit to become an integer."""
+    kind = kind if value.lanes else scalar_kind(kind)
+    return value if kind is value.kind else Value(Op.CONVERT, kind, value.lanes, (value,))
+
+
+def finite(value: Value) -> Value:
+    return Value(Op.FINITE, BOOL, value.lanes, (value,))
+
+
+def is_nan(value: Value) -> Value:
+    return value.ne(value)
+
+
+def sqrt(value: Value) -> Value:
+    return Value(Op.SQRT, value.kind, value.lanes, (value,))
+
+
+def rint(value: Value) -> Value:
+    return Value(Op.RINT, value.kind, value.lanes, (value,))
+
+
+def libm(name: str, *args: Number) -> Value:
+    """A function of the host's C library, on lanes of binary64."""
+    values = tuple(lift(arg, F64) for arg in args)
+    return Value(Op.LIBM, F64, max(value.lanes for value in values), values, name)
+
+
+def tabulated(function: Callable[..., Value], codes: Value, *parameters: Number) -> Value:
+    """`function(codes, *parameters)`, from unsigned bytes in `I32` lanes to `F32` lanes.
+
+    An engine may compute the function, or look each byte up among its 256 results.
+    """
+    return Value(Op.TABLE, F32, codes.lanes, (codes, *map(lift, parameters)), function)
+
+
+# ---- Moving bits
+
+
+def bitcast(value: Value, kind: Kind) -> Value:
+    """The same bits as another kind.
+
+    A scalar integer stands for a float's bits, unsigned. A `MASK` is made of 16 bytes, and turns
+    into 128 lanes of `BOOL`.
+    """
+    if kind is value.kind:
+        return value
+    if value.kind is MASK:
+        return Value(Op.BITCAST, BOOL, LANES, (value,))
+    lanes = SCALAR if kind is MASK else value.lanes * value.kind.bits // kind.bits
+    return Value(Op.BITCAST, kind, lanes, (value,))
+
+
+def splat(number: Number, kind: Kind, lanes: int = LANES) -> Value:
+    value = lift(number, kind)
+    if value.constant is not None:
+        return const((value.attr,) * lanes, kind)
+    return Value(Op.SPLAT, kind, lanes, (value,))
+
+
+def element(vector: Value, index: Number) -> Value:
+    index = lift(index)
+    vector = _past_unrelated_inserts(vector, index, 1)
+    if vector.op is Op.INSERT and not vector.args[2].lanes and _same(vector.args[1], index):
+        return vector.args[2]
+    return Value(Op.ELEMENT, scalar_kind(vector.kind), SCALAR, (vector, index))
+
+
+def part(vector: Value, start: Number, lanes: int = LANES) -> Value:
+    """`lanes` consecutive lanes, which must all exist."""
+    start = lift(start)
+    vector = _past_unrelated_inserts(vector, start, lanes)
+    if lanes == vector.lanes:
+        return vector
+    if vector.op is Op.INSERT and vector.args[2].lanes == lanes and _same(vector.args[1], start):
+        return vector.args[2]
+    return Value(Op.SLICE, vector.kind, lanes, (vector, start))
+
+
+def window(ring: Value, start: Value) -> Value:
+    """128 consecutive lanes of a ring whose size is a power of two."""
+    start &= ring.lanes - 1
+    wrapped = part(concat(ring, part(ring, 0)), start)
+    return either(start <= ring.lanes - LANES, part(ring, start), wrapped)
+
+
+def insert(vector: Value, start: Number, data: Value) -> Value:
+    """A copy of `vector` with the scalar or vector `data` at `start`, where it must fit."""
+    if data.lanes == vector.lanes:
+        return data
+    return Value(Op.INSERT, vector.kind, vector.lanes, (vector, lift(start), data))
+
+
+def concat(a: Value, b: Value) -> Value:
+    return Value(Op.CONCAT, a.kind, a.lanes + b.lanes, (a, b))
+
+
+def shuffle(vector: Value, indices: Sequence[int]) -> Value:
+    if list(indices) == list(range(vector.lanes)):
+        return vector
+    return Value(Op.SHUFFLE, vector.kind, len(indices), (vector,), tuple(indices))
+
+
+# ---- Across lanes
+
+
+def total(vector: Value) -> Value:
+    """The sum from +0, lane 0 first: exact for integers, in binary64 for floats."""
+    wide = convert(vector, F64 if vector.kind.is_float else INT)
+    return Value(Op.SUM, wide.kind, SCALAR, (wide,))
+
+
+def greatest(vector: Value) -> Value:
+    """The first lane that no other exceeds, which tells +0 from -0. No lane may be NaN."""
+    return Value(Op.GREATEST, scalar_kind(vector.kind), SCALAR, (vector,))
+
+
+def any_of(truth: Value) -> Value:
+    return Value(Op.ANY, BOOL, SCALAR, (truth,)) if truth.lanes else truth
+
+
+def all_of(truth: Value) -> Value:
+    return Value(Op.ALL, BOOL, SCALAR, (truth,)) if truth.lanes else truth
+
+
+# ---- For readers of the graph
+
+
+def walk(roots: Iterable[Value]) -> Iterator[Value]:
+    """Every node that `roots` depend on, once, each after its arguments."""
+    seen: set[Value] = set()
+
+    def visit(value: Value) -> Iterator[Value]:
+        seen.add(value)
+        for arg in value.args:
+            if arg not in seen:
+                yield from visit(arg)
+        yield value
+
+    for root in roots:
+        if root not in seen:
+            yield from visit(root)
+
+
+def fold(value: Value, known: Callable[[Any, int], int | None]) -> int | None:
+    """The integer or truth that `value` must have, or None.
+
+    `known(storage, index)` gives an element's value at the start of the cycle, or None.
+    """
+
+    def visit(node: Value) -> Value:
+        if node.op is Op.ELEMENT and node.args[0].op is Op.STATE and node.kind is INT:
+            index = visit(node.args[1]).constant
+            number = None if index is None else known(node.args[0].attr, index)
+            return node if number is None else const(number)
+        if node.lanes or node.kind.is_float:
+            return node
+        if node.op in _FOLDS:
+            return _binary(node.op, visit(node.args[0]), visit(node.args[1]))
+        if node.op is Op.SELECT or node.op is Op.EITHER:
+            condition = visit(node.args[0]).constant
+            return node if condition is None else visit(node.args[1 if condition else 2])
+        if node.op is Op.SIGNED:
+            return signed(visit(node.args[0]), node.attr)
+        return ~visit(node.args[0]) if node.op is Op.NOT else node
+
+    result: int | None = visit(value).constant
+    return result
+
+
+_FOLDS: dict[Op, Callable[[Any, Any], Any]] = {
+    Op.ADD: operator.add,
+    Op.SUB: operator.sub,
+    Op.MUL: operator.mul,
+    Op.AND: operator.and_,
+    Op.OR: operator.or_,
+    Op.SHL: operator.lshift,
+    Op.SHR: operator.rshift,
+    Op.MIN: min,
+    Op.MAX: max,
+    Op.LT: operator.lt,
+    Op.LE: operator.le,
+    Op.EQ: operator.eq,
+    Op.NE: operator.ne,
+}
+COMPARISONS = frozenset({Op.LT, Op.LE, Op.EQ, Op.NE})
+_NEUTRAL = {Op.ADD: 0, Op.SUB: 0, Op.MUL: 1, Op.OR: 0, Op.SHL: 0, Op.SHR: 0}
+
+
+def _binary(op: Op, left: Number, right: Number) -> Value:
+    a, b, kind = _unify(left, right)
+    result = BOOL if op in COMPARISONS else kind
+    if not kind.is_float:
+        x, y = a.constant, b.constant
+        if x is not None and y is not None:
+            number = _FOLDS[op](x, y)
+            return const(number & ALL_LANES if result is MASK else number, result)
+        if y is not None and y == _NEUTRAL.get(op):
+            return a
+        if kind is BOOL and not a.lanes and not b.lanes and (x is not None or y is not None):
+            fixed, other = (a, b) if y is None else (b, a)
+            return other if fixed.attr == (op is Op.AND) else fixed
+    return Value(op, result, a.lanes or b.lanes, (a, b))
+
+
+def _unify(a: Number, b: Number) -> tuple[Value, Value, Kind]:
+    if not isinstance(a, Value):
+        a = lift(a, b.kind if isinstance(b, Value) else INT)
+    b = lift(b, a.kind)
+    kind = b.kind if b.lanes else a.kind
+    assert kind is MASK or scalar_kind(a.kind) is scalar_kind(b.kind), (a.kind, b.kind)
+    assert not (a.lanes and b.lanes) or (a.lanes, a.kind) == (b.lanes, b.kind)
+    return a, b, kind
+
+
+def _same(a: Value, b: Value) -> bool:
+    return a is b or (a.constant is not None and a.constant == b.constant)
+
+
+def _past_unrelated_inserts(vector: Value, start: Value, lanes: int) -> Value:
+    while vector.op is Op.INSERT and start.constant is not None:
+        base, at, data = vector.args
+        if at.constant is None or -lanes < start.attr - at.attr < max(data.lanes, 1):
+            break
+        vector = base
+    return vector
