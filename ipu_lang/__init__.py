@@ -1,0 +1,41 @@
+"""The IPU's assembly language. Nothing here prints, exits or needs NumPy."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ipu_lang.diagnostics import AssemblyError, Diagnostic
+
+if TYPE_CHECKING:
+    from ipu_lang.api import assemble, check
+    from ipu_lang.disassembler import disassemble
+    from ipu_lang.files import load_program
+    from ipu_lang.program import BinaryError, Program
+
+__all__ = [
+    "AssemblyError",
+    "BinaryError",
+    "Diagnostic",
+    "Program",
+    "assemble",
+    "check",
+    "disassemble",
+    "load_program",
+]
+
+# Imported on first use, so that running a binary does not wait for the parser.
+_MODULES = {
+    "assemble": "api",
+    "check": "api",
+    "disassemble": "disassembler",
+    "load_program": "files",
+    "BinaryError": "program",
+    "Program": "program",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -75,6 +75,12 @@ class Diagnostic:
     def end_column(self) -> int:
         return self.span.end_column
 
+    def also(self, *places: Related) -> Diagnostic:
+        """The same diagnostic, with those of `places` that it does not have yet."""
+        known = {place.span for place in self.related}
+        more = (place for place in places if place.span not in known)
+        return replace(self, related=(*self.related, *more))
+
     def __str__(self) -> str:
         return f"{self.span}: {self.severity}[{self.code}]: {self.message}"
 
@@ -105,9 +111,7 @@ def merged(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
         key = (diagnostic.code, diagnostic.span)
         first = unique.setdefault(key, diagnostic)
         if first is not diagnostic and len(first.related) < _MAX_RELATED:
-            known = {place.span for place in first.related}
-            more = [place for place in diagnostic.related if place.span not in known]
-            unique[key] = replace(first, related=(*first.related, *more))
+            unique[key] = first.also(*diagnostic.related)
     return sorted(unique.values(), key=lambda d: (d.span.source.name, d.span.start))
 
 

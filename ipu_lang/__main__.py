@@ -1,0 +1,3 @@
+from ipu_cli import main
+
+main()

@@ -1,0 +1,47 @@
+"""Assembling and checking text, for a Python caller."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from ipu_lang.analysis import analyse
+from ipu_lang.diagnostics import Diagnostic
+from ipu_lang.program import Program
+from ipu_lang.source import Source, StrPath
+
+Target = Literal["emulator", "hardware"]
+
+
+def assemble(
+    source: str,
+    isa: str | None = None,
+    define: Mapping[str, object] | None = None,
+    path: StrPath | None = None,
+    *,
+    include: Sequence[StrPath] = (),
+    target: Target = "emulator",
+) -> Program:
+    """Assemble the text of an `.asm` file. Raises `AssemblyError`.
+
+    `path` says where the text lives, for messages, includes and `ipu.toml`; it is not read.
+    """
+    if target not in ("emulator", "hardware"):
+        raise ValueError(f"unknown target {target!r}; choose emulator or hardware")
+    hardware = target == "hardware"
+    text = Source.of(source, path)
+    return analyse(text, isa=isa, define=define, include=include, hardware=hardware).program()
+
+
+def check(
+    source: str,
+    isa: str | None = None,
+    define: Mapping[str, object] | None = None,
+    path: StrPath | None = None,
+    *,
+    include: Sequence[StrPath] = (),
+) -> list[Diagnostic]:
+    """All that is wrong with the text of an `.asm` file. Never raises on a bad source."""
+    return list(
+        analyse(Source.of(source, path), isa=isa, define=define, include=include).diagnostics
+    )

@@ -1,0 +1,81 @@
+"""Reading a program of any kind, and writing an output without ever leaving half of one."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from ipu_lang.diagnostics import DiagnosticError, errors
+from ipu_lang.program import BinaryError, Program
+from ipu_lang.project import Case, settings_for
+from ipu_lang.source import MAX_SIZE, Source, StrPath
+
+
+def load_program(
+    path: StrPath,
+    *,
+    isa: str | None = None,
+    define: Mapping[str, object] | None = None,
+    include: Sequence[StrPath] = (),
+    case: Case | None = None,
+) -> Program:
+    """Read a `.bin` or a `.mem`, or assemble any other file.
+
+    Raises `OSError`, `BinaryError` or `DiagnosticError`.
+    """
+    path = Path(path)
+    if not is_machine_code(path):
+        from ipu_lang.analysis import analyse  # a binary needs neither Lark nor Jinja
+
+        source = Source.read(path)
+        return analyse(source, isa=isa, define=define, include=include, case=case).program()
+    settings = settings_for(Source("", path), isa=isa, case=case)
+    if problems := [d for d in errors(settings.diagnostics) if d.code == "config"]:
+        raise DiagnosticError(problems)
+    try:
+        if path.suffix.lower() == ".mem":
+            return Program.from_mem(Source.read(path).text, settings.isa)
+        with path.open("rb") as file:
+            data = file.read(MAX_SIZE + 1)
+        if len(data) > MAX_SIZE:
+            raise BinaryError("it is far larger than the instruction memory")
+        return Program.from_binary(data, settings.isa)
+    except BinaryError as error:
+        raise BinaryError(f"{path}: {error}") from None
+
+
+def is_machine_code(path: Path) -> bool:
+    return path.suffix.lower() in (".bin", ".mem")
+
+
+def write_whole(path: StrPath, data: bytes | bytearray | memoryview | str) -> None:
+    with replacing(path) as file:
+        file.write(data.encode() if isinstance(data, str) else data)
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once the block ends well. Raises `OSError`."""
+    target = Path(path)
+    if target.exists() and not target.is_file():
+        with target.open("wb") as file:  # a device or a pipe cannot be replaced
+            yield file
+        return
+    target = target.resolve()
+    temporary = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}")
+    try:
+        with temporary.open("xb") as file:
+            yield file
+        if target.exists():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
+    except OSError as error:
+        if error.filename in (None, os.fspath(temporary)):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise
+    finally:
+        temporary.unlink(missing_ok=True)

@@ -1,0 +1,80 @@
+"""Where each label stands, and which one a branch target means."""
+
+from __future__ import annotations
+
+import re
+
+from ipu_lang.diagnostics import Diagnostic, Related, quoted
+from ipu_lang.isa import Revision
+from ipu_lang.listing import Label
+from ipu_lang.syntax import Tree, Word, error_at
+from ipu_lang.templates import Expansion
+
+_LOCAL_REFERENCE = re.compile(r"([0-9]+)([bf])")
+
+
+class Labels:
+    def __init__(self, revision: Revision, expansion: Expansion, tree: Tree) -> None:
+        self._has_locals = revision.dialect.local_labels
+        self._expansion = expansion
+        self._local: dict[str, list[Label]] = {}
+        self.named: dict[str, Label] = {}
+        self.all: list[Label] = []
+        self.errors: list[Diagnostic] = []
+        for address, bundle in enumerate(tree.bundles):
+            if bundle.label:
+                self.define(bundle.label, address)
+        for word in tree.stray_labels:
+            self.define(word, sum(bundle.end < word.start for bundle in tree.bundles))
+
+    def define(self, word: Word, address: int) -> None:
+        label = Label(word, address)
+        self.all.append(label)
+        if self.is_local(word.text):
+            self._local.setdefault(word.text.lstrip("0"), []).append(label)
+        elif self._has_locals and _LOCAL_REFERENCE.fullmatch(word.text):
+            problem = f"{quoted(word.text)} is how a branch names a local label"
+            self._error(word, "syntax", problem, f"write `{word.text[:-1]}:`, or another name")
+            self.named[word.text] = label
+        elif (first := self.named.setdefault(word.text, label)) is not label:
+            self._report_duplicate(word, first.word)
+
+    def is_local(self, name: str) -> bool:
+        return self._has_locals and name.isascii() and name.isdigit()
+
+    def find(self, name: str, address: int) -> Label | None:
+        """The label that a branch in the bundle at `address` means by `name`."""
+        local = _LOCAL_REFERENCE.fullmatch(name) if self._has_locals else None
+        if local is None or name in self.named:
+            return self.named.get(name)
+        labels = self._local.get(local[1].lstrip("0"), [])
+        if local[2] == "f":
+            return next((label for label in labels if label.address > address), None)
+        return next((label for label in reversed(labels) if label.address <= address), None)
+
+    def why_not_found(self, name: str) -> str:
+        """A remedy for a target that is no misspelling, or nothing."""
+        if self.is_local(name):
+            return f"write `{name}b` to go back to it, or `{name}f` to go forward"
+        if self._has_locals and (local := _LOCAL_REFERENCE.fullmatch(name)):
+            where = "after" if local[2] == "f" else "at or before"
+            return f"there is no `{local[1]}:` {where} this bundle"
+        if name.lstrip("-").isdigit():
+            return "a target is a label or `+N`, so put a label on the bundle that you mean"
+        return ""
+
+    def _report_duplicate(self, word: Word, first: Word) -> None:
+        here, there = (self._expansion.origin(w.start, w.end) for w in (word, first))
+        remedy = "rename one of them"
+        if here.span == there.span:
+            remedy = (
+                "each expansion defines it again, so give each its own name, as in `top_{{ i }}`"
+            )
+        earlier = Related(there.span, "first defined here")
+        related = there.related if here.span == there.span else (earlier,)
+        problem = f"label {quoted(word.text)} is already defined"
+        self._error(word, "duplicate-label", problem, remedy, *related)
+
+    def _error(self, word: Word, code: str, problem: str, remedy: str, *more: Related) -> None:
+        error = error_at(self._expansion, word, code, problem, remedy)
+        self.errors.append(error.also(*more))

@@ -1,0 +1,68 @@
+"""A program's bundles beside the text that they came from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ipu_lang.diagnostics import Diagnostic
+from ipu_lang.isa import Revision
+from ipu_lang.isa.encoding import Operation
+from ipu_lang.isa.revision import Instruction, Slot
+from ipu_lang.syntax import BundleSyntax, Statement, Word
+from ipu_lang.templates import Expansion, Origin
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A statement, with as much as could be made of it."""
+
+    statement: Statement
+    instruction: Instruction | None = None
+    slot: Slot | None = None
+    operation: Operation | None = None
+    """None if anything is wrong with the statement."""
+
+
+@dataclass(frozen=True)
+class Bundle:
+    address: int
+    syntax: BundleSyntax
+    entries: tuple[Entry, ...]
+    word: int
+    """Of the entries that have an operation."""
+
+    @property
+    def is_complete(self) -> bool:
+        return all(entry.operation for entry in self.entries)
+
+    def entry_in(self, slot: Slot) -> Entry | None:
+        return next((entry for entry in self.entries if entry.slot is slot), None)
+
+
+@dataclass(frozen=True)
+class Label:
+    word: Word
+    address: int
+
+
+@dataclass(frozen=True, repr=False)
+class Listing:
+    revision: Revision
+    expansion: Expansion
+    bundles: tuple[Bundle, ...]
+    labels: tuple[Label, ...]
+    references: Mapping[Word, Label]
+    """The label that each branch target names."""
+    errors: tuple[Diagnostic, ...]
+
+    def origin(self, what: Word | Statement) -> Origin:
+        return self.expansion.origin(what.start, what.end)
+
+    def origin_of(self, address: int, slot: Slot | None = None) -> Origin | None:
+        """Where a bundle's first mnemonic was written, or that of the instruction in `slot`."""
+        if not 0 <= address < len(self.bundles):
+            return None
+        bundle = self.bundles[address]
+        entry = (bundle.entry_in(slot) if slot else None) or bundle.entries[0]
+        return self.origin(entry.statement.mnemonic)

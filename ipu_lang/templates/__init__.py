@@ -1,0 +1,31 @@
+"""Jinja, in a sandbox, with a record of where each character of the result came from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from ipu_lang.source import MAX_SIZE, Source
+from ipu_lang.templates.expansion import Expansion, Frame, Origin, refused, verbatim
+
+__all__ = ["Expansion", "Frame", "Origin", "expand", "is_template"]
+
+
+def is_template(source: Source) -> bool:
+    return any(opener in source.text for opener in ("{{", "{%", "{#"))
+
+
+def expand(
+    source: Source,
+    variables: Mapping[str, object] | None = None,
+    folders: Sequence[Path] = (),
+    read: Callable[[Path], Source] = Source.read,
+) -> Expansion:
+    """Render a source. Never raises: what went wrong is in the result."""
+    if len(source.text) > MAX_SIZE:
+        return refused(source, "the source is larger than the limit of 8 MB")
+    if not is_template(source):
+        return verbatim(source)
+    from ipu_lang.templates.recovery import render  # Jinja is slow to import
+
+    return render(source, variables or {}, folders, read)
