@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ipu_lang.source import Span
+from ipu_lang.source import Source, Span
 
 Severity = Literal["error", "warning", "hint"]
 
@@ -113,6 +113,17 @@ def merged(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
         if first is not diagnostic and len(first.related) < _MAX_RELATED:
             unique[key] = first.also(*diagnostic.related)
     return sorted(unique.values(), key=lambda d: (d.span.source.name, d.span.start))
+
+
+def edited(source: Source, edits: Iterable[Edit]) -> str:
+    """The text of a source after those of `edits` that are to it. They must not overlap."""
+    own = dict.fromkeys(edit for edit in edits if edit.span.source == source)
+    parts, done = [], 0
+    for edit in sorted(own, key=lambda edit: (edit.span.start, edit.span.end)):
+        assert edit.span.start >= done, "edits overlap"
+        parts += [source.text[done : edit.span.start], edit.text]
+        done = edit.span.end
+    return "".join([*parts, source.text[done:]])
 
 
 def closest(word: str, candidates: Iterable[str]) -> str | None:

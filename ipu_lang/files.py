@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import os
+import re
 import shutil
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +15,7 @@ from typing import BinaryIO
 from ipu_lang.diagnostics import DiagnosticError, errors
 from ipu_lang.program import BinaryError, Program
 from ipu_lang.project import Case, settings_for
-from ipu_lang.source import MAX_SIZE, Source, StrPath
+from ipu_lang.source import MAX_SIZE, Encoding, Source, StrPath
 
 
 def load_program(
@@ -50,6 +53,36 @@ def load_program(
 
 def is_machine_code(path: Path) -> bool:
     return path.suffix.lower() in (".bin", ".mem")
+
+
+def rewrite(source: Source, text: str) -> None:
+    """Save new text over the file that `source` was read from, in its encoding and line ends.
+
+    Raises `OSError`, also if the file has changed since, or if saving would lose a character.
+    """
+    assert source.path
+    name = os.fspath(source.path)
+    data = source.path.read_bytes()
+    encoding = Encoding.of(data)
+    saved = encoding.decode(data)
+    if Source.of(saved).text != source.text:
+        raise OSError(errno.EAGAIN, "the file changed while it was being worked on", name)
+    if not os.access(name, os.W_OK):
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES), name)
+    if encoding.encode(saved) != data:
+        raise OSError(errno.EILSEQ, f"the file is not valid {encoding.name}", name)
+    try:
+        write_whole(name, encoding.encode(_with_line_ends(text, saved)))
+    except UnicodeError:
+        raise OSError(errno.EILSEQ, f"the new text does not fit {encoding.name}", name) from None
+
+
+def _with_line_ends(text: str, model: str) -> str:
+    """Each line keeps its own end if no line came or went; else all get the commonest."""
+    ends, lines = re.findall(r"\r\n?|\n", model), text.split("\n")
+    if len(ends) == len(lines) - 1:
+        return "".join(line + end for line, end in zip(lines, [*ends, ""], strict=True))
+    return Counter(ends or ["\n"]).most_common(1)[0][0].join(lines)
 
 
 def write_whole(path: StrPath, data: bytes | bytearray | memoryview | str) -> None:

@@ -15,6 +15,9 @@ StrPath = str | PathLike[str]
 MAX_SIZE = 8_000_000
 """The most characters in a source file, in its expansion, or in one value of a template."""
 
+# Where it differs from Latin-1. Python's codec would lose the five bytes that it leaves unassigned.
+_WINDOWS_1252 = {c: bytes([c]).decode("cp1252", "ignore") or chr(c) for c in range(0x80, 0xA0)}
+
 
 @dataclass(frozen=True, repr=False)
 class Source:
@@ -103,14 +106,38 @@ class Span:
         return f"{self.source.name}:{self.line}:{self.column}"
 
 
+@dataclass(frozen=True)
+class Encoding:
+    """How a file's text is stored: UTF-8, UTF-16 or UTF-32 with a mark, or else Windows-1252."""
+
+    name: str
+    mark: bytes = b""
+
+    @classmethod
+    def of(cls, data: bytes) -> Encoding:
+        for name in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
+            if data.startswith(mark := "\ufeff".encode(name)):
+                return cls(name, mark)
+        mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+        try:
+            data.decode("utf-8")
+        except UnicodeDecodeError:
+            return cls("cp1252", mark)
+        return cls("utf-8", mark)
+
+    def decode(self, data: bytes) -> str:
+        data = data.removeprefix(self.mark)
+        if self.name == "cp1252":
+            return data.decode("latin-1").translate(_WINDOWS_1252)
+        return data.decode(self.name, errors="replace")
+
+    def encode(self, text: str) -> bytes:
+        """Raises `UnicodeError`."""
+        if self.name == "cp1252":
+            latin = text.translate({ord(c): code for code, c in _WINDOWS_1252.items()})
+            return self.mark + latin.encode("latin-1")
+        return self.mark + text.encode(self.name)
+
+
 def decode(data: bytes) -> str:
-    """Decode UTF-8, UTF-16 or UTF-32 with a mark, or else Windows-1252."""
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return data.decode("utf-32", errors="replace")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    data = data.removeprefix(codecs.BOM_UTF8)
-    try:
-        return data.decode("utf-8")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+    return Encoding.of(data).decode(data)
