@@ -77,7 +77,7 @@ BAD_RESHAPE = Hazard("bad-operand", 4, "F-5")
 XMEM_RANGE = Hazard("xmem-range", 5, "F-6")
 BAD_DATA = Hazard("bad-operand", 6)
 NO_FUNCTION = Hazard("bad-mode", 6)
-NOT_IN_HARDWARE = Hazard("bad-mode", -1, at_load=True)
+NOT_IN_HARDWARE = Hazard("bad-mode", -1)
 
 PLAIN_RENAMES = {
     "LDR_MULT_REG": "LD.MULT",
@@ -519,7 +519,7 @@ def activate_quantize(
 @instruction(
     "ACTIVATE.EXACT", "aaq_exact", 1,
     before.FUNCTION.at(38, 35, FN), DS.at(30, 26), TABLE.at(34, 31), TABLE_OFFSET.at(25, 22),
-    simulated=True,
+    simulated=True, refused_in=frozenset({NX8.name}),
 )  # fmt: skip
 def activate_exact(m: Cycle, function: str, ds: Place, base: Place, offset: Place) -> None:
     """Apply a function in full precision to the active lanes, and store them as one row.

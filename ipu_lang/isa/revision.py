@@ -49,6 +49,8 @@ class Instruction:
     """Kinds of slot that must hold no-ops in its bundle."""
     simulated: bool = False
     """Whether only the emulator has it."""
+    refused_in: frozenset[str] = frozenset()
+    """Modes in which a program that holds it faults before it starts."""
     stands_for: str = ""
     """For a pseudo-instruction, the real one as it would be written."""
     preset: int = 0
@@ -76,8 +78,6 @@ class Hazard:
     """The lowest is reported; among equals, the one whose slot runs first."""
     number: str | None = None
     """Its name in the hardware's fault register."""
-    at_load: bool = False
-    """Whether a program that holds such a bundle is refused before it starts."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The engines. They know the vocabulary of `ipu_lang.isa.values`, and no instruction."""

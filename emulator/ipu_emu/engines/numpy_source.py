@@ -1,0 +1,334 @@
+"""Turns a graph of values into Python that computes it with NumPy.
+
+The result has two stages. The outer function runs once for a machine and its CRs, and makes views
+and all that depends on CRs alone. The function that it returns runs on every cycle.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, Protocol
+
+import numpy as np
+
+from ipu_emu.engines import numpy_ops
+from ipu_emu.engines.emitter import Emitter
+from ipu_emu.engines.numpy_ops import Array
+from ipu_emu.engines.step import Step, Store
+from ipu_lang.isa.state import Storage
+from ipu_lang.isa.values import (
+    ALL_LANES,
+    BOOL,
+    F32,
+    I32,
+    INT,
+    MASK,
+    Kind,
+    Op,
+    Value,
+    const,
+    part,
+)
+
+REFUSED = -2
+"""What a step returns, having changed nothing, when one of its guards fails."""
+
+_CONSTANT_STORAGE = "cr"
+
+
+class Views(Protocol):
+    def array(self, storage: Storage) -> Array: ...
+
+    def scalars(self, storage: Storage) -> memoryview: ...
+
+
+@lru_cache(maxsize=4096)
+def compile_step(step: Step) -> Callable[[Views, int], Callable[[], int]]:
+    """A function from a state and the following address to the step, which returns the next."""
+    source = _Source()
+    for guard in step.guards:
+        source.guard(guard)
+    for value in step.values():
+        source.emit(value)
+    source.commit(step.stores)
+    jumps, target = source.emit(step.jumps), source.emit(step.target)
+    return source.finish(f"{target} if {jumps} else following")
+
+
+@lru_cache(maxsize=4096)
+def compile_values(values: tuple[Value, ...]) -> Callable[[Views, int], Callable[[], list[Any]]]:
+    source = _Source()
+    return source.finish(f"[{', '.join(map(source.emit, values))}]")
+
+
+@lru_cache(maxsize=256)
+def _table(function: Callable[..., Value], *parameters: int) -> Array:
+    results = function(const(range(256), I32), *map(const, parameters))
+    source = _Source()
+    table: Array = source.finish(source.emit(results))(None, 0)()
+    return table
+
+
+_GLOBALS = {
+    **{kind.name: np.dtype(kind.value) for kind in Kind if kind is not MASK},
+    **{f.__name__: f for f in (numpy_ops.mask_lanes, numpy_ops.splat, numpy_ops.insert)},
+    "libm": numpy_ops.libm,
+    "np": np,
+    "table": _table,
+    "from_bytes": int.from_bytes,
+}
+
+_INFIX = {
+    Op.ADD: "+", Op.SUB: "-", Op.MUL: "*", Op.DIV: "/", Op.AND: "&", Op.OR: "|",
+    Op.SHL: "<<", Op.SHR: ">>", Op.LT: "<", Op.LE: "<=", Op.EQ: "==", Op.NE: "!=",
+}  # fmt: skip
+_ON_SCALARS = {
+    Op.MIN: "{0} if {0} < {1} else {1}",
+    Op.MAX: "{0} if {0} > {1} else {1}",
+    Op.SELECT: "{1} if {0} else {2}",
+}
+_CALLS = {
+    Op.MIN: "np.minimum({0}, {1})",
+    Op.MAX: "np.maximum({0}, {1})",
+    Op.SELECT: "np.where({0}, {1}, {2})",
+    Op.FINITE: "np.isfinite({0})",
+    Op.SQRT: "np.sqrt({0})",
+    Op.RINT: "np.rint({0})",
+    Op.CONCAT: "np.concatenate(({0}, {1}))",
+    # Several times faster than `.any()` and `.all()`.
+    Op.ANY: "1 in {0}.tobytes()",
+    Op.ALL: "0 not in {0}.tobytes()",
+}
+
+
+class _Source(Emitter[str]):
+    def __init__(self) -> None:
+        super().__init__()
+        self.globals: dict[str, Any] = dict(_GLOBALS)
+        self.outer: list[str] = []
+        self.inner: list[str] = []
+        self.lines, self.indent = self.inner, ""
+        self.names = 0
+        self.hoisted: dict[Value, str] = {}
+        self.views: dict[tuple[str, Storage], str] = {}
+        self.invariance: dict[Value, bool] = {}
+
+    def finish(self, result: str) -> Any:
+        outer, inner = "\n    ".join(self.outer), "\n        ".join(self.inner)
+        text = (
+            f"def bind(state, following):\n    {outer}\n"
+            f"    def step():\n        {inner}\n        return {result}\n    return step"
+        )
+        exec(compile(text, "<bundle>", "exec"), self.globals)
+        return self.globals["bind"]
+
+    # ---- Statements
+
+    def guard(self, passes: Value) -> None:
+        name = self.emit(passes)
+        if self._is_invariant(passes):
+            self.outer.append(f"if not {name}: return lambda: {REFUSED}")
+        else:
+            self._line(f"if not {name}: return {REFUSED}")
+
+    def commit(self, stores: Sequence[Store]) -> None:
+        values, written = [], set()
+        for store in stores:
+            name = self.emit(store.value)
+            # A view must not change between the start of the cycle and its own store.
+            values.append(self._let(f"{name}.copy()") if written & _viewed(store.value) else name)
+            written.add(store.storage.name)
+        for store, value in zip(stores, values, strict=True):
+            condition = "" if store.when.constant else f"if {self.emit(store.when)}: "
+            self._line(f"{condition}{self._destination(store)} = {value}")
+
+    def _destination(self, store: Store) -> str:
+        start, lanes = self.emit(store.start), store.value.lanes
+        if not lanes:
+            return f"{self._elements(store.storage)}[{start}]"
+        whole = Value(Op.STATE, store.storage.kind, store.storage.count, (), store.storage)
+        if store.start.constant is None:
+            return f"{self.emit(whole)}[{start}:{start} + {lanes}]"
+        return f"{self.emit(part(whole, store.start, lanes))}[...]"
+
+    def _line(self, text: str) -> None:
+        self.lines.append(self.indent + text)
+
+    def _name(self) -> str:
+        self.names += 1
+        return f"v{self.names}"
+
+    def _let(self, expression: str) -> str:
+        name = self._name()
+        self._line(f"{name} = {expression}")
+        return name
+
+    def _global(self, value: object) -> str:
+        name = self._name()
+        self.globals[name] = value
+        return name
+
+    # ---- The two stages
+
+    def emit(self, value: Value) -> str:
+        if self.lines is self.inner and self._is_invariant(value):
+            with self._outer_stage():
+                return super().emit(value)
+        return super().emit(value)
+
+    @contextmanager
+    def _outer_stage(self) -> Iterator[None]:
+        inner = self.known, self.lines, self.indent
+        self.known, self.lines, self.indent = self.hoisted, self.outer, ""
+        yield
+        self.hoisted = self.known
+        self.known, self.lines, self.indent = inner
+
+    def _is_invariant(self, value: Value) -> bool:
+        """Whether the name that holds a value can be bound once. A view follows its storage."""
+        if _is_view(value):
+            return True
+        if value not in self.invariance:
+            self.invariance[value] = all(
+                arg.attr.name == _CONSTANT_STORAGE
+                if arg.op is Op.STATE
+                else not _is_view(arg) and self._is_invariant(arg)
+                for arg in value.args
+            )
+        return self.invariance[value]
+
+    def _view(self, method: str, storage: Storage) -> str:
+        if (method, storage) not in self.views:
+            name = self.views[method, storage] = self._name()
+            self.outer.insert(0, f"{name} = state.{method}({self._global(storage)})")
+        return self.views[method, storage]
+
+    def _elements(self, storage: Storage) -> str:
+        """Indexing a memoryview is the fastest way to a Python integer."""
+        return self._view("array" if storage.kind.is_float else "scalars", storage)
+
+    # ---- Expressions
+
+    def branch(self, value: Value) -> str:
+        condition, *sides = value.args
+        name, indent = self._name(), self.indent
+        for header, side in zip((f"if {self.emit(condition)}:", "else:"), sides, strict=True):
+            self._line(header)
+            self.indent = indent + "    "
+            with self.arm():
+                self._line(f"{name} = {self.emit(side)}")
+            self.indent = indent
+        return name
+
+    def compute(self, value: Value) -> str:
+        if value.op is Op.STATE:
+            return self._view("array", value.attr)
+        if value.op is not Op.CONST:
+            return self._let(self._expression(value))
+        if value.lanes:
+            return self._global(np.array(value.attr, value.kind.value))
+        if value.kind.is_float:
+            return self._global(np.dtype(value.kind.value).type(value.attr))
+        return f"({value.attr})"
+
+    def _expression(self, value: Value) -> str:
+        op, kind, first = value.op, value.kind, value.args[0]
+        if op is Op.ELEMENT and first.op is Op.STATE:
+            return f"{self._elements(first.attr)}[{self.emit(value.args[1])}]"
+        if op in _INFIX or op in _CALLS:
+            return self._lanewise(value)
+        a, *rest = map(self.emit, value.args)
+        match op:
+            case Op.NOT:
+                return (
+                    f"~{a}" if value.lanes else f"{a} ^ {ALL_LANES}" if kind is MASK else f"not {a}"
+                )
+            case Op.SIGNED:
+                half = 1 << value.attr - 1
+                return f"({a} & {2 * half - 1} ^ {half}) - {half}"
+            case Op.CONVERT if value.lanes:
+                return f"{a}.astype({kind.name})"
+            case Op.CONVERT:
+                return f"int({a})" if kind is INT else f"np.{kind.value}({a})"
+            case Op.BITCAST:
+                return _bitcast(a, first, kind)
+            case Op.LIBM:
+                return f"libm({value.attr!r}, {', '.join([a, *rest])})"
+            case Op.TABLE:
+                table = f"table({', '.join([self._global(value.attr), *rest])})"
+                if not rest:
+                    table = self._global(_table(value.attr))
+                return f"{table}.take({a})" if value.lanes else f"{table}[{a}]"
+            case Op.SPLAT:
+                return f"splat({a}, {kind.name}, {value.lanes})"
+            case Op.ELEMENT:
+                return f"{a}[{rest[0]}]" if kind.is_float else f"{a}.item({rest[0]})"
+            case Op.SLICE:
+                return f"{a}[{rest[0]}:{rest[0]} + {value.lanes}]"
+            case Op.INSERT:
+                return f"insert({a}, {rest[0]}, {value.args[2].lanes or 1}, {rest[1]})"
+            case Op.SHUFFLE:
+                return f"{a}.take({self._global(np.array(value.attr))})"
+            case Op.SUM:
+                # `sum` would add floats pairwise. The zero is where a sum starts.
+                return (
+                    f"np.add.accumulate({a})[-1] + 0.0"
+                    if kind.is_float
+                    else f"int(np.add.reduce({a}))"
+                )
+            case Op.GREATEST:
+                return f"{a}[{a}.argmax()]" if kind.is_float else f"{a}.item({a}.argmax())"
+        raise NotImplementedError(op)
+
+    def _lanewise(self, value: Value) -> str:
+        op, operands = value.op, value.args[1:] if value.op is Op.SELECT else value.args
+        lanes = next((arg.kind for arg in operands if arg.lanes), None)
+        args = [
+            # NumPy takes an array of no dimensions much faster than a number.
+            self._global(np.array(arg.attr, lanes.value))
+            if lanes and arg.constant is not None and arg in operands
+            else self.emit(arg)
+            for arg in value.args
+        ]
+        if op not in _INFIX:
+            return (_CALLS if value.lanes or op not in _ON_SCALARS else _ON_SCALARS)[op].format(
+                *args
+            )
+        if value.kind is BOOL and not value.lanes and op in (Op.AND, Op.OR):
+            return f" {op.name.lower()} ".join(args)
+        expression = f" {_INFIX[op]} ".join(args)
+        return f"{expression} & {ALL_LANES}" if value.kind is MASK and op is Op.SHL else expression
+
+
+def _bitcast(name: str, value: Value, kind: Kind) -> str:
+    if kind is MASK:
+        return f"from_bytes({name}.tobytes(), 'little')"
+    if value.kind is MASK:
+        return f"mask_lanes({name})"
+    if value.lanes:
+        return f"{name}.view({kind.name})"
+    if kind is INT:
+        return f"int({name}.view(np.uint{value.kind.bits}))"
+    return f"np.uint{32 if kind is F32 else 64}({name}).view({kind.name})"
+
+
+def _is_view(value: Value) -> bool:
+    """Whether a value is a fixed part of some storage."""
+    if value.op is Op.SLICE:
+        return value.args[1].constant is not None and _is_view(value.args[0])
+    if value.op is Op.BITCAST and value.lanes and value.args[0].lanes:
+        return _is_view(value.args[0])
+    return value.op is Op.STATE
+
+
+def _viewed(value: Value) -> set[str]:
+    """The storage that a vector may share its bytes with."""
+    if not value.lanes:
+        return set()
+    if value.op is Op.EITHER:
+        return _viewed(value.args[1]) | _viewed(value.args[2])
+    if value.op is Op.SLICE or value.op is Op.BITCAST:
+        return _viewed(value.args[0])
+    return {value.attr.name} if value.op is Op.STATE else set()

@@ -1,0 +1,102 @@
+"""A bundle as an engine runs it: guards, then stores, then the next address.
+
+An engine never explains anything. When a guard fails it stops before the bundle, and the machine
+works out whether that was a fault or one of a debugger's hooks. The hooks are just more guards and
+stores, on storage that no instruction can see, so they cost nothing when they are off.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from ipu_lang.isa.cycle import Semantics, Setup, semantics
+from ipu_lang.isa.state import Storage
+from ipu_lang.isa.values import INT, TRUE, U8, Op, Value, const, element
+
+PAGE_BITS = 12
+PAGE_SIZE = 1 << PAGE_BITS
+
+CONTROL = Storage("hook:control", INT, 3)
+"""Whether `break` instructions stop, then the first and the last watched byte of XMEM."""
+
+
+def stop_table(setup: Setup) -> Storage:
+    """A byte per address, which is 1 where a run must stop."""
+    return Storage("hook:stops", U8, setup.revision.capacity)
+
+
+def page_table(memory: Storage) -> Storage:
+    """A byte per page of a memory, which is 1 once the page has been written."""
+    return Storage(f"hook:pages:{memory.name}", U8, memory.size >> PAGE_BITS)
+
+
+class Hooks(NamedTuple):
+    stopping: bool = False
+    recording: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Store:
+    storage: Storage
+    start: Value
+    value: Value
+    when: Value = TRUE
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    guards: tuple[Value, ...]
+    stores: tuple[Store, ...]
+    """Every value is from before the first of them."""
+    jumps: Value
+    target: Value
+
+    def values(self) -> list[Value]:
+        stored = (v for store in self.stores for v in (store.when, store.start, store.value))
+        return [*stored, self.jumps, self.target]
+
+
+def step_for(setup: Setup, word: int, address: int, hooks: Hooks) -> Step:
+    # Without stops a bundle means the same wherever it stands.
+    return _step(setup, word, address if hooks.stopping else 0, hooks)
+
+
+@lru_cache(maxsize=4096)
+def _step(setup: Setup, word: int, address: int, hooks: Hooks) -> Step:
+    bundle = semantics(setup, word)
+    guards = [check.passes for check in bundle.checks]
+    stores = [Store(write.storage, write.start, write.value, write.when) for write in bundle.writes]
+    if hooks.stopping:
+        guards += _stop_guards(setup, bundle, address)
+    if hooks.recording:
+        for storage, first, last in _memory_writes(bundle):
+            stores += [
+                Store(page_table(storage), end >> PAGE_BITS, const(1)) for end in (first, last)
+            ]
+    jumps, target = (bundle.jump.when, bundle.jump.target) if bundle.jump else (~TRUE, const(0))
+    return Step(tuple(g for g in guards if g.constant is not True), tuple(stores), jumps, target)
+
+
+def contents(storage: Storage) -> Value:
+    return Value(Op.STATE, storage.kind, storage.count, (), storage)
+
+
+def _stop_guards(setup: Setup, bundle: Semantics, address: int) -> Iterator[Value]:
+    breaks, watched_first, watched_last = (element(contents(CONTROL), i) for i in range(3))
+    yield element(contents(stop_table(setup)), address).eq(0)
+    yield ~bundle.pause | breaks.eq(0)
+    for storage, first, last in _memory_writes(bundle):
+        if storage.name == "xmem":
+            yield (last < watched_first) | (first > watched_last)
+
+
+def _memory_writes(bundle: Semantics) -> Iterator[tuple[Storage, Value, Value]]:
+    """The first and last byte of each store to a memory. None is larger than a page."""
+    for write in bundle.writes:
+        if write.place.register.memory:
+            size = write.storage.kind.size
+            first = write.start * size
+            yield write.storage, first, first + (write.count * size - 1)
