@@ -1,0 +1,26 @@
+# The VS Code extension. The top-level Makefile includes this, and defines PYTHON and VENV.
+
+EXTENSION := vscode-extension
+NODE_MODULES := $(EXTENSION)/node_modules/.package-lock.json
+NPM_RUN := npm --prefix $(EXTENSION) run --silent
+
+.PHONY: vsix lint-extension test-extension generate-extension
+
+vsix: $(VENV) $(NODE_MODULES)
+	rm -rf $(EXTENSION)/dist
+	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir $(EXTENSION)/dist .
+	$(NPM_RUN) build
+	mkdir -p dist
+	$(NPM_RUN) package -- --out ../dist/ipu-tools.vsix
+
+lint-extension: $(NODE_MODULES)
+	$(NPM_RUN) lint
+
+test-extension: $(NODE_MODULES)
+	$(NPM_RUN) test
+
+generate-extension: $(VENV)
+	PYTHONPATH=$(EXTENSION) $(PYTHON) -m generate
+
+$(NODE_MODULES): $(EXTENSION)/package-lock.json
+	npm --prefix $(EXTENSION) ci --ignore-scripts --no-audit --no-fund

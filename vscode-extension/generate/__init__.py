@@ -1,0 +1,30 @@
+"""The files of the extension that follow from the revision tables and the configuration keys.
+
+`make generate-extension` writes them, and a test checks that they are fresh.
+"""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+from generate.grammar import grammar
+from generate.launch import launch_schema
+from ipu_lang.project import json_schema
+
+EXTENSION = Path(__file__).parent.parent
+
+
+def generated_files() -> dict[Path, str]:
+    manifest = json.loads((EXTENSION / "package.json").read_text(encoding="utf-8"))
+    (debugger,) = manifest["contributes"]["debuggers"]
+    debugger["configurationAttributes"] = {"launch": launch_schema()}
+    contents = {
+        "package.json": manifest,
+        "schemas/ipu.schema.json": json_schema(),
+        "syntaxes/ipu.tmLanguage.json": grammar(),
+    }
+    return {
+        EXTENSION / name: json.dumps(content, indent=2, ensure_ascii=False) + "\n"
+        for name, content in contents.items()
+    }

@@ -1,0 +1,112 @@
+/** Where ipu-tools may be installed. This file does not need VS Code, so Node alone tests it. */
+
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import * as path from "node:path";
+import { type Command, messageOf, outputOf } from "./process";
+
+export interface Candidate {
+  /** How messages name it. */
+  readonly origin: string;
+  readonly kind: "python" | "ipu";
+  /** An absolute path, or nothing if this origin offers none. */
+  readonly program: string | undefined;
+}
+
+/** A working `ipu` command. */
+export interface Toolchain extends Command {
+  readonly origin: string;
+  readonly version: string;
+}
+
+export interface Search {
+  readonly found?: Toolchain;
+  /** Why each earlier candidate would not do. */
+  readonly tried: readonly string[];
+}
+
+export interface Surroundings {
+  readonly setting: string;
+  readonly selectedPython: string | undefined;
+  readonly folders: readonly string[];
+}
+
+export const SETTING = "the ipu.python setting";
+const WINDOWS = process.platform === "win32";
+const PROBE_SECONDS = 60;
+
+export function candidates({ setting, selectedPython, folders }: Surroundings): Candidate[] {
+  const python = (origin: string, program?: string): Candidate => ({
+    origin,
+    kind: "python",
+    program,
+  });
+  const venvs = folders.map((folder) => pythonIn(path.join(folder, ".venv"))).filter(existsSync);
+  return [
+    python(SETTING, interpreter(setting, folders[0])),
+    python("the Python extension's interpreter", interpreter(selectedPython, folders[0])),
+    ...(venvs.length ? venvs : [undefined]).map((venv) => python("the workspace's .venv", venv)),
+    { origin: "ipu on PATH", kind: "ipu", program: onPath("ipu") },
+  ];
+}
+
+export async function search(choices: readonly Candidate[]): Promise<Search> {
+  const tried: string[] = [];
+  for (const { origin, kind, program } of choices) {
+    if (!program) {
+      tried.push(`${origin}: none`);
+      continue;
+    }
+    // -P keeps the working folder off sys.path, where a folder `ipu_lang` would be run.
+    const command = { program, args: kind === "python" ? ["-P", "-m", "ipu_lang"] : [] };
+    try {
+      return { found: { ...command, origin, version: await versionOf(command) }, tried };
+    } catch (error) {
+      tried.push(`${origin} (${program}): ${explained(messageOf(error))}`);
+    }
+  }
+  return { tried };
+}
+
+async function versionOf(command: Command): Promise<string> {
+  const output = await outputOf(command, ["--version"], { seconds: PROBE_SECONDS });
+  const version = /^.*\bipu.*, version (\S+)/m.exec(output)?.[1];
+  if (!version) {
+    throw new Error("it is some other program");
+  }
+  return version;
+}
+
+function explained(problem: string): string {
+  if (/No module named '?ipu_lang/.test(problem)) {
+    return "ipu-tools is not installed there";
+  }
+  return problem.startsWith("Try `python -h'") ? "it is older than Python 3.11" : problem;
+}
+
+/** An interpreter's path, an environment's folder, or a name on PATH. */
+function interpreter(written: string | undefined, folder = homedir()): string | undefined {
+  if (!written) {
+    return undefined;
+  }
+  const text = written
+    .replace(/^(~|\$\{userHome\})(?=[\\/])/, homedir)
+    .replace(/\$\{workspaceFolder\}/g, () => folder);
+  const named = path.basename(text) === text ? onPath(text) : undefined;
+  const file = named ?? path.resolve(folder, text);
+  return existsSync(pythonIn(file)) ? pythonIn(file) : file;
+}
+
+export function pythonIn(environment: string): string {
+  return path.join(environment, ...(WINDOWS ? ["Scripts", "python.exe"] : ["bin", "python"]));
+}
+
+/** Unlike the system's own search, this never looks in the working folder or picks a batch file. */
+export function onPath(name: string): string | undefined {
+  const file = WINDOWS && !/\.exe$/i.test(name) ? `${name}.exe` : name;
+  return (process.env.PATH ?? "")
+    .split(path.delimiter)
+    .filter((folder) => path.isAbsolute(folder))
+    .map((folder) => path.join(folder, file))
+    .find(existsSync);
+}

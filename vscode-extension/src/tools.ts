@@ -1,0 +1,146 @@
+import * as path from "node:path";
+import * as vscode from "vscode";
+import { type Candidate, candidates, SETTING, search, type Toolchain } from "./discovery";
+import { PrivateEnvironment } from "./installer";
+import { messageOf } from "./process";
+import { plain, withProgress } from "./ui";
+
+/** The part of the Python extension's API that is used here. */
+interface PythonApi {
+  readonly environments: {
+    getActiveEnvironmentPath(folder?: vscode.Uri): { path: string };
+    onDidChangeActiveEnvironmentPath: vscode.Event<unknown>;
+  };
+}
+
+/** Finds ipu-tools for this window, or installs it, and tells the user what went wrong. */
+export class Tools {
+  private readonly changed = new vscode.EventEmitter<void>();
+  /** A new search could give another result. */
+  readonly onDidChange = this.changed.event;
+  private readonly own: PrivateEnvironment;
+  private python: Promise<PythonApi | undefined> | undefined;
+  private installation: Promise<void> | undefined;
+  private tried: readonly string[] = [];
+
+  constructor(
+    private readonly context: vscode.ExtensionContext,
+    private readonly log: vscode.LogOutputChannel,
+  ) {
+    const folder = path.join(context.globalStorageUri.fsPath, "environment");
+    this.own = new PrivateEnvironment(folder, context.asAbsolutePath("dist"));
+    context.subscriptions.push(
+      vscode.workspace.onDidGrantWorkspaceTrust(() => this.changed.fire()),
+      vscode.workspace.onDidChangeWorkspaceFolders(() => this.changed.fire()),
+      vscode.workspace.onDidChangeConfiguration((event) => {
+        if (event.affectsConfiguration("ipu.python")) {
+          this.changed.fire();
+        }
+      }),
+    );
+  }
+
+  async find(): Promise<Toolchain | undefined> {
+    const own = await this.own.candidate();
+    const { found, tried } = await search([...(await this.candidates()), own]);
+    this.tried = tried;
+    for (const line of tried) {
+      this.log.info(`Tried ${line}`);
+    }
+    if (!found) {
+      void this.offerInstallation();
+      return undefined;
+    }
+    this.log.info(`Using ipu-tools ${found.version} from ${found.origin}: ${found.program}`);
+    if (pythonSetting() && found.origin !== SETTING) {
+      void this.explain(`Using ipu-tools from ${found.origin}. Tried ${tried[0]}.`);
+    }
+    if (found.origin === own.origin && (await this.own.state()) === "outdated") {
+      await this.installOnce("Updating ipu-tools");
+    }
+    return found;
+  }
+
+  async install(): Promise<void> {
+    if (!vscode.workspace.isTrusted) {
+      throw new Error("Trust this workspace before installing ipu-tools.");
+    }
+    await this.installOnce("Installing ipu-tools");
+    if ((await this.own.state()) === "current") {
+      this.changed.fire();
+    }
+  }
+
+  async offerInstallation(): Promise<void> {
+    const message =
+      "ipu-tools was not found. Install the copy that comes with this extension? " +
+      "Its dependencies are downloaded by pip. Or set ipu.python to a Python that has it.";
+    await this.explain(message, { Install: "ipu.install" }, this.tried);
+  }
+
+  private installOnce(title: string): Promise<void> {
+    this.installation ??= withProgress(title, async (signal, report) => {
+      const pythons = (await this.candidates()).filter((choice) => choice.kind === "python");
+      const onOutput = (text: string) => this.log.info(text.trimEnd());
+      const programs = pythons.flatMap((choice) => choice.program ?? []);
+      await this.own.install(programs, report, { signal, onOutput });
+    })
+      .catch((error) => {
+        if (!(error instanceof vscode.CancellationError)) {
+          const message = `ipu-tools could not be installed: ${messageOf(error)}`;
+          this.log.error(message);
+          void this.explain(message, { "Try Again": "ipu.install" });
+        }
+      })
+      .finally(() => {
+        this.installation = undefined;
+      });
+    return this.installation;
+  }
+
+  private async explain(
+    message: string,
+    remedies: Record<string, string> = {},
+    tried: readonly string[] = [],
+  ) {
+    const actions: Record<string, string> = {
+      ...remedies,
+      Settings: "ipu.openSettings",
+      "Show Log": "ipu.showLog",
+    };
+    const text = tried.length ? `${message} Tried ${tried.join("; ")}.` : message;
+    const choice = await vscode.window.showWarningMessage(plain(text), ...Object.keys(actions));
+    const id = choice && actions[choice];
+    if (id) {
+      await vscode.commands.executeCommand(id);
+    }
+  }
+
+  private async candidates(): Promise<Candidate[]> {
+    const folders = (vscode.workspace.workspaceFolders ?? []).map((folder) => folder.uri);
+    this.python ??= this.followPythonExtension();
+    const selected = (await this.python)?.environments.getActiveEnvironmentPath(folders[0]).path;
+    return candidates({
+      setting: pythonSetting(),
+      selectedPython: selected,
+      folders: folders.map((folder) => folder.fsPath),
+    });
+  }
+
+  private async followPythonExtension(): Promise<PythonApi | undefined> {
+    try {
+      const api = await vscode.extensions.getExtension<PythonApi>("ms-python.python")?.activate();
+      const listen = api?.environments.onDidChangeActiveEnvironmentPath;
+      listen?.(() => this.changed.fire(), undefined, this.context.subscriptions);
+      return api;
+    } catch (error) {
+      this.log.warn(`The Python extension did not start: ${messageOf(error)}`);
+      return undefined;
+    }
+  }
+}
+
+function pythonSetting(): string {
+  const value = vscode.workspace.getConfiguration("ipu").get("python");
+  return typeof value === "string" ? value.trim() : "";
+}

@@ -1,0 +1,55 @@
+/** Commands and messages, made the same way throughout the extension. */
+
+import * as vscode from "vscode";
+import type { Range } from "vscode-languageclient/node";
+import { messageOf } from "./process";
+
+/** A command whose failure is shown as a plain message. */
+export function command<A extends unknown[]>(id: string, body: (...args: A) => unknown) {
+  return vscode.commands.registerCommand(id, async (...args: A) => {
+    try {
+      return await body(...args);
+    } catch (error) {
+      if (!(error instanceof vscode.CancellationError)) {
+        void vscode.window.showErrorMessage(plain(messageOf(error)));
+      }
+      return undefined;
+    }
+  });
+}
+
+/** Notifications turn `[a](command:b)` into a link, and may quote a user's file. */
+export function plain(text: string): string {
+  return text.replaceAll("](", "]\u200b(");
+}
+
+/** Runs `work` under a notification with a Cancel button. */
+export async function withProgress<T>(
+  title: string,
+  work: (signal: AbortSignal, report: (step: string) => void) => Promise<T>,
+): Promise<T> {
+  const location = vscode.ProgressLocation.Notification;
+  const options = { title: plain(title), location, cancellable: true };
+  return vscode.window.withProgress(options, async (progress, token) => {
+    try {
+      return await work(signalOf(token), (message) => progress.report({ message }));
+    } catch (error) {
+      throw token.isCancellationRequested ? new vscode.CancellationError() : error;
+    }
+  });
+}
+
+export function signalOf(token: vscode.CancellationToken): AbortSignal {
+  const controller = new AbortController();
+  token.onCancellationRequested(() => controller.abort());
+  return controller.signal;
+}
+
+export function asRange({ start, end }: Range): vscode.Range {
+  return new vscode.Range(start.line, start.character, end.line, end.character);
+}
+
+/** One spelling for a URI: VS Code and Python differ over escapes and drive letters. */
+export function keyOf(uri: string | vscode.Uri): string {
+  return (typeof uri === "string" ? vscode.Uri.parse(uri) : uri).toString();
+}
