@@ -109,6 +109,18 @@ class Note:
 
 
 @dataclass(frozen=True, eq=False)
+class Caution:
+    """Something legal that an author is unlikely to mean. Lints read it, and engines do not."""
+
+    slot: Slot
+    topic: str
+    """What the lint that reports it asks for."""
+    message: str
+    when: Value
+    place: Place | None
+
+
+@dataclass(frozen=True, eq=False)
 class Jump:
     slot: Slot
     target: Value
@@ -131,6 +143,7 @@ class Semantics:
     raised: dict[str, Value] = field(default_factory=dict)
     """For each sticky flag that the bundle can raise, whether it does."""
     notes: list[Note] = field(default_factory=list)
+    cautions: list[Caution] = field(default_factory=list)
 
     def values(self) -> list[Value]:
         """All that an engine computes once the checks have passed."""
@@ -268,6 +281,12 @@ class Cycle:
 
     def pause(self, when: Value = TRUE) -> None:
         self.result.pause = when
+
+    def caution(
+        self, topic: str, when: Value | bool, message: str, place: Place | None = None
+    ) -> None:
+        if when is not False:
+            self.result.cautions.append(Caution(self._slot, topic, message, lift(when), place))
 
     def note(self, name: str, value: Value) -> Value:
         self.result.notes.append(Note(self._slot, name, value))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
-from ipu_lang.isa.cycle import Semantics
-from ipu_lang.isa.revision import Slot
+from ipu_lang.isa.cycle import Read, Semantics, Write
+from ipu_lang.isa.revision import Revision, Slot
 from ipu_lang.isa.state import Place
 
 
@@ -39,3 +40,27 @@ def effects(bundle: Semantics, slot: Slot | None = None) -> Effects:
 
 def names(places: Iterable[Place]) -> frozenset[str]:
     return frozenset(part.name for place in places for part in place.parts)
+
+
+def sees(revision: Revision, read: Read, write: Write) -> bool:
+    """Whether a read gets what a write in the same bundle leaves."""
+    return (
+        read.timing == "new"
+        and overlap(read.place, write.place)
+        and runs_before(revision, write.slot, read.slot)
+    )
+
+
+def overlap(first: Place, second: Place) -> bool:
+    return first.register is second.register and bool(bits(first) & bits(second))
+
+
+def runs_before(revision: Revision, first: Slot, second: Slot) -> bool:
+    """Slots of one kind run side by side, so neither is before the other."""
+    return revision.order.index(first.kind) < revision.order.index(second.kind)
+
+
+@cache
+def bits(place: Place) -> int:
+    """One bit for each of its register's smallest places that `place` covers."""
+    return sum(1 << place.register.places.index(part) for part in place.parts)

@@ -46,6 +46,8 @@ class OperandType:
     """Registers of the right kind for which the field has no room."""
     fallback: str | None = None
     """What an unassigned field value runs as, if it runs."""
+    deceptive: bool = False
+    """Whether it is a likely mistake to write a number that runs as a different one."""
 
     @cached_property
     def codes(self) -> Mapping[str, int]:

@@ -20,7 +20,7 @@ from ipu_lang.isa.datapath import (
 )
 from ipu_lang.isa.fp8 import Fp8
 from ipu_lang.isa.operands import Field, Operand, OperandType, keywords, named, number
-from ipu_lang.isa.revision import Dialect, Hazard, Revision, Slot, by_name
+from ipu_lang.isa.revision import Dialect, Hazard, Pipeline, Revision, Slot, by_name
 from ipu_lang.isa.state import Mode, Place, Register, register_file
 from ipu_lang.isa.values import (
     F32,
@@ -90,6 +90,7 @@ ISA = Revision(
     bad_encoding=Hazard("bad-instruction"),
     lr_conflict=Hazard("lr-conflict"),
     dialect=Dialect(exact_case=True),
+    pipeline=Pipeline((*R.parts, R_CYCLIC.name, MEM_BYPASS.name), activation=AAQ_RESULT.name),
     with_immediate={"add": "incr"},
 )
 instruction = ISA.instruction
@@ -110,7 +111,7 @@ H = keywords("H", (*_STEPS, "on_expand", "on_inv_expand", "reserved5", "reserved
 V = keywords("V", (*_STEPS, "reserved3"))
 G = keywords("G", ("sum", "max"))
 P = keywords("P", ("value", "value_cr", "inv", "inv_sqrt"))
-I16 = number("I", -32768, 65535, signed=True)
+I16 = replace(number("I", -32768, 65535, signed=True), deceptive=True)
 T = OperandType("T", "a label, or `+N`", numbers=range(1024), is_target=True)
 
 # ---- break
@@ -238,7 +239,9 @@ MASKING = (
 def multiply(m: Cycle, x: Value, y: Value, which: Place, shift: Place) -> None:
     message = "cr15 names no mode: it must be 0, 1 or 2 for a multiply"
     m.require(m.mode is not NO_MODE, BAD_MODE, message)
-    off, lanes = bitcast(part(m.new(R_MASK), (m.new(which) & 7) * 16, 16), MASK), m.new(shift)
+    chosen = m.new(which) & 7
+    m.caution("mask-not-loaded", chosen.ne(0), f"the mask that {which.name} picks")
+    off, lanes = bitcast(part(m.new(R_MASK), chosen * 16, 16), MASK), m.new(shift)
     up, down = clamp(signed(lanes), 0, 127), clamp(0 - signed(lanes), 0, 127)
     in_reach = (signed(lanes) > -LANES) & (signed(lanes) < LANES)
     off = either(lanes.eq(0), off, select(in_reach, (off << up) >> down, 0))
@@ -258,6 +261,7 @@ def scale_ring(m: Cycle, index: Place, which: Place, shift: Place, scalar: Place
     one = m.mode.decoder.one if isinstance(m.mode.decoder, Fp8) else 1
     contents, start = m.new(R_CYCLIC), m.note("window", m.new(index))
     padded = part(concat(contents, splat(one, m.mode.element)), minimum(start, 512))
+    m.caution("float-as-integer", scalar.register is AAQ, "takes only its low byte", scalar)
     low_byte = signed(m.old(scalar), 8) if m.mode is INT8 else m.old(scalar) & 0xFF
     multiply(m, low_byte, either(start <= 384, part(contents, start), padded), which, shift)
 
@@ -316,10 +320,13 @@ TERM = Operand("aaq", A, "a value that applies to every lane").at(108, 107)
 
 
 def as_lane(m: Cycle, register: Place) -> Value:
+    as_integer = m.mode is INT8 and register.register is AAQ
+    m.caution("float-as-integer", as_integer, "reads its bits as an integer", register)
     return signed(m.old(register)) if m.mode is INT8 else bitcast(m.old(register), F32)
 
 
 def add_register(m: Cycle, register: Place, first: Value, *others: Value) -> None:
+    m.caution("float-as-integer", True, "adds its bits as an integer", register)
     if m.mode is INT8:
         m.write(R_ACC, sum(others, first) + signed(m.old(register)))
     else:
@@ -375,6 +382,14 @@ def acc_max_first(m: Cycle, floor: Place) -> None:
     m.write(R_ACC, greater(m.new(MULT_RES), as_lane(m, floor)))
 
 
+MISLEADING_COLUMNS = {
+    "on_inv": "`on_inv` keeps every column; `on_expand` keeps the odd ones",
+    "on_expand": "`on_expand` keeps the odd columns, unpadded; `reserved5` pads the even ones",
+    "on_inv_expand": "`on_inv_expand` keeps every column; `reserved7` pads the odd ones",
+}
+MISLEADING_ROWS = {"on_inv": "`on_inv` keeps every row; `reserved3` keeps the odd ones"}
+
+
 @instruction(
     "acc.stride", "acc", 8,
     Operand("elements_in_row", W, "the width of the matrix", "lane").at(106, 105),
@@ -394,6 +409,8 @@ def acc_stride(m: Cycle, width: str, across: str, down: str, quarter: Place) -> 
         # The field is really three flags: enable, odd, pad.
         return range(code >> 1 & 1, count, 2) if code & 1 else range(count)
 
+    surprises = ". ".join(filter(None, (MISLEADING_COLUMNS.get(across), MISLEADING_ROWS.get(down))))
+    m.caution("misleading-keyword", bool(surprises), surprises)
     size, code = int(width), H.codes[across]
     zeros = [LANES] * (size // 2) if code & 0b101 == 0b101 else []
     rows = (
@@ -436,6 +453,7 @@ def agg(m: Cycle, reduction: str, then: str, factor: Place, dest: Place) -> None
         # Binary64 is exact for every result that fits.
         fits, word = (result >= -(2**31)) & (result < 2**31), convert(result, INT)
     else:
+        m.caution("leaves-float", True, f"`{then}` leaves a float in {dest.name}", dest)
         rounded = convert(result, F32)
         fits, word = finite(rounded) | ~finite(result), bitcast(stored(rounded), INT)
     m.require(fits, AGG_OVERFLOW, "the result, {result:g}, does not fit in 32 bits", result=result)
@@ -481,12 +499,14 @@ def blt(m: Cycle, a: Place, b: Place, target: int) -> None:
 @instruction("bnz", "cond", 3, LEFT, IGNORED, LABEL)
 def bnz(m: Cycle, a: Place, ignored: Place, target: int) -> None:
     """Branch if the first LR is not zero. The second plays no part."""
+    m.caution("ignored-operand", a != ignored, f"compares {a.name} with zero", ignored)
     m.jump(target, m.old(a).ne(0))
 
 
 @instruction("bz", "cond", 4, LEFT, IGNORED, LABEL)
 def bz(m: Cycle, a: Place, ignored: Place, target: int) -> None:
     """Branch if the first LR is zero. The second plays no part."""
+    m.caution("ignored-operand", a != ignored, f"compares {a.name} with zero", ignored)
     m.jump(target, m.old(a).eq(0))
 
 

@@ -11,7 +11,7 @@ from ipu_lang.isa.cycle import Cycle
 from ipu_lang.isa.datapath import LR, MULT_RES, R_ACC, R_CYCLIC, R, accumulate, greater, stored
 from ipu_lang.isa.fp8 import Fp8
 from ipu_lang.isa.operands import Field, Operand, OperandType, keywords, named, number
-from ipu_lang.isa.revision import Dialect, Hazard, Retired, Revision, Slot, by_name
+from ipu_lang.isa.revision import Dialect, Hazard, Pipeline, Retired, Revision, Slot, by_name
 from ipu_lang.isa.state import Mode, Option, Place, Register, real, register_file, switch
 from ipu_lang.isa.values import (
     F32,
@@ -93,6 +93,7 @@ ISA = Revision(
     bad_encoding=BAD_OPERAND,
     lr_conflict=Hazard("lr-conflict"),
     dialect=Dialect(vertices=True),
+    pipeline=Pipeline(activation=POST_AAQ.name),
     with_immediate={"ADD": "INC", "SUB": "DEC"},
     retired={
         "INCR": Retired("INC", "it takes 0 to 255, and `DEC` goes down"),
@@ -121,7 +122,7 @@ D = named(
 RA = named("R", "`r0` or `r1`", R.places)
 BYTE = number("U8", 0, 255)
 ANY_BYTE = number("B8", -128, 255, signed=True)
-ANY_HALF = number("B16", -32768, 65535)
+ANY_HALF = replace(number("B16", -32768, 65535), deceptive=True)
 K = number("K", 1, 9, bias=1)
 U3 = number("U3", 0, 7)
 SKIP = OperandType(
@@ -155,6 +156,14 @@ def dstructure(m: Cycle, register: Place) -> DStructure:
     m.require(((legal >> ds.groups) & 1).eq(1), BAD_OPERAND, message, groups=ds.groups)
     m.require(ds.pad.ne(3), BAD_OPERAND, f"{register.name} asks for pad mode 3; the last is 2")
     return ds
+
+
+def valid_lanes(m: Cycle, register: Place, *, may_be_empty: bool = False) -> Value:
+    """How many lanes a `ds` operand lets through. `may_be_empty` where none makes sense."""
+    count = ISA.fixed_crs.get(register.start)
+    message = f"{register.name} is always {count}, so {'only one' if count else 'no'} lane is valid"
+    m.caution("fixed-shape", count == 1 or (count == 0 and not may_be_empty), message)
+    return dstructure(m, register).valid
 
 
 # ---- cond
@@ -310,6 +319,8 @@ def ring_quarter(m: Cycle, index: Place, hazard: Hazard) -> Value:
 
 
 def address(m: Cycle, offset: Place, base: Place) -> Value:
+    message = "cr1 is always 1, whatever the host writes to it, so this base is row 1"
+    m.caution("fixed-base", base.start == 1, message)
     return checked_row(m, offset, base, ROWS, XMEM_RANGE) * LANES
 
 
@@ -355,6 +366,7 @@ def keep_products(m: Cycle, products: Value, which: int, shift: Place, register:
     if not m.mode.lane.is_float:
         message = f"{register.name} asks for an infinite pad, which {m.mode.name} cannot hold"
         m.require(ds.pad.eq(0), BAD_MODE, message)
+    m.caution("mask-not-loaded", which != 0, f"mask {which}")
     mask = bitcast(part(m.new(R_MASK), 16 * which, 16), MASK)
     on = datapath.grouped_mask(mask, m.new(shift), ds.groups)
     m.write(MULT_RES, datapath.masked(m, products, on, datapath.padding(m, ds.pad)))
@@ -498,7 +510,7 @@ def agg_sum_first(m: Cycle, lane: Place, ds: Place) -> None:
 
     Floats are added in binary64, from lane 0 up, and rounded once.
     """
-    datapath.aggregate_sum(m, m.old(lane) & 127, dstructure(m, ds).valid, first=True)
+    datapath.aggregate_sum(m, m.old(lane) & 127, valid_lanes(m, ds, may_be_empty=True), first=True)
 
 
 @instruction("AGG.SUM", "acc", 9, *AGGREGATED)
@@ -507,19 +519,19 @@ def agg_sum(m: Cycle, lane: Place, ds: Place) -> None:
 
     Floats are added in binary64, from lane 0 up, and rounded once.
     """
-    datapath.aggregate_sum(m, m.old(lane) & 127, dstructure(m, ds).valid, first=False)
+    datapath.aggregate_sum(m, m.old(lane) & 127, valid_lanes(m, ds), first=False)
 
 
 @instruction("AGG.MAX.FIRST", "acc", 10, *AGGREGATED)
 def agg_max_first(m: Cycle, lane: Place, ds: Place) -> None:
     """Set one lane of the accumulator to the greatest valid product, passing over NaNs."""
-    datapath.aggregate_max(m, m.old(lane) & 127, dstructure(m, ds).valid, first=True)
+    datapath.aggregate_max(m, m.old(lane) & 127, valid_lanes(m, ds, may_be_empty=True), first=True)
 
 
 @instruction("AGG.MAX", "acc", 11, *AGGREGATED)
 def agg_max(m: Cycle, lane: Place, ds: Place) -> None:
     """Raise one lane of the accumulator to the greatest valid product, passing over NaNs."""
-    datapath.aggregate_max(m, m.old(lane) & 127, dstructure(m, ds).valid, first=False)
+    datapath.aggregate_max(m, m.old(lane) & 127, valid_lanes(m, ds), first=False)
 
 
 @instruction(
@@ -551,7 +563,7 @@ def activate_quantize(m: Cycle, function: str, ds: Place) -> None:
     other bytes become zero. Otherwise results fill whole lanes, and the other lanes stay. The FP8
     modes cannot run it.
     """
-    valid = LANE_INDEX < dstructure(m, ds).valid
+    valid = LANE_INDEX < valid_lanes(m, ds)
     message = f"ACTIVATE.QUANTIZE needs INT8 or a wide mode, not {m.mode.name}"
     m.require(m.mode.decoder is None, BAD_MODE, message)
     result = activate(m, ACTIVATIONS[function], m.new(R_ACC))

@@ -308,6 +308,7 @@ class Multiplier:
 
     def __init__(self, m: Cycle, which: int, shift: Place, ds: Place, qf: Place) -> None:
         self.m, self.which, self.shift = m, which, shift
+        m.caution("mask-not-loaded", which != 0, f"mask {which}")
         self.ds, self.format = dstructure(m, ds), number_format(m, qf)
 
     def decode(self, codes: Value, register: Register, row: Value | int) -> Value:

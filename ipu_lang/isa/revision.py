@@ -95,6 +95,18 @@ class Dialect:
 
 
 @dataclass(frozen=True)
+class Pipeline:
+    """The registers that data passes through on its way from a load to a store, by name."""
+
+    inputs: tuple[str, ...] = ("r0", "r1", "r_cyclic")
+    mask: str = "r_mask"
+    products: str = "mult_res"
+    accumulator: str = "r_acc"
+    activation: str | None = None
+    """None where an activation goes straight to memory."""
+
+
+@dataclass(frozen=True)
 class Retired:
     """What became of an earlier revision's mnemonic."""
 
@@ -136,6 +148,7 @@ class Revision:
     flags: tuple[str, ...] = ()
     """The sticky flags, by their bit in the register `flags`."""
     dialect: Dialect = Dialect()
+    pipeline: Pipeline = Pipeline()
     retired: Mapping[str, Retired] = field(default_factory=dict)
     with_immediate: Mapping[str, str] = field(default_factory=dict)
     """For an instruction on three registers, the one that updates a register by a number."""
@@ -178,7 +191,11 @@ class Revision:
             for word, operand in zip(arguments, real.operands, strict=True)
             if word not in parameters
         )
-        operands = tuple(replace(passed[name], name=name) for name in parameters)
+        roles = {operand.name: operand.role for operand in real.operands}
+        operands = tuple(
+            replace(passed[name], name=name, role=roles.get(name, passed[name].role))
+            for name in parameters
+        )
         entry = Instruction(mnemonic, real.slot, real.opcode, operands, doc, None)
         self._add(replace(entry, stands_for=stands_for, preset=preset))
 

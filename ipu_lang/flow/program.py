@@ -1,0 +1,132 @@
+"""All that is known about the flow of one listing, each part worked out when first asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator, Mapping
+from functools import cached_property
+
+from ipu_lang.flow import constants
+from ipu_lang.flow.constants import Constants
+from ipu_lang.flow.graph import Graph, members
+from ipu_lang.flow.loops import Loop, find_loops
+from ipu_lang.flow.sources import Sources
+from ipu_lang.flow.steps import register_set, step_of
+from ipu_lang.isa.cycle import Read, Setup
+from ipu_lang.isa.effects import overlap, sees
+from ipu_lang.isa.state import Place
+from ipu_lang.listing import Listing
+
+
+class Flow:
+    """Registers are followed in the default mode. Instructions with errors are left out."""
+
+    def __init__(self, listing: Listing) -> None:
+        self.listing, self.revision = listing, listing.revision
+        setup = Setup(self.revision, self.revision.default_mode)
+        self.steps = [step_of(setup, bundle.word) for bundle in listing.bundles]
+        self.at_entry = Constants.at_entry(self.revision)
+        self._sources: dict[Place, Sources] = {}
+
+    @staticmethod
+    def of(listing: Listing) -> Flow:
+        """The flow that all who ask about this listing share."""
+        # Kept on the listing, as a cached property would be, so that it goes when that does.
+        kept = vars(listing)
+        flow: Flow = kept.get("flow") or kept.setdefault("flow", Flow(listing))
+        return flow
+
+    def register_set(self, *places: Place | str) -> int:
+        """Places, or their names, as a set of bits like those of a `Step`."""
+        found = (self.revision.places[p] if isinstance(p, str) else p for p in places)
+        return register_set(self.revision, found)
+
+    # ---- Paths
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph([self.at_entry.targets(step, at) for at, step in enumerate(self.steps)])
+
+    @cached_property
+    def reachable(self) -> frozenset[int]:
+        """The bundles that some path from entry leads to."""
+        size = len(self.steps)
+        arrives = self.graph.forward([int(at == 0) for at in range(size)], [0] * size)
+        return frozenset(at for at in range(size) if arrives[at] or at == 0)
+
+    @cached_property
+    def loops(self) -> tuple[Loop, ...]:
+        return find_loops(self.graph, self.writers(self.revision.pipeline.products))
+
+    def reached_before(self, stops: Container[int]) -> Container[int]:
+        """The bundles that can run with none of `stops` before them, as far as constants tell."""
+        return constants.up_to(self.revision, self.steps, stops)
+
+    @cached_property
+    def constants(self) -> Mapping[int, Constants]:
+        """By address. A bundle that they prove never to run is missing."""
+        return constants.on_every_path(self.revision, self.steps)
+
+    def first_pass(self, loop: Loop) -> Iterator[tuple[int, Constants]]:
+        """The bundles that must run on entering a loop, with what is known then."""
+        known = self.at_entry if loop.header == 0 else None
+        if any(None in targets for targets in self.graph.targets):
+            return
+        for at in self.graph.predecessors[loop.header]:
+            if at not in loop.body and at in self.constants:
+                arriving = self.constants[at].after(self.steps[at])
+                known = known.joined(arriving) if known else arriving
+        address, ahead = loop.header, set(loop.body)
+        while known and address in ahead and address in self.constants:
+            ahead.remove(address)
+            yield address, known
+            target, *others = known.targets(self.steps[address], address)
+            if others or target is None:
+                return
+            address, known = target, known.after(self.steps[address])
+
+    # ---- Values
+
+    def writers(self, *places: Place | str) -> frozenset[int]:
+        """The bundles that write any part of these places."""
+        wanted = self.register_set(*places)
+        return frozenset(at for at, step in enumerate(self.steps) if step.writes & wanted)
+
+    @cached_property
+    def written_before(self) -> list[int]:
+        """For each bundle, the registers that a bundle before it writes, on at least one path."""
+        return self.graph.forward([step.writes for step in self.steps], [0] * len(self.steps))
+
+    @cached_property
+    def needed_after(self) -> list[int]:
+        """For each bundle, the registers whose contents a later one reads, on at least one path."""
+        return self.graph.backward([s.needs for s in self.steps], [s.replaces for s in self.steps])
+
+    def is_supplied(self, address: int, read: Read) -> bool:
+        """Whether a read gets something from a write in its own bundle."""
+        return any(sees(self.revision, read, w) for w in self.steps[address].meaning.writes)
+
+    def sources_of(self, address: int, register_name: str) -> tuple[int, ...]:
+        """The bundles whose write the one at `address` may get when it reads a register.
+
+        That includes itself, where it reads the new value or is in a loop.
+        """
+        found = 0
+        for place in self.revision.places[register_name].parts:
+            if place not in self._sources:
+                self._sources[place] = Sources(place, self.graph, self.steps, self.constants)
+            reads = (r for r in self.steps[address].meaning.reads if overlap(r.place, place))
+            own = [self.is_supplied(address, read) for read in reads]
+            for supplied in set(own or [False]):
+                found |= self._sources[place].at(address, supplied=supplied)
+        return tuple(members(found))
+
+    @cached_property
+    def free_registers(self) -> tuple[str, ...]:
+        """The LRs and then the CRs that no instruction names, less the CRs that are spoken for."""
+        operations = (e.operation for b in self.listing.bundles for e in b.entries if e.operation)
+        named = (m for operation in operations for m in operation.meanings if isinstance(m, Place))
+        taken, revision = self.register_set(*named), self.revision
+        reserved = {*revision.fixed_crs, revision.mode_cr}
+        crs = (cr for cr in revision.places["cr"].parts if cr.start not in reserved)
+        candidates = (*revision.places["lr"].parts, *crs)
+        return tuple(place.name for place in candidates if not self.register_set(place) & taken)
