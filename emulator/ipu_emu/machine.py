@@ -282,7 +282,7 @@ class Machine:
                 stop = Stop("limit")
             elif self._interrupted:
                 self._interrupted, stop = False, Stop("interrupt")
-            elif not self._advance(*tiers.run(self._pc, end - self.cycles)):
+            elif (ran := tiers.run(self._pc, end - self.cycles)) and not self._advance(*ran):
                 stop = self._careful_cycle(stops, end, resuming=resume and self.cycles == started)
         if self.cycles != started:
             self._settle_nans()

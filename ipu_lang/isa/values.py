@@ -247,7 +247,7 @@ def select(condition: Value, a: Number, b: Number) -> Value:
 
 
 def either(condition: Value, a: Number, b: Number) -> Value:
-    """Like `select` on a scalar condition, but only the chosen side is computed."""
+    """Like `select` on a scalar condition, but only one side is computed. `a` is the usual one."""
     a, b, kind = _unify(a, b)
     assert not condition.lanes and a.lanes == b.lanes
     if condition.constant is not None:
@@ -342,8 +342,9 @@ def part(vector: Value, start: Number, lanes: int = LANES) -> Value:
 def window(ring: Value, start: Value) -> Value:
     """128 consecutive lanes of a ring whose size is a power of two."""
     start &= ring.lanes - 1
-    wrapped = part(concat(ring, part(ring, 0)), start)
-    return either(start <= ring.lanes - LANES, part(ring, start), wrapped)
+    last = ring.lanes - LANES
+    seam = concat(part(ring, last), part(ring, 0))
+    return either(start <= last, part(ring, start), part(seam, start - last))
 
 
 def insert(vector: Value, start: Number, data: Value) -> Value:

@@ -78,3 +78,8 @@ def test_interpreter(case):
     if "patch" not in case:
         assert ipu_lang.assemble(case["source"], case["isa"]).binary == b64decode(case["binary"])
     check_case(case, "interpreter")
+
+
+@pytest.mark.parametrize("case", all_cases("execute"), ids=name_of)
+def test_native(case):
+    check_case(case, "native")

@@ -12,6 +12,8 @@ from ipu_emu.engines.numpy_source import REFUSED, compile_step, compile_values
 from ipu_emu.storage import State
 from ipu_lang.isa.values import Value
 
+_MAX_PREPARED = 16  # in one call, as each takes milliseconds and a run must stay interruptible
+
 
 class Interpreter:
     def __init__(self, code: Code, state: State) -> None:
@@ -22,18 +24,20 @@ class Interpreter:
     def run(self, pc: int, budget: int, until: Container[int] = ()) -> tuple[int, int]:
         """Run at most `budget` cycles, and give the next address and the cycles done.
 
-        It stops early before a bundle whose guard fails, outside the program, and on coming to
-        one of `until`.
+        It stops before a bundle whose guard fails, outside the program, and on coming to one of
+        `until`. It may also stop sooner, but not before the first cycle.
         """
         if self._crs != self._state.cr_bytes:
             self._crs, self._steps = bytes(self._state.cr_bytes), {}
         steps, runs, size = self._steps, self._state.runs, len(self._code.words)
+        prepared = 0
         with np.errstate(all="ignore"):
             for done in range(budget):
                 try:
                     step = steps[pc]
                 except KeyError:
-                    if not 0 <= pc < size:
+                    prepared += 1
+                    if not 0 <= pc < size or prepared > _MAX_PREPARED:
                         return pc, done
                     step = steps[pc] = compile_step(self._code.step(pc))(self._state, pc + 1)
                 following = step()

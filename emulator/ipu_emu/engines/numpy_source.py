@@ -6,7 +6,7 @@ and all that depends on CRs alone. The function that it returns runs on every cy
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, Protocol
@@ -16,7 +16,7 @@ import numpy as np
 from ipu_emu.engines import numpy_ops
 from ipu_emu.engines.emitter import Emitter
 from ipu_emu.engines.numpy_ops import Array
-from ipu_emu.engines.step import Step, Store
+from ipu_emu.engines.step import Step, Store, contents
 from ipu_lang.isa.state import Storage
 from ipu_lang.isa.values import (
     ALL_LANES,
@@ -52,7 +52,7 @@ def compile_step(step: Step) -> Callable[[Views, int], Callable[[], int]]:
         source.guard(guard)
     for value in step.values():
         source.emit(value)
-    source.commit(step.stores)
+    source.commit(step)
     jumps, target = source.emit(step.jumps), source.emit(step.target)
     return source.finish(f"{target} if {jumps} else following")
 
@@ -64,11 +64,11 @@ def compile_values(values: tuple[Value, ...]) -> Callable[[Views, int], Callable
 
 
 @lru_cache(maxsize=256)
-def _table(function: Callable[..., Value], *parameters: int) -> Array:
+def table(function: Callable[..., Value], *parameters: int) -> Array:
     results = function(const(range(256), I32), *map(const, parameters))
     source = _Source()
-    table: Array = source.finish(source.emit(results))(None, 0)()
-    return table
+    values: Array = source.finish(source.emit(results))(None, 0)()
+    return values
 
 
 _GLOBALS = {
@@ -76,7 +76,7 @@ _GLOBALS = {
     **{f.__name__: f for f in (numpy_ops.mask_lanes, numpy_ops.splat, numpy_ops.insert)},
     "libm": numpy_ops.libm,
     "np": np,
-    "table": _table,
+    "table": table,
     "from_bytes": int.from_bytes,
 }
 
@@ -133,22 +133,18 @@ class _Source(Emitter[str]):
         else:
             self._line(f"if not {name}: return {REFUSED}")
 
-    def commit(self, stores: Sequence[Store]) -> None:
-        values, written = [], set()
-        for store in stores:
-            name = self.emit(store.value)
-            # A view must not change between the start of the cycle and its own store.
-            values.append(self._let(f"{name}.copy()") if written & _viewed(store.value) else name)
-            written.add(store.storage.name)
-        for store, value in zip(stores, values, strict=True):
+    def commit(self, step: Step) -> None:
+        for view in step.overwritten_views():
+            self.known[view] = self._let(f"{self.emit(view)}.copy()")
+        for store in step.stores:
             condition = "" if store.when.constant else f"if {self.emit(store.when)}: "
-            self._line(f"{condition}{self._destination(store)} = {value}")
+            self._line(f"{condition}{self._destination(store)} = {self.emit(store.value)}")
 
     def _destination(self, store: Store) -> str:
         start, lanes = self.emit(store.start), store.value.lanes
         if not lanes:
             return f"{self._elements(store.storage)}[{start}]"
-        whole = Value(Op.STATE, store.storage.kind, store.storage.count, (), store.storage)
+        whole = contents(store.storage)
         if store.start.constant is None:
             return f"{self.emit(whole)}[{start}:{start} + {lanes}]"
         return f"{self.emit(part(whole, store.start, lanes))}[...]"
@@ -173,7 +169,7 @@ class _Source(Emitter[str]):
     # ---- The two stages
 
     def emit(self, value: Value) -> str:
-        if self.lines is self.inner and self._is_invariant(value):
+        if value not in self.known and self.lines is self.inner and self._is_invariant(value):
             with self._outer_stage():
                 return super().emit(value)
         return super().emit(value)
@@ -257,10 +253,10 @@ class _Source(Emitter[str]):
             case Op.LIBM:
                 return f"libm({value.attr!r}, {', '.join([a, *rest])})"
             case Op.TABLE:
-                table = f"table({', '.join([self._global(value.attr), *rest])})"
+                lookup = f"table({', '.join([self._global(value.attr), *rest])})"
                 if not rest:
-                    table = self._global(_table(value.attr))
-                return f"{table}.take({a})" if value.lanes else f"{table}[{a}]"
+                    lookup = self._global(table(value.attr))
+                return f"{lookup}.take({a})" if value.lanes else f"{lookup}[{a}]"
             case Op.SPLAT:
                 return f"splat({a}, {kind.name}, {value.lanes})"
             case Op.ELEMENT:
@@ -321,14 +317,3 @@ def _is_view(value: Value) -> bool:
     if value.op is Op.BITCAST and value.lanes and value.args[0].lanes:
         return _is_view(value.args[0])
     return value.op is Op.STATE
-
-
-def _viewed(value: Value) -> set[str]:
-    """The storage that a vector may share its bytes with."""
-    if not value.lanes:
-        return set()
-    if value.op is Op.EITHER:
-        return _viewed(value.args[1]) | _viewed(value.args[2])
-    if value.op is Op.SLICE or value.op is Op.BITCAST:
-        return _viewed(value.args[0])
-    return {value.attr.name} if value.op is Op.STATE else set()

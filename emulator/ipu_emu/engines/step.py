@@ -58,6 +58,19 @@ class Step:
         stored = (v for store in self.stores for v in (store.when, store.start, store.value))
         return [*stored, self.jumps, self.target]
 
+    def overwritten_views(self) -> set[Value]:
+        """The stored vectors that are part of some storage which an earlier store changes.
+
+        Engines leave a vector in its storage for as long as they can, so these need a copy.
+        """
+        views: set[Value] = set()
+        written: set[str] = set()
+        for store in self.stores:
+            if written & _viewed(store.value):
+                views.add(store.value)
+            written.add(store.storage.name)
+        return views
+
 
 def step_for(setup: Setup, word: int, address: int, hooks: Hooks) -> Step:
     # Without stops a bundle means the same wherever it stands.
@@ -82,6 +95,16 @@ def _step(setup: Setup, word: int, address: int, hooks: Hooks) -> Step:
 
 def contents(storage: Storage) -> Value:
     return Value(Op.STATE, storage.kind, storage.count, (), storage)
+
+
+def _viewed(value: Value) -> set[str]:
+    if not value.lanes:
+        return set()
+    if value.op is Op.EITHER:
+        return _viewed(value.args[1]) | _viewed(value.args[2])
+    if value.op is Op.SLICE or value.op is Op.BITCAST:
+        return _viewed(value.args[0])
+    return {value.attr.name} if value.op is Op.STATE else set()
 
 
 def _stop_guards(setup: Setup, bundle: Semantics, address: int) -> Iterator[Value]:

@@ -1,17 +1,184 @@
-"""Which engine runs which cycles."""
+"""Which engine runs which cycles.
+
+`auto` interprets until that has cost as much as translating the hot bundles would, and then
+translates them. Whenever the run ends, it has spent at most about twice what the better choice
+would have. The count and the translation belong to the program, not to a machine, so that many
+short runs add up too.
+"""
 
 from __future__ import annotations
 
+import threading
+import warnings
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
 from ipu_emu.engines.code import Code
 from ipu_emu.engines.interpreter import Interpreter
+from ipu_emu.engines.step import Step
 from ipu_emu.storage import State
+from ipu_lang.isa.values import Op, walk
+
+if TYPE_CHECKING:
+    from ipu_emu.engines.native import Native, Translation
 
 ENGINES = ("auto", "interpreter", "native")
 
+# Costs, in the time of one of the interpreter's vector operations: a third of a microsecond.
+_LOADING_LLVM = 120_000
+_STARTING_A_TRANSLATION = 30_000
+_TRANSLATING_AN_OPERATION = 1_000
+_SWITCHING_ENGINES = 40
+_LIBM_CALLS = 30
+
+_HOT_SHARE = 1024
+"""A bundle is translated with the hottest if it has run at least once for this many of its runs."""
+_EAGER_BUNDLES = 256
+"""`native` translates all of a program up to this size, and of a larger one what is hot."""
+
+# Each call returns within some tens of milliseconds, so that a run can be interrupted.
+_INTERPRETED_CYCLES = 400
+_NATIVE_OPERATIONS = 1 << 21
+_WAIT_SECONDS = 0.02
+
+
+class EngineError(RuntimeError):
+    """The native engine was asked for, and cannot be used."""
+
 
 class Tiers:
+    """The engines of one machine, for one program."""
+
     def __init__(self, code: Code, state: State, engine: str) -> None:
         self.interpreter = Interpreter(code, state)
+        self._state, self._engine = state, engine
+        self._shared = None if engine == "interpreter" else _translator(code)
+        self._native: Native | None = None
+        self._runs = np.asarray(state.runs)[: len(code.words)]
 
-    def run(self, pc: int, budget: int) -> tuple[int, int]:
-        return self.interpreter.run(pc, min(budget, 1000))
+    def run(self, pc: int, budget: int) -> tuple[int, int] | None:
+        """As `Interpreter.run`; or None, to be called again, while a translation is under way."""
+        shared, entries = self._shared, frozenset[int]()
+        if shared is None:
+            return self.interpreter.run(pc, min(budget, _INTERPRETED_CYCLES))
+        if self._engine == "native":
+            shared.translate_eagerly()
+        if not shared.is_ready():
+            return None
+        if shared.failure:
+            return self._give_up(shared.failure)
+        if translation := shared.translation:
+            entries = translation.entries
+            if pc in entries:
+                return self._bound(translation).run(pc, min(budget, shared.cycles_per_call))
+        before = self._runs.copy()
+        result = self.interpreter.run(pc, min(budget, _INTERPRETED_CYCLES), entries)
+        shared.record(self._runs - before)
+        return result
+
+    def _bound(self, translation: Translation) -> Native:
+        if self._native is None or self._native.translation is not translation:
+            from ipu_emu.engines.native import Native
+
+            self._native = Native(translation, self._state)
+        return self._native
+
+    def _give_up(self, failure: Exception) -> None:
+        problem = f"the native engine cannot be used ({type(failure).__name__}: {failure})"
+        if self._engine == "native":
+            raise EngineError(problem) from failure
+        _warn_once(f"{problem}; interpreting instead, which is much slower")
+        self._shared = None
+
+
+class _Translator:
+    """What all machines of the process know about one program."""
+
+    llvm_is_loaded = False
+
+    def __init__(self, code: Code) -> None:
+        self.translation: Translation | None = None
+        self.failure: Exception | None = None
+        self.cycles_per_call = 0
+        self._code = code
+        self._lock = threading.Lock()
+        self._worker: threading.Thread | None = None
+        self._translated = np.zeros(len(code.words), bool)
+        self._heat = np.zeros(len(code.words), np.int64)
+        """Interpreted runs since the last translation."""
+        self._switches = 0
+        self._cycles_to_review = _INTERPRETED_CYCLES
+
+    def is_ready(self) -> bool:
+        if worker := self._worker:
+            worker.join(_WAIT_SECONDS)
+        return self._worker is None
+
+    def translate_eagerly(self) -> None:
+        if not self.translation and 0 < len(self._heat) <= _EAGER_BUNDLES:
+            with self._lock:
+                self._start(np.ones_like(self._translated))
+
+    def record(self, runs: np.ndarray) -> None:
+        """Take note of some interpreted cycles, and translate if that has come to pay."""
+        with self._lock:
+            runs[self._translated] = 0
+            self._heat += runs
+            cycles = int(runs.sum())
+            self._switches += cycles > 0
+            self._cycles_to_review -= cycles
+            if self._cycles_to_review < 0:
+                self._review()
+
+    def _review(self) -> None:
+        hot = self._heat >= max(2, self._heat.max() // _HOT_SHARE)
+        region = np.flatnonzero(hot | self._translated)
+        operations = np.array([_operations(self._code.step(a)) for a in region.tolist()], int)
+        spent = operations @ self._heat[region] + self._switches * _SWITCHING_ENGINES
+        price = operations.clip(max=40).sum() * _TRANSLATING_AN_OPERATION + _STARTING_A_TRANSLATION
+        if hot.any() and spent >= price + (0 if _Translator.llvm_is_loaded else _LOADING_LLVM):
+            self._start(hot | self._translated)
+        self._cycles_to_review = int(self._heat.sum()) // 8
+
+    def _start(self, region: np.ndarray) -> None:
+        # On a thread, as LLVM cannot be interrupted and a run can.
+        if self._worker is None and self.failure is None:
+            self._worker = threading.Thread(target=self._translate, args=(region,), name="ipu-llvm")
+            self._worker.start()
+
+    def _translate(self, region: np.ndarray) -> None:
+        try:
+            from ipu_emu.engines.native import Translation
+
+            addresses = np.flatnonzero(region).tolist()
+            slowest = max(_operations(self._code.step(address)) for address in addresses)
+            self.cycles_per_call = _NATIVE_OPERATIONS // slowest
+            self.translation = Translation(self._code, addresses)
+            _Translator.llvm_is_loaded = True
+        except Exception as error:  # not installed, or a system that forbids generated code
+            self.failure = error
+        with self._lock:
+            self._translated, self._switches, self._worker = region, 0, None
+            self._heat.fill(0)
+
+
+_translator = lru_cache(maxsize=128)(_Translator)
+
+
+@lru_cache(maxsize=4096)
+def _operations(step: Step) -> int:
+    """How much work a step is. The time to interpret it and to translate it both follow that."""
+    values = walk([*step.guards, *step.values()])
+    work = (_LIBM_CALLS if v.op is Op.LIBM else 1 for v in values if v.lanes and v.args)
+    return 1 + sum(work)
+
+
+_warned = threading.Event()
+
+
+def _warn_once(message: str) -> None:
+    if not _warned.is_set():
+        _warned.set()
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
