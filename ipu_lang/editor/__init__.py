@@ -1,0 +1,6 @@
+"""What an editor asks about a file, in offsets and spans.
+
+`Workspace.open` gives a `Document`, and each query is a function of one, in a module of its own.
+A document sees its text in three ways: as written (`written`, `tags`), which holds however broken
+it is; as Jinja scopes it (`names`); and as it expands and assembles (`sites`, `mentions`).
+"""

@@ -1,0 +1,232 @@
+"""What may be typed at a cursor: only what fits there, the likeliest first."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from ipu_lang.editor.descriptions import macro_signature, remark_on
+from ipu_lang.editor.document import Document
+from ipu_lang.editor.markup import few, plain, snippet_text
+from ipu_lang.editor.names import Definition
+from ipu_lang.editor.registers import configured_value, free_registers
+from ipu_lang.editor.tags import IDENTIFIER, STRING, Tag
+from ipu_lang.isa import REVISIONS
+from ipu_lang.isa.manual import describe
+from ipu_lang.isa.operands import Operand, OperandType, parse_number, spelling
+from ipu_lang.isa.revision import Instruction
+from ipu_lang.isa.state import Place
+from ipu_lang.lints import RULES
+from ipu_lang.project import TemplateObject
+from ipu_lang.source import Span
+from ipu_lang.templates.sandbox import Sandbox
+
+Kind = Literal["instruction", "register", "keyword", "label", "variable", "macro", "module"]
+
+_STATEMENTS = ("set", "for", "if", "macro", "include", "import", "from", "call", "with")
+_PATH = re.compile(rf"((?:{IDENTIFIER}\s*\.\s*)*)\w*$")
+_NEW_NAME = re.compile(r"\{%[-+]?\s*(?:(?:set|for)\s+[\w\s,]*|macro\s+[^=]*)$")
+_DIRECTIVE = re.compile(r"ipu:\s*(?:(isa)\s*=\s*|ignore\[[^\]]*?)([\w.-]*)$")
+
+
+@dataclass(frozen=True)
+class Completion:
+    label: str
+    kind: Kind
+    detail: str = ""
+    documentation: str = ""
+    """Markdown."""
+    text: str = ""
+    """What is inserted, if not the label."""
+    snippet: str = ""
+    """The same with tab stops, for an editor that has them."""
+
+
+@dataclass(frozen=True)
+class Completions:
+    replaced: Span
+    items: list[Completion]
+
+
+def complete(document: Document, offset: int) -> Completions:
+    source, tag = document.source, document.tags.at(offset)
+    before = source.text[max(source.text.rfind("\n", 0, offset) + 1, offset - 200) : offset]
+    if tag and tag.kind != "comment" and offset >= tag.span.start + 2:
+        typed = len(re.split(r"\W", before)[-1])
+        return Completions(
+            source.span(offset - typed, offset), list(_in_tag(document, tag, offset))
+        )
+    if (tag and offset > tag.span.start) or document.written.in_comment(offset):
+        return _in_comment(source.span(offset - len(before), offset))
+    word = source.span(offset - len(re.split(r"[^\w.]", before)[-1]), offset)
+    if before.removesuffix(word.text).endswith("}}"):
+        return Completions(word, [])
+    if found := document.written.operand_at(offset):
+        operand = found[0].operand(found[1])
+        return Completions(word, list(_operands(document, operand, offset)) if operand else [])
+    return Completions(word, [*_mnemonics(document, offset), *_macro_calls(document, offset)])
+
+
+# ---- Instructions
+
+
+def _mnemonics(document: Document, offset: int) -> Iterator[Completion]:
+    revision, phrase = document.revision, document.written.mnemonic_at(offset)
+    others = [p.instruction for p in document.written.companions(offset) if p.instruction]
+    free = Counter(slot.kind for slot in revision.slots)
+    for other in others:
+        kinds = {choice.slot for choice in revision.lookup(other.mnemonic)}
+        free.subtract([kind for kind in free if kind in kinds and free[kind] > 0][:1])
+    for mnemonic in revision.mnemonics:
+        fitting = [i for i in revision.lookup(mnemonic) if free[i.slot] > 0 and _joins(i, others)]
+        for instruction in fitting[:1]:
+            stops = (f"${{{n}:{o.name}}}" for n, o in enumerate(instruction.operands, start=1))
+            has_operands = phrase is not None and bool(phrase.operands)
+            yield Completion(
+                mnemonic,
+                "instruction",
+                instruction.signature,
+                describe(instruction, revision),
+                snippet="" if has_operands else " ".join([mnemonic, *stops]),
+            )
+
+
+def _joins(instruction: Instruction, others: list[Instruction]) -> bool:
+    real = (other for other in others if not other.is_nop and not instruction.is_nop)
+    return not any(instruction.slot in o.barred or o.slot in instruction.barred for o in real)
+
+
+def _macro_calls(document: Document, offset: int) -> Iterator[Completion]:
+    for path, definition in _reachable(document, offset):
+        if definition.kind == "macro":
+            call = _name(document, path, definition)
+            text, snippet = f"{{{{ {path}() }}}}", f"{{{{ {call.snippet} \\}}\\}}"
+            yield Completion(path, "macro", call.detail, call.documentation, text, snippet)
+
+
+# ---- Operands
+
+
+def _operands(document: Document, operand: Operand, offset: int) -> Iterator[Completion]:
+    """Aliases, then the registers or keywords themselves, or else labels."""
+    for path, definition in _reachable(document, offset):
+        if _fit(document, definition, operand.type) is not False:
+            item = _name(document, path, definition)
+            yield Completion(path, "variable", item.detail, item.documentation, f"{{{{ {path} }}}}")
+    if operand.type.is_target:
+        yield from _labels(document, offset)
+    free = {name for names in free_registers(document).values() for name in names}
+    for meaning in operand.type.names.values():
+        if isinstance(meaning, Place):
+            detail = "free" if meaning.name in free else ""
+            yield Completion(meaning.name, "register", detail, configured_value(document, meaning))
+        elif meaning not in operand.type.reserved:
+            yield Completion(spelling(meaning), "keyword", operand.role)
+
+
+def _fit(document: Document, definition: Definition, kind: OperandType) -> bool | None:
+    """Whether printing a name gives an operand of a type; None if its value is not known."""
+    values = document.values_of(definition)
+    if not values:
+        printable = definition.kind in ("parameter", "variable") and not definition.members
+        return None if printable else False
+    if kind.is_target:
+        return any(label.text == values[0] for label in document.written.labels) or any(
+            label.word.text == values[0] for label in document.listing.labels
+        )
+    number = parse_number(values[0])
+    return values[0].lower() in kind.codes or (number is not None and number in kind.numbers)
+
+
+def _labels(document: Document, offset: int) -> Iterator[Completion]:
+    has_locals = document.revision.dialect.local_labels
+    found: dict[str, str] = {}
+    for label in document.written.labels:
+        if has_locals and label.text.isdigit():
+            if label.start < offset:
+                found[f"{label.text}b"] = f"line {label.line}"
+            else:
+                found.setdefault(f"{label.text}f", f"line {label.line}")
+        else:
+            found[label.text] = f"line {label.line}"
+    for rendered in document.listing.labels:
+        if not (has_locals and rendered.word.text.isdigit()):
+            found[rendered.word.text] = f"bundle {rendered.address}"
+    return (Completion(name, "label", where) for name, where in found.items())
+
+
+def _reachable(document: Document, offset: int) -> Iterator[tuple[str, Definition]]:
+    """Each name in scope, and each member of one, as it would be written."""
+    for name, definition in document.names.visible(document.source, offset).items():
+        if definition.kind != "builtin":
+            yield name, definition
+            members = definition.members.items()
+            yield from ((f"{name}.{key}", member) for key, member in members if key.isidentifier())
+
+
+# ---- Jinja
+
+
+def _in_tag(document: Document, tag: Tag, offset: int) -> Iterator[Completion]:
+    typed = re.sub(STRING, '""', document.source.text[tag.span.start : offset][-400:])
+    path = _PATH.search(typed)
+    if re.fullmatch(r"\{%[-+]?\s*\w*", typed):
+        yield from (Completion(word, "keyword") for word in _statements(document, tag))
+    elif re.search(r"\|\s*\w*$", typed):
+        yield from (Completion(name, "macro", "filter") for name in sorted(Sandbox(0).filters))
+    elif typed.replace('""', "").count('"') % 2 or "'" in typed:
+        yield from _registers_for_alias(document) if tag.keyword == "set" else ()
+    elif path and not _NEW_NAME.match(typed):
+        owners = re.findall(IDENTIFIER, path[1])
+        owner = document.names.resolve(owners, document.source, offset)
+        visible = document.names.visible(document.source, offset) if not owners else {}
+        yield from _names(document, owner.members if owner else visible, tag, offset)
+
+
+def _names(
+    document: Document, names: Mapping[str, Definition], tag: Tag, offset: int
+) -> Iterator[Completion]:
+    """Those that give the operand which the tag stands for come first."""
+    phrase, index = document.written.operand_at(offset) or (None, 0)
+    operand = phrase.operand(index) if phrase and tag.kind == "expression" else None
+
+    def rank(name: str) -> int:
+        fit = _fit(document, names[name], operand.type) if operand else None
+        return {True: 0, None: 1, False: 2}[fit]
+
+    return (_name(document, name, names[name]) for name in sorted(names, key=rank))
+
+
+def _name(document: Document, path: str, definition: Definition) -> Completion:
+    remark = plain(remark_on(definition))
+    if definition.kind == "macro":
+        stops = (f"${{{n}:{name}}}" for n, name in enumerate(definition.parameters, start=1))
+        snippet = f"{snippet_text(path)}({', '.join(stops)})"
+        return Completion(path, "macro", macro_signature(definition), remark, snippet=snippet)
+    is_module = definition.members or isinstance(definition.value, TemplateObject)
+    detail = few(value[:40] for value in document.values_of(definition))
+    return Completion(path, "module" if is_module else "variable", detail, remark)
+
+
+def _statements(document: Document, tag: Tag) -> list[str]:
+    blocks = document.tags.blocks
+    around = [b.opening.keyword for b in blocks if b.span.start < tag.span.start < b.span.end]
+    branches = ("elif", "else") if around[-1:] == ["if"] else ()
+    return [*(f"end{keyword}" for keyword in around[-1:]), *branches, *_STATEMENTS]
+
+
+def _registers_for_alias(document: Document) -> Iterator[Completion]:
+    free = (name for names in free_registers(document).values() for name in names)
+    return (Completion(name, "register", "free") for name in free)
+
+
+def _in_comment(line: Span) -> Completions:
+    directive = _DIRECTIVE.search(line.text)
+    if directive is None:
+        return Completions(line.source.span(line.end), [])
+    names = sorted(REVISIONS if directive[1] else RULES)
+    typed = line.source.span(line.start + directive.start(2), line.end)
+    return Completions(typed, [Completion(name, "keyword") for name in names])

@@ -1,0 +1,88 @@
+"""What hover and completion say about a template's name, and about a register."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ipu_lang.editor.document import Document
+from ipu_lang.editor.markup import block, code, few, line_of, plain
+from ipu_lang.editor.names import Definition
+from ipu_lang.editor.registers import configured_value, free_registers
+from ipu_lang.isa.state import Place
+from ipu_lang.source import Span
+
+_COMMENT = re.compile(r"\{#-?(.*?)(?:-?#\}|$)|(?:#|//)(.*)")
+_CODE = re.compile(r"""(?:\{%.*?%\}|"[^"]*"|'[^']*'|[^#{/]|\{(?!#)|/(?!/))*+""")
+
+
+def describe_name(document: Document, definition: Definition, values: list[str]) -> Iterator[str]:
+    """Paragraphs of Markdown."""
+    span = definition.span
+    if definition.kind == "macro":
+        yield block(f"{{% macro {macro_signature(definition)} %}}")
+    elif values:
+        yield f"{code(definition.name)} = {few(map(code, values), 8)}"
+    elif definition.kind == "undefined":
+        yield f"{code(definition.name)} is not defined."
+    else:
+        yield f"{code(definition.name)}: {_KINDS[definition.kind]}"
+    if span and (remark := remark_on(definition)):
+        yield plain(remark)
+    if span and (definition.kind == "setting" or span.source != document.source):
+        yield f"From {plain(line_of(span, document.source))}."
+    if definition.kind == "setting" and definition.members:
+        yield f"Has {few(map(code, definition.members), 16)}."
+
+
+_KINDS = {
+    "variable": "a template variable",
+    "parameter": "a macro's parameter",
+    "module": "an imported file",
+    "setting": "given to the template",
+    "builtin": "built into Jinja",
+}
+
+
+def describe_register(document: Document, place: Place, besides: str = "") -> Iterator[str]:
+    """Paragraphs of Markdown. The alias `besides` has been described already."""
+    yield f"{code(place.name)}: {place.register.doc}"
+    if value := configured_value(document, place):
+        yield value
+    if aliases := [name for name in aliases_of(document, place) if name != besides]:
+        yield f"{'Also named' if besides else 'Named'} {few(map(code, aliases), 8)}."
+    if free := free_registers(document).get(place.register.name):
+        yield f"Free: {', '.join(map(code, free))}."
+
+
+def aliases_of(document: Document, place: Place) -> list[str]:
+    definitions = (occurrence.definition for occurrence in document.names.declarations)
+    named = (d.name for d in definitions if str(d.value).lower() == place.name.lower())
+    return list(dict.fromkeys(named))
+
+
+def macro_signature(macro: Definition) -> str:
+    return f"{macro.name}({', '.join(macro.parameters)})"
+
+
+def remark_on(definition: Definition) -> str:
+    """The comment beside a definition; for a macro that has none, the comments above it."""
+    span = definition.span
+    if span is None or definition.kind == "parameter":
+        return ""
+    beside = _comment_in(span.source.line_span(span.line))
+    if beside or definition.kind != "macro":
+        return beside
+    lines: list[str] = []
+    for number in range(span.line - 1, 0, -1):
+        line = span.source.line_span(number)
+        if not _COMMENT.fullmatch(line.text.strip()):
+            break
+        lines.insert(0, _comment_in(line))
+    return " ".join(lines)
+
+
+def _comment_in(line: Span) -> str:
+    before = _CODE.match(line.text)
+    comment = _COMMENT.match(line.text, before.end() if before else 0)
+    return (comment[1] or comment[2] or "").strip() if comment else ""

@@ -1,0 +1,118 @@
+"""One file in an editor, with the indexes that queries share. Each is built when first needed."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from ipu_lang.analysis import Analysis
+from ipu_lang.diagnostics import Diagnostic
+from ipu_lang.editor.mentions import Mention, find_mentions
+from ipu_lang.editor.names import Definition, Names
+from ipu_lang.editor.scoping import resolve_names
+from ipu_lang.editor.sites import Site, find_sites
+from ipu_lang.editor.tags import Tags, touches
+from ipu_lang.editor.written import Written
+from ipu_lang.flow import Flow
+from ipu_lang.isa import Revision
+from ipu_lang.isa.state import Place
+from ipu_lang.lints import diagnose
+from ipu_lang.listing import Listing
+from ipu_lang.project.toml_file import Reader
+from ipu_lang.source import Source, Span
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Document:
+    source: Source
+    analysis: Analysis
+    """Of the file itself, or of a program that includes it."""
+    read: Reader
+    settled_isa: str | None
+    """The revision that detection is to keep to while the file is edited."""
+
+    @property
+    def is_included(self) -> bool:
+        return self.analysis.source != self.source
+
+    @property
+    def revision(self) -> Revision:
+        return self.analysis.revision
+
+    @property
+    def listing(self) -> Listing:
+        return self.analysis.listing
+
+    @cached_property
+    def flow(self) -> Flow:
+        return Flow.of(self.listing)
+
+    @cached_property
+    def diagnostics(self) -> list[Diagnostic]:
+        """Of the whole program, with lints."""
+        return diagnose(self.analysis)
+
+    @cached_property
+    def tags(self) -> Tags:
+        return Tags(self.source)
+
+    @cached_property
+    def written(self) -> Written:
+        return Written(self.tags, self.revision)
+
+    @cached_property
+    def names(self) -> Names:
+        return resolve_names((self.analysis.source, self.source), self.analysis.settings, self.read)
+
+    @cached_property
+    def mentions(self) -> list[Mention]:
+        sources = dict.fromkeys((self.analysis.source, *self.analysis.expansion.included))
+        others = (Written(Tags(s), self.revision) for s in sources if s != self.source)
+        return find_mentions(self.listing, (self.written, *others))
+
+    @cached_property
+    def sites(self) -> Mapping[Span, list[Site]]:
+        return find_sites(self.listing, self.source)
+
+    def sites_at(self, offset: int) -> tuple[Span | None, list[Site]]:
+        """The mnemonic or operand at a cursor, and each of its expansions."""
+        near = [span for span in self.sites if touches(span, offset)]
+        span = min(near, key=lambda s: (s.end == offset, s.end - s.start), default=None)
+        return span, self.sites[span] if span else []
+
+    @cached_property
+    def printed(self) -> Mapping[Span, list[str]]:
+        """The different texts that each `{{ }}` of the program gives, unless it calls a macro."""
+        expansion = self.analysis.expansion
+        texts: dict[Span, dict[str, None]] = defaultdict(dict)
+        for piece, start in zip(expansion.pieces, expansion.starts, strict=False):
+            if not piece.literal and piece.length:
+                texts[piece.span][expansion.text[start : start + piece.length]] = None
+        return {span: list(found) for span, found in texts.items()}
+
+    def values_of(self, definition: Definition) -> list[str]:
+        """What a name stands for: one text, or one for each call or pass, as far as is known."""
+        if isinstance(definition.value, str | int | float | list | tuple):
+            return [str(definition.value)]
+        return list(self._printed_by.get(definition, ()))
+
+    def place_named(self, text: str) -> Place | None:
+        """The register that an operand's text names."""
+        return self._operand_places.get(text.lower())
+
+    @cached_property
+    def _printed_by(self) -> Mapping[Definition, dict[str, None]]:
+        texts: dict[Definition, dict[str, None]] = defaultdict(dict)
+        for span, definition in self.names.occurrences:
+            tag = self.tags.at(span.start) if span.source == self.source else None
+            if tag and tag.inside == span.text:
+                texts[definition] |= dict.fromkeys(self.printed.get(tag.span, ()))
+        return texts
+
+    @cached_property
+    def _operand_places(self) -> Mapping[str, Place]:
+        kinds = {o.type for instruction in self.revision.instructions for o in instruction.operands}
+        meanings: Iterator[object] = (meaning for kind in kinds for meaning in kind.names.values())
+        return {m.name.lower(): m for m in meanings if isinstance(m, Place)}

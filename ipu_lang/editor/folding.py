@@ -1,0 +1,50 @@
+"""What can be folded: Jinja's blocks, comments, and the code under each label."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from ipu_lang.editor.document import Document
+
+
+class Fold(NamedTuple):
+    """Lines count from 1. The first stays in view."""
+
+    first: int
+    last: int
+    is_comment: bool = False
+
+
+def folds(document: Document) -> list[Fold]:
+    # A block's closing tag stays in view too.
+    blocks = (Fold(b.span.line, b.span.end_line - 1) for b in document.tags.blocks)
+    found = (*blocks, *_comments(document), *_labelled(document))
+    return sorted({fold.first: fold for fold in found if fold.first < fold.last}.values())
+
+
+def _comments(document: Document) -> Iterator[Fold]:
+    source = document.source
+    spans = [*document.written.comments, *(t.span for t in document.tags if t.kind == "comment")]
+    alone = (s for s in spans if not source.text[s.start - s.column + 1 : s.start].strip())
+    lines = sorted({line for span in alone for line in range(span.line, span.end_line + 1)})
+    for _, run in groupby(enumerate(lines), key=lambda pair: pair[1] - pair[0]):
+        numbers = [line for _, line in run]
+        yield Fold(numbers[0], numbers[-1], is_comment=True)
+
+
+def _labelled(document: Document) -> Iterator[Fold]:
+    """Up to the last instruction before the next label, or before the end of the block."""
+    labels, phrases = document.written.labels, iter(document.written.phrases)
+    ends = [*(label.start for label in labels[1:]), len(document.source.text)]
+    phrase = next(phrases, None)
+    for label, following in zip(labels, ends, strict=False):
+        around = (
+            b.span.end for b in document.tags.blocks if b.span.start < label.start < b.span.end
+        )
+        end, last = min([following, *around]), label.end
+        while phrase and phrase.end <= end:
+            last, phrase = max(last, phrase.end), next(phrases, None)
+        inner = (b.span.end for b in document.tags.blocks if label.start < b.span.start < last)
+        yield Fold(label.line, document.source.position(max([last, *inner]))[0])

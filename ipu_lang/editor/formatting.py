@@ -1,0 +1,19 @@
+"""Formatting, as edits that leave the other lines, and a cursor on them, alone."""
+
+from __future__ import annotations
+
+from ipu_lang.diagnostics import Edit
+from ipu_lang.editor.document import Document
+from ipu_lang.editor.workspace import Workspace
+from ipu_lang.formatter import format_source
+
+
+def format_edits(document: Document, workspace: Workspace) -> list[Edit]:
+    """Raises `FormatError`."""
+    source = document.source
+    alone = workspace.program(source, document) if document.is_included else document
+    old, new = source.text.split("\n"), format_source(alone.analysis).split("\n")
+    if len(old) != len(new):
+        return [Edit(source.span(0, len(source.text)), "\n".join(new))]
+    lines = enumerate(zip(old, new, strict=True), start=1)
+    return [Edit(source.line_span(n), after) for n, (before, after) in lines if before != after]

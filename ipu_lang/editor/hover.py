@@ -1,0 +1,141 @@
+"""What to say about the text under the pointer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ipu_lang.editor.descriptions import describe_name, describe_register
+from ipu_lang.editor.document import Document
+from ipu_lang.editor.expanded import expansion_of_call
+from ipu_lang.editor.markup import block, code, counted, few, line_of, plain
+from ipu_lang.editor.navigation import labels_at
+from ipu_lang.editor.registers import input_loads
+from ipu_lang.editor.sites import Site
+from ipu_lang.editor.tags import touches
+from ipu_lang.isa.manual import describe, describe_operand
+from ipu_lang.listing import Bundle
+from ipu_lang.source import Span
+
+Section = tuple[Span, list[str]]
+"""What some paragraphs of Markdown are about."""
+
+
+@dataclass(frozen=True)
+class Hover:
+    span: Span
+    markdown: str
+
+
+def hover(document: Document, offset: int) -> Hover | None:
+    if ending := _bundle_end(document, offset):
+        return ending
+    found = (part(document, offset) for part in (_name, _call, _instruction, _label, _register))
+    sections = [section for section in found if section and section[1]]
+    text = "\n\n---\n\n".join("\n\n".join(paragraphs) for _, paragraphs in sections)
+    return Hover(sections[0][0], text) if sections else None
+
+
+def describe_bundles(document: Document, bundles: list[Bundle]) -> str:
+    """Where bundles lie, and which slots they all leave free."""
+    slots = document.revision.slots
+    free = [slot.kind for slot in slots if not any(b.entry_in(slot) for b in bundles)]
+    kinds = (code(k) + (f" ({free.count(k)})" if free.count(k) > 1 else "") for k in free)
+    where = f"Bundle{'s' * (len(bundles) > 1)} {few((b.address for b in bundles), 8)}"
+    return f"{where}. Free slots: {few(kinds, len(slots)) or 'none'}."
+
+
+def _name(document: Document, offset: int) -> Section | None:
+    occurrences = document.names.at(document.source, offset)
+    if not occurrences:
+        return None
+    span, definition = occurrences[0]
+    tag = document.tags.at(offset)
+    printed = document.printed.get(tag.span) if tag and tag.inside == span.text else None
+    return span, list(
+        describe_name(document, definition, printed or document.values_of(definition))
+    )
+
+
+def _call(document: Document, offset: int) -> Section | None:
+    """What a macro call or an include expands to, or what an expression prints."""
+    tag = document.tags.at(offset)
+    if tag is None or tag.keyword == "for":
+        return None
+    if text := expansion_of_call(document, tag.span):
+        return tag.span, ["Expands to:", block(text)]
+    names = document.names.at(document.source, offset)
+    printed = document.printed.get(tag.span)
+    if not printed or any(document.values_of(name.definition) == printed for name in names):
+        return None
+    return tag.span, [f"Prints {few(map(code, printed), 8)}."]
+
+
+def _instruction(document: Document, offset: int) -> Section | None:
+    span, sites = document.sites_at(offset)
+    if span is None:
+        return _unrendered_instruction(document, offset)
+    instruction, operand = sites[0].entry.instruction, sites[0].operand
+    assert instruction
+    if operand:
+        role = describe_operand(operand, instruction, document.revision)
+        return span, [f"{code(instruction.mnemonic)} {role}", *_in_context(document, sites)]
+    bundles = describe_bundles(document, [site.bundle for site in sites])
+    return span, [describe(instruction, document.revision), *_in_context(document, sites), bundles]
+
+
+def _unrendered_instruction(document: Document, offset: int) -> Section | None:
+    if (phrase := document.written.mnemonic_at(offset)) and phrase.instruction:
+        return phrase.mnemonic, [describe(phrase.instruction, document.revision)]
+    phrase, _ = document.written.operand_at(offset) or (None, 0)
+    for span, operand in phrase.typed_operands() if phrase else ():
+        if phrase and phrase.instruction and touches(span, offset):
+            role = describe_operand(operand, phrase.instruction, document.revision)
+            return span, [f"{code(phrase.instruction.mnemonic)} {role}"]
+    return None
+
+
+def _in_context(document: Document, sites: list[Site]) -> Iterator[str]:
+    reads = (read for site in sites for read in site.overlapping(document.flow))
+    for name, timing in dict.fromkeys((read.place.name, read.timing) for read in reads):
+        when = "from before" if timing == "old" else "after"
+        yield f"This bundle also writes {code(name)}: here it is **{timing}**, {when} that write."
+    for name, lines in input_loads(document, sites).items():
+        yield f"{code(name)}: " + (f"loaded at {plain(lines)}." if lines else "not loaded yet.")
+
+
+def _register(document: Document, offset: int) -> Section | None:
+    span, sites = document.sites_at(offset)
+    texts, alias = [site.word.text for site in sites if site.operand], ""
+    if names := document.names.at(document.source, offset):
+        span, alias = span or names[0].span, names[0].definition.name
+        texts = texts or document.values_of(names[0].definition)
+    elif not span and (found := document.written.operand_at(offset)):
+        span = next((s for s in found[0].operands if touches(s, offset)), None)
+        texts = [span.text] if span else []
+    place = document.place_named(texts[0]) if len(set(texts)) == 1 else None
+    return (span, list(describe_register(document, place, alias))) if span and place else None
+
+
+def _label(document: Document, offset: int) -> Section | None:
+    here = labels_at(document, offset)
+    keys = {mention.key for mention in here}
+    mentions = [mention for mention in document.mentions if mention.key in keys]
+    defined = [(m.label, m.span) for m in mentions if m.declares and m.label]
+    if not defined:
+        return None
+    places = few(
+        f"{code(label.word.text)} is bundle {label.address}, at "
+        + plain(line_of(span, document.source))
+        for label, span in defined
+    )
+    branches = len({mention.span for mention in mentions if not mention.declares})
+    return here[0].span, [f"Label {places}. Named by {counted(branches, 'target')}."]
+
+
+def _bundle_end(document: Document, offset: int) -> Hover | None:
+    start = document.source.text.find(";;", max(offset - 1, 0), offset + 2)
+    ends = set(document.analysis.expansion.offsets(document.source, start)) if start >= 0 else ()
+    bundles = [bundle for bundle in document.listing.bundles if bundle.syntax.end - 2 in ends]
+    span = document.source.span(start, start + 2)
+    return Hover(span, describe_bundles(document, bundles)) if bundles else None

@@ -1,0 +1,36 @@
+"""A line above each loop that says what one pass of it costs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from ipu_lang.editor.document import Document
+from ipu_lang.editor.markup import counted, few
+from ipu_lang.flow import Loop
+from ipu_lang.source import Span
+
+
+@dataclass(frozen=True)
+class Lens:
+    span: Span
+    title: str
+
+
+def loop_lenses(document: Document) -> list[Lens]:
+    """One for each loop as written, however often a macro repeats it."""
+    listing = document.listing
+    titles: dict[tuple[Span, Span | None], list[str]] = defaultdict(list)
+    for loop in document.flow.loops:
+        header = listing.bundles[loop.header].syntax
+        span = listing.origin(header.label or header.statements[0].mnemonic).span
+        latch = listing.origin_of(loop.latch)
+        if span.source == document.source:
+            titles[span, latch.span if latch else None].append(_title(loop))
+    return [Lens(span, few(found, 2, " | ")) for (span, _), found in titles.items()]
+
+
+def _title(loop: Loop) -> str:
+    bundles = f"{counted(loop.bundles_per_pass, 'bundle')} per pass"
+    caveat = " (longest way, inner loops once)" if loop.varies else ""
+    return f"{bundles}, multiplier {loop.multiplier_use:.0%}{caveat}"

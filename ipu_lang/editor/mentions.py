@@ -1,0 +1,75 @@
+"""Each place that names a label: where it is defined, branched to, or passed as a string."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from ipu_lang.editor.written import Written
+from ipu_lang.listing import Label, Listing
+from ipu_lang.source import Span
+from ipu_lang.syntax import Word
+
+Key = str | Span
+"""A label's name. Local labels share theirs, so one goes by where it is defined."""
+
+_LOCAL = re.compile(r"0*([0-9]+)([bf]?)")
+
+
+@dataclass(frozen=True)
+class Mention:
+    span: Span
+    key: Key
+    declares: bool
+    word: Word | None = None
+    """What it expands to, unless it is in text that is not rendered."""
+    label: Label | None = None
+
+
+def find_mentions(listing: Listing, files: Iterable[Written]) -> list[Mention]:
+    rendered = [
+        *(_rendered(listing, label.word, label) for label in listing.labels),
+        *(_rendered(listing, word, label) for word, label in listing.references.items()),
+    ]
+    return rendered + [m for written in files for m in _dormant(listing, written, rendered)]
+
+
+def passed_as_strings(mentions: Iterable[Mention], strings: Iterable[Span]) -> list[Mention]:
+    """The strings that spell a label which some tag prints, as in `{{ repeat("top") }}`."""
+    keys = {m.word.text: m.key for m in mentions if m.word and m.word.text != m.span.text}
+    return [Mention(s, keys[s.text], declares=False) for s in strings if s.text in keys]
+
+
+def _rendered(listing: Listing, word: Word, label: Label) -> Mention:
+    is_local = listing.revision.dialect.local_labels and label.word.text.isdigit()
+    key = listing.origin(label.word).span if is_local else label.word.text
+    return Mention(listing.origin(word).span, key, word == label.word, word, label)
+
+
+def _dormant(listing: Listing, written: Written, rendered: list[Mention]) -> Iterator[Mention]:
+    """Mentions in a macro that nothing calls, or in a branch that these variables leave out."""
+    seen = {m.span.start for m in rendered if m.span.source == written.source}
+    keys_by_text: dict[str, dict[Key, None]] = defaultdict(dict)
+    for mention in rendered:
+        keys_by_text[mention.span.text][mention.key] = None
+    targets = (s for p in written.phrases for s, o in p.typed_operands() if o.type.is_target)
+    for spans, declares in ((written.labels, True), (targets, False)):
+        for span in spans:
+            if span.start in seen or span.text.startswith("+"):
+                continue
+            local = listing.revision.dialect.local_labels and _LOCAL.fullmatch(span.text)
+            if not local:
+                yield from (
+                    Mention(span, k, declares) for k in keys_by_text[span.text] or [span.text]
+                )
+            elif key := span if declares else _nearest(written.labels, span, *local.groups()):
+                yield Mention(span, key, declares)
+
+
+def _nearest(labels: list[Span], target: Span, number: str, direction: str) -> Span | None:
+    alike = [label for label in labels if label.text.lstrip("0") == number.lstrip("0")]
+    if direction == "f":
+        return next((label for label in alike if label.start > target.start), None)
+    return next((label for label in reversed(alike) if label.start < target.start), None)

@@ -1,0 +1,60 @@
+"""From a word of the source to the instructions that it becomes part of."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from ipu_lang.flow import Flow
+from ipu_lang.isa.cycle import Read
+from ipu_lang.isa.effects import names
+from ipu_lang.isa.operands import Operand
+from ipu_lang.listing import Bundle, Entry, Listing
+from ipu_lang.source import Source, Span
+from ipu_lang.syntax import Word
+
+
+class Site(NamedTuple):
+    """One expansion of a mnemonic, or of an operand."""
+
+    word: Word
+    operand: Operand | None
+    entry: Entry
+    bundle: Bundle
+
+    def reads(self, flow: Flow) -> list[Read]:
+        """What the operand reads; for a mnemonic, what the instruction reads without naming it."""
+        field = self.operand.field if self.operand else None
+        return [
+            read
+            for read in flow.steps[self.bundle.address].meaning.reads
+            if read.slot is self.entry.slot
+            and (read.operand.field if read.operand else None) == field
+        ]
+
+    def overlapping(self, flow: Flow) -> list[Read]:
+        """Its reads of a register that another instruction of the bundle writes."""
+        writes = flow.steps[self.bundle.address].meaning.writes
+        written = names(write.place for write in writes if write.slot is not self.entry.slot)
+        return (
+            [read for read in self.reads(flow) if written & names([read.place])] if written else []
+        )
+
+
+def find_sites(listing: Listing, source: Source) -> dict[Span, list[Site]]:
+    """Each mnemonic and operand that was written in `source`, with its expansions."""
+    sites: dict[Span, list[Site]] = defaultdict(list)
+    for bundle in listing.bundles:
+        for entry in bundle.entries:
+            if entry.instruction:
+                operands = zip(entry.statement.operands, entry.instruction.operands, strict=False)
+                for word, operand in ((entry.statement.mnemonic, None), *operands):
+                    span = listing.origin(word).span
+                    if span.source == source:
+                        sites[span].append(Site(word, operand, entry, bundle))
+    # A tag that prints several words of one instruction stands for none of them.
+    return {
+        span: found
+        for span, found in sites.items()
+        if len({id(site.entry) for site in found}) == len(found)
+    }

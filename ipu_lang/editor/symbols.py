@@ -1,0 +1,61 @@
+"""The outline of a file, and searching the outlines of all files."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Literal
+
+from ipu_lang.editor.tags import IDENTIFIER, Tags
+from ipu_lang.editor.workspace import Workspace
+from ipu_lang.editor.written import Written
+from ipu_lang.source import Span
+
+_MAX_FOUND = 500
+_DECLARATION = re.compile(
+    rf"\{{%[-+]?\s*(?:set|macro)\s+({IDENTIFIER})(?![\w.])\s*=?(.*?)(?:[-+]?%\}})?$", re.DOTALL
+)
+
+
+@dataclass(frozen=True)
+class Symbol:
+    name: Span
+    kind: Literal["macro", "variable", "label"]
+    extent: Span
+    detail: str = ""
+    children: list[Symbol] = field(default_factory=list)
+
+
+def outline(tags: Tags) -> list[Symbol]:
+    """Macros, variables and labels as written, with a macro's own inside it."""
+    top: list[Symbol] = []
+    macros: list[Symbol] = []
+    for symbol in sorted(_symbols(tags), key=lambda symbol: symbol.extent.start):
+        macros = [macro for macro in macros if symbol.extent.end <= macro.extent.end]
+        (macros[-1].children if macros else top).append(symbol)
+        macros += [symbol] if symbol.kind == "macro" else []
+    return top
+
+
+def search(workspace: Workspace, query: str) -> list[Symbol]:
+    """The symbols whose names hold the query's characters in order."""
+    symbols = (symbol for source in workspace.sources() for symbol in _symbols(Tags(source)))
+    return list(islice((s for s in symbols if _spells(s.name.text, query)), _MAX_FOUND))
+
+
+def _spells(name: str, query: str) -> bool:
+    characters = iter(name.casefold())
+    return all(character in characters for character in query.casefold())
+
+
+def _symbols(tags: Tags) -> Iterator[Symbol]:
+    source, extents = tags.source, {block.opening: block.span for block in tags.blocks}
+    for tag in tags:
+        if match := _DECLARATION.match(source.text, tag.span.start, tag.span.end):
+            name, detail = source.span(*match.span(1)), " ".join(match[2].split())[:80]
+            extent = extents.get(tag, tag.span)
+            yield Symbol(name, "macro" if tag.keyword == "macro" else "variable", extent, detail)
+    for label in Written(tags).labels:
+        yield Symbol(label, "label", label)

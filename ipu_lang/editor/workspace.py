@@ -1,0 +1,140 @@
+"""The files that an editor works on, as they are at one moment."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from ipu_lang.analysis import analyse
+from ipu_lang.editor.document import Document
+from ipu_lang.project import load_project
+from ipu_lang.project.ipu_toml import PROJECT_FILE
+from ipu_lang.project.kernel import KERNEL_FILE
+from ipu_lang.source import Source
+
+Stamp = tuple[int, int] | None
+"""When a file on disk was changed, and its size; None if there is no such file."""
+
+_SUFFIXES = (".asm", ".j2", ".inc")
+_MAX_FOLDERS = 10_000
+_MAX_FOLDERS_NEARBY = 200  # a lone file may lie in a home folder
+_MAX_HOSTS = 4
+
+
+class Workspace:
+    """Buffers over the disk. A file is read once, so that all answers are about the same text."""
+
+    def __init__(self, roots: Sequence[Path] = (), buffers: Iterable[Source] = ()) -> None:
+        self.roots = roots
+        self.buffers: Mapping[str, Source] = {file_key(b.path): b for b in buffers if b.path}
+        self.consulted: dict[str, Stamp] = {}
+        """By `file_key`, each file whose text or absence went into a document."""
+        self._files: dict[Path, Source] = {}
+
+    def open(self, source: Source, previous: Document | None = None) -> Document:
+        """Analyse a file. One that a program includes is seen as part of that program."""
+        for host in islice(self._hosts(source, previous), _MAX_HOSTS):
+            assert host.path
+            program = self.program(self.read(host.path), previous)
+            if source in program.analysis.expansion.included:
+                return replace(program, source=source)
+        return self.program(source, previous)
+
+    def program(self, source: Source, previous: Document | None = None) -> Document:
+        if source.path:
+            folders = source.path.parents
+            for path in (folders[0] / KERNEL_FILE, *(f / PROJECT_FILE for f in folders)):
+                self._consult(path)
+        isa = previous.settled_isa if previous else None
+        analysis = analyse(source, read=self.read, previous_isa=isa)
+        # A file with no instructions yet, or a template that fails, says nothing of its revision.
+        if any(bundle.is_complete for bundle in analysis.listing.bundles):
+            isa = analysis.revision.name
+        return Document(source, analysis, self.read, isa)
+
+    def sketch(self, source: Source, previous: Document | None) -> Document:
+        """What can be known without rendering, for while a slow template still runs."""
+        return replace(self.program(Source("", source.path), previous), source=source)
+
+    def read(self, path: Path) -> Source:
+        self._consult(path)
+        return self._peek(path)
+
+    def sources(self, near: Path | None = None) -> Iterator[Source]:
+        """Open files, then those under the roots. `near` adds its project or folder to them."""
+        roots = dict.fromkeys(self.roots, _MAX_FOLDERS)
+        if near and not any(near.is_relative_to(root) for root in roots):
+            project = load_project(near, self._peek).path
+            roots[(project or near).parent] = _MAX_FOLDERS if project else _MAX_FOLDERS_NEARBY
+        on_disk = (path for root, limit in roots.items() for path in _programs_under(root, limit))
+        paths = [*(buffer.path for buffer in self._programs()), *on_disk]
+        for path in {file_key(path): path for path in paths if path}.values():
+            with suppress(OSError):
+                yield self._peek(path)
+
+    def includers(self, source: Source, among: Iterable[Source] | None = None) -> list[Source]:
+        """The files that seem to include a source, even through others. The outermost are first."""
+        others = list(self.sources(source.path) if among is None else among) if source.path else []
+        found = [source]
+        for included in found:
+            name = included.path.name if included.path else ""
+            tag = re.compile(rf"\{{%[^%]*[\"'/]{re.escape(name)}[\"']")
+            naming = (other for other in others if name in other.text and tag.search(other.text))
+            found += [other for other in naming if other not in found]
+        return found[:0:-1]
+
+    def _hosts(self, source: Source, previous: Document | None) -> list[Source]:
+        if previous is None:
+            return self.includers(source)
+        # Searching the disk is too slow for every keystroke.
+        known = previous.analysis.source.path if previous.is_included else None
+        hosts = self.includers(source, self._programs())
+        with suppress(OSError):
+            hosts = [self._peek(known), *hosts] if known else hosts
+        return list(dict.fromkeys(hosts))
+
+    def _consult(self, path: Path) -> None:
+        self.consulted.setdefault(file_key(path), stamp(path))
+
+    def _programs(self) -> list[Source]:
+        return [buffer for buffer in self.buffers.values() if not is_configuration(buffer)]
+
+    def _peek(self, path: Path) -> Source:
+        if path not in self._files:
+            self._files[path] = self.buffers.get(file_key(path)) or _read_regular(path)
+        return self._files[path]
+
+
+def is_configuration(source: Source) -> bool:
+    return source.path is not None and source.path.suffix == ".toml"
+
+
+def file_key(path: Path) -> str:
+    """The same for every name of one file."""
+    return os.path.normcase(os.path.realpath(path))
+
+
+def stamp(path: Path) -> Stamp:
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
+def _read_regular(path: Path) -> Source:
+    if not path.is_file():  # reading a pipe would never end
+        raise FileNotFoundError(2, "No such file", os.fspath(path))
+    return Source.read(path)
+
+
+def _programs_under(top: Path, limit: int) -> Iterator[Path]:
+    for folder, folders, files in islice(os.walk(top), limit):
+        skipped = {"node_modules", *(folders if "pyvenv.cfg" in files else ())}
+        folders[:] = sorted(name for name in folders if name[0] != "." and name not in skipped)
+        yield from (Path(folder, name) for name in sorted(files) if name.endswith(_SUFFIXES))

@@ -1,0 +1,38 @@
+"""pygls, set up to leave documents to us and to answer every request."""
+
+from __future__ import annotations
+
+from importlib.metadata import version
+from typing import Any
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+from pygls.protocol import JsonRPCRequestMessage, LanguageServerProtocol
+
+_SYNCHRONISATION = (
+    types.TEXT_DOCUMENT_DID_OPEN,
+    types.TEXT_DOCUMENT_DID_CHANGE,
+    types.TEXT_DOCUMENT_DID_CLOSE,
+)
+
+
+def new_server() -> LanguageServer:
+    server = LanguageServer(
+        "ipu", version("ipu-tools"), types.TextDocumentSyncKind.Full, protocol_cls=_Protocol
+    )
+    # pygls's own handlers keep a future for every edit, for ever, and a second copy of the text.
+    for method in _SYNCHRONISATION:
+        del server.protocol.fm.builtin_features[method]
+    return server
+
+
+class _Protocol(LanguageServerProtocol):
+    def structure_message(self, data: dict[str, Any]) -> Any:
+        try:
+            return super().structure_message(data)
+        except JsonRpcException:
+            if "id" not in data or "method" not in data:
+                raise
+            # pygls would drop it. Without parameters, its handler refuses it.
+            return JsonRPCRequestMessage(data["id"], data["method"], data["jsonrpc"], None)

@@ -1,0 +1,172 @@
+"""When to analyse: after each change, off the event loop, keeping only the latest result."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from ipu_lang.diagnostics import Diagnostic
+from ipu_lang.editor.document import Document
+from ipu_lang.editor.problems import configuration_problems, problems, unused
+from ipu_lang.editor.workspace import Workspace, file_key, is_configuration, stamp
+from ipu_lsp.positions import Buffer
+
+_T = TypeVar("_T")
+_log = logging.getLogger(__name__)
+
+_PATIENCE = 0.25  # seconds for which a newer text waits for an analysis that is out of date
+_MAX_RUNNING = 3  # for one file; a template's own time limit ends each
+_POLL_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Result:
+    buffer: Buffer
+    document: Document | None
+    """None for a configuration file."""
+    diagnostics: list[Diagnostic]
+    workspace: Workspace
+    """As the analysis saw it."""
+
+
+@dataclass(eq=False)
+class OpenFile:
+    buffer: Buffer
+    result: Result | None = None
+    """The latest, which is of an older text until `settled` is set."""
+    settled: asyncio.Event = field(default_factory=asyncio.Event)
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+    workspace: Workspace | None = None
+    """That of the latest analysis to have started."""
+    task: asyncio.Task[None] | None = None
+
+
+class Scheduler:
+    """Used from the event loop only. Threads get values that nothing changes."""
+
+    def __init__(self, report: Callable[[Result, bool], None]) -> None:
+        """`report` is also told whether the file itself has changed since its last result."""
+        self.roots: Sequence[Path] = ()
+        self.files: dict[str, OpenFile] = {}
+        self._report = report
+
+    def workspace(self) -> Workspace:
+        return Workspace(self.roots, [file.buffer.source for file in self.files.values()])
+
+    def update(self, buffer: Buffer) -> None:
+        if buffer.uri not in self.files:
+            self.files[buffer.uri] = opened = OpenFile(buffer)
+            opened.task = asyncio.create_task(self._follow(opened))
+        file = self.files[buffer.uri]
+        file.buffer = buffer
+        self._refresh(file)
+        self.touched([buffer.source.path])
+
+    def close(self, uri: str) -> None:
+        if file := self.files.pop(uri, None):
+            assert file.task
+            file.task.cancel()
+            file.settled.set()
+            self.touched([file.buffer.source.path])
+
+    def touched(self, paths: Iterable[Path | None]) -> None:
+        """Analyse again whatever depends on these files."""
+        changed = {file_key(path) for path in paths if path}
+        for file in self.files.values():
+            if file.workspace and not changed.isdisjoint(file.workspace.consulted.copy()):
+                self._refresh(file)
+
+    async def watch_disk(self) -> None:
+        """Not every client can watch files, and none watches outside its workspace."""
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            workspaces = [file.workspace for file in self.files.values() if file.workspace]
+            known = {
+                pair for workspace in workspaces for pair in workspace.consulted.copy().items()
+            }
+            self.touched(await in_thread(_changed_on_disk, known))
+
+    def _refresh(self, file: OpenFile) -> None:
+        file.settled.clear()
+        file.changed.set()
+
+    async def _follow(self, file: OpenFile) -> None:
+        running: set[asyncio.Future[Result]] = set()
+        while await file.changed.wait():
+            if running:
+                await asyncio.wait(running, timeout=_PATIENCE)
+            if len(running) >= _MAX_RUNNING:
+                await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+            file.changed.clear()
+            file.workspace = workspace = self.workspace()
+            previous = file.result.document if file.result else None
+            running.add(job := in_thread(_analyse, file.buffer, workspace, previous))
+            job.add_done_callback(running.discard)
+            job.add_done_callback(lambda done: self._finish(file, done.result()))
+
+    def _finish(self, file: OpenFile, result: Result) -> None:
+        is_open = self.files.get(file.buffer.uri) is file
+        if not is_open or result.workspace is not file.workspace or file.changed.is_set():
+            return
+        earlier, file.result = file.result, result
+        file.settled.set()
+        self._report(result, earlier is None or earlier.buffer is not result.buffer)
+        # A library that is open is seen through the program that now includes it.
+        newly = _included(result) - _included(earlier)
+        for other in self.files.values():
+            seen = other.result.document if other.result else None
+            if seen and not seen.is_included and seen.source.path in newly and other is not file:
+                self._refresh(other)
+
+
+def in_thread(function: Callable[..., _T], *arguments: object) -> asyncio.Future[_T]:
+    """Not in a pool, which slow templates could fill and which the exit would wait for."""
+    future: Future[_T] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(function(*arguments))
+            except Exception as error:
+                future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return asyncio.wrap_future(future)
+
+
+async def settled(file: OpenFile, seconds: float | None) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            while not file.settled.is_set():
+                await file.settled.wait()
+    return file.settled.is_set()
+
+
+def _analyse(buffer: Buffer, workspace: Workspace, previous: Document | None) -> Result:
+    source, document = buffer.source, None
+    try:
+        if is_configuration(source):
+            return Result(buffer, None, configuration_problems(source, workspace), workspace)
+        document = workspace.open(source, previous)
+        return Result(buffer, document, [*problems(document), *unused(document)], workspace)
+    except Exception as error:  # a bug of ours, which must not leave old diagnostics standing
+        _log.exception("cannot analyse %s", buffer.uri)
+        problem = f"the language server failed on this file: {type(error).__name__}: {error}"
+        failure = Diagnostic("internal", problem, source.span(0), severity="warning")
+        return Result(buffer, document, [failure], workspace)
+
+
+def _included(result: Result | None) -> set[Path | None]:
+    document = result.document if result else None
+    return {source.path for source in document.analysis.expansion.included} if document else set()
+
+
+def _changed_on_disk(known: Iterable[tuple[str, object]]) -> list[Path]:
+    return [Path(key) for key, old in known if stamp(Path(key)) != old]
