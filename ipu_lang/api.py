@@ -41,7 +41,10 @@ def check(
     *,
     include: Sequence[StrPath] = (),
 ) -> list[Diagnostic]:
-    """All that is wrong with the text of an `.asm` file. Never raises on a bad source."""
-    return list(
-        analyse(Source.of(source, path), isa=isa, define=define, include=include).diagnostics
-    )
+    """All that is wrong with the text of an `.asm` file, lints included.
+
+    Never raises on a bad source.
+    """
+    from ipu_lang.lints import diagnose  # assembling does not wait for the rules to load
+
+    return diagnose(analyse(Source.of(source, path), isa=isa, define=define, include=include))

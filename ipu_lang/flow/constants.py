@@ -21,6 +21,8 @@ class Constants:
 
     revision: Revision
     lr: tuple[int | None, ...]
+    other_crs: int | None = None
+    """What to suppose of the CRs that the host sets."""
 
     @classmethod
     def at_entry(cls, revision: Revision) -> Constants:
@@ -55,7 +57,7 @@ class Constants:
     def _element(self, storage: Storage, index: int) -> int | None:
         if storage.name == "lr":
             return self.lr[index]
-        return self.revision.fixed_crs.get(index) if storage.name == "cr" else None
+        return self.revision.fixed_crs.get(index, self.other_crs) if storage.name == "cr" else None
 
 
 def on_every_path(revision: Revision, steps: Sequence[Step]) -> dict[int, Constants]:

@@ -30,6 +30,10 @@ class Graph:
     def predecessors(self) -> Edges:
         return _reversed(self.successors)
 
+    @cached_property
+    def has_computed_branch(self) -> bool:
+        return any(None in to for to in self.targets)
+
     def forward(self, adds: Sequence[int], removes: Sequence[int]) -> list[int]:
         """The facts that may hold on entering each bundle, given those that each adds."""
         return _spread(self._with_hub, range(len(self)), adds, removes)

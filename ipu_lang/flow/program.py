@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from functools import cached_property
 
 from ipu_lang.flow import constants
@@ -13,6 +13,7 @@ from ipu_lang.flow.sources import Sources
 from ipu_lang.flow.steps import register_set, step_of
 from ipu_lang.isa.cycle import Read, Setup
 from ipu_lang.isa.effects import overlap, sees
+from ipu_lang.isa.revision import Slot
 from ipu_lang.isa.state import Place
 from ipu_lang.listing import Listing
 
@@ -57,9 +58,14 @@ class Flow:
     def loops(self) -> tuple[Loop, ...]:
         return find_loops(self.graph, self.writers(self.revision.pipeline.products))
 
-    def reached_before(self, stops: Container[int]) -> Container[int]:
+    def reached_before(self, stops: Container[int]) -> Collection[int]:
         """The bundles that can run with none of `stops` before them, as far as constants tell."""
         return constants.up_to(self.revision, self.steps, stops)
+
+    def is_unavoidable(self, address: int) -> bool:
+        """Whether no run can end without passing a bundle."""
+        others = (at for at in self.reached_before({address}) if at != address)
+        return all(len(self.graph.successors[at]) == len(self.graph.targets[at]) for at in others)
 
     @cached_property
     def constants(self) -> Mapping[int, Constants]:
@@ -68,9 +74,9 @@ class Flow:
 
     def first_pass(self, loop: Loop) -> Iterator[tuple[int, Constants]]:
         """The bundles that must run on entering a loop, with what is known then."""
-        known = self.at_entry if loop.header == 0 else None
-        if any(None in targets for targets in self.graph.targets):
+        if self.graph.has_computed_branch:
             return
+        known = self.at_entry if loop.header == 0 else None
         for at in self.graph.predecessors[loop.header]:
             if at not in loop.body and at in self.constants:
                 arriving = self.constants[at].after(self.steps[at])
@@ -105,17 +111,20 @@ class Flow:
         """Whether a read gets something from a write in its own bundle."""
         return any(sees(self.revision, read, w) for w in self.steps[address].meaning.writes)
 
-    def sources_of(self, address: int, register_name: str) -> tuple[int, ...]:
+    def sources_of(
+        self, address: int, register_name: str, slot: Slot | None = None
+    ) -> tuple[int, ...]:
         """The bundles whose write the one at `address` may get when it reads a register.
 
-        That includes itself, where it reads the new value or is in a loop.
+        That includes itself, where it reads the new value or is in a loop. `slot` narrows the
+        question to one instruction.
         """
         found = 0
         for place in self.revision.places[register_name].parts:
             if place not in self._sources:
                 self._sources[place] = Sources(place, self.graph, self.steps, self.constants)
             reads = (r for r in self.steps[address].meaning.reads if overlap(r.place, place))
-            own = [self.is_supplied(address, read) for read in reads]
+            own = [self.is_supplied(address, read) for read in reads if slot in (None, read.slot)]
             for supplied in set(own or [False]):
                 found |= self._sources[place].at(address, supplied=supplied)
         return tuple(members(found))

@@ -1,20 +1,69 @@
-"""Mistakes that assemble. Each rule is one file, with its check, its messages and its page."""
+"""Mistakes that assemble. Each rule is one file, with its page as `RULE` and its `check`."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from ipu_lang.analysis import Analysis
 from ipu_lang.diagnostics import Diagnostic, merged
-from ipu_lang.lints.rule import Context, Rule
+from ipu_lang.lints import (
+    certain_fault,
+    endless_loop,
+    fixed_base,
+    fixed_shape,
+    float_as_integer,
+    ignored_operand,
+    ignores,
+    lr_conflict,
+    mask_not_loaded,
+    misleading_keyword,
+    missing_halt,
+    missing_stage,
+    reserved_keyword,
+    swallowed_code,
+    undefined_name,
+    unloaded_input,
+    unreachable_code,
+    unseeded_accumulator,
+    unusable_label,
+    unused_result,
+    wrapped_immediate,
+)
+from ipu_lang.lints.context import Context
+from ipu_lang.lints.error_kinds import ERROR_KINDS
+from ipu_lang.lints.rule import Rule, Topic
+from ipu_lang.project import check_case
 
-__all__ = ["RULES", "Rule", "diagnose"]
+__all__ = ["RULES", "TOPICS", "Rule", "Topic", "diagnose"]
 
-RULES: Mapping[str, Rule] = {}
+_CHECKED = (
+    *(lr_conflict, certain_fault),
+    *(unloaded_input, unseeded_accumulator, unused_result, missing_stage, mask_not_loaded),
+    *(endless_loop, unreachable_code, missing_halt, unusable_label),
+    *(fixed_base, fixed_shape, wrapped_immediate, reserved_keyword),
+    *(misleading_keyword, ignored_operand, float_as_integer, swallowed_code),
+)
+
+RULES: Mapping[str, Rule] = {m.RULE.code: m.RULE for m in (*_CHECKED, undefined_name, ignores)}
+TOPICS: Mapping[str, Topic] = {**RULES, **ERROR_KINDS}
+"""Every code that a diagnostic can have."""
 
 
 def diagnose(analysis: Analysis) -> list[Diagnostic]:
     """The analysis's own diagnostics and those of the lints, less what the author ignores."""
+    ignored = ignores.Ignores(analysis)
+    found = (*analysis.diagnostics, *_of_case(analysis), *_lint(analysis), *ignored.unknown(RULES))
+    return merged(d for d in found if d.code not in RULES or not ignored.covers(d))
+
+
+def _lint(analysis: Analysis) -> Iterator[Diagnostic]:
     context = Context(analysis)
-    found = [d for rule in RULES.values() if rule.check for d in rule.check(context)]
-    return merged([*analysis.diagnostics, *found])
+    for module in _CHECKED if context.is_rendered else ():
+        if context.is_whole or not module.RULE.needs_flow:
+            yield from module.check(context)
+
+
+def _of_case(analysis: Analysis) -> list[Diagnostic]:
+    """`ipu.toml` cannot judge a case by itself where the program's revision is detected."""
+    case = analysis.settings.case
+    return check_case(case, analysis.revision) if case and not case.kernel else []

@@ -1,0 +1,56 @@
+"""A loop that cannot end once it has repeated."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ipu_lang.diagnostics import Diagnostic
+from ipu_lang.flow import Loop
+from ipu_lang.lints.context import Context
+from ipu_lang.lints.rule import Rule
+
+RULE = Rule(
+    "endless-loop",
+    "warning",
+    what="A loop never writes the registers that its only exit tests, or has no exit.",
+    why="""
+        The test gives the same answer on every pass, so the loop runs once or up to the cycle
+        limit. Usually the counter is not stepped, or the branch names another register.
+    """,
+    example="""
+        SET lr1 cr0;;
+        top: INC lr2 1; BLT lr1 cr3 top;;
+        BKPT;;
+    """,
+    remedy="Step the counter inside the loop. A branch sees its value from before the bundle.",
+    corrected="""
+        SET lr1 cr0;;
+        top: INC lr1 1; BLT lr1 cr3 top;;
+        BKPT;;
+    """,
+)
+
+
+def check(context: Context) -> Iterator[Diagnostic]:
+    flow = context.flow
+    for loop in flow.loops:
+        exits = [at for at in loop.body if not loop.body.issuperset(flow.graph.targets[at])]
+        if loop.header in flow.reachable and len(exits) <= 1:
+            yield from _judge(context, loop, exits[0] if exits else None)
+
+
+def _judge(context: Context, loop: Loop, way_out: int | None) -> Iterator[Diagnostic]:
+    flow = context.flow
+    # With no way out, the last bundle of the text is one that branches back.
+    bundle = context.listing.bundles[max(loop.body) if way_out is None else way_out]
+    meaning = flow.steps[bundle.address].meaning
+    assert meaning.jump
+    origin = context.instruction(bundle, meaning.jump.slot)
+    tested = [read.place for read in meaning.reads if read.slot is meaning.jump.slot]
+    wanted = flow.register_set(*tested)
+    if way_out is None:
+        yield RULE.at(origin, "nothing leads out of this loop", "branch back on a condition")
+    elif not any(flow.steps[at].writes & wanted for at in loop.body):
+        names = " and ".join(dict.fromkeys(place.name for place in tested))
+        problem = f"this loop's only exit tests {names}, which the loop never changes"
+        yield RULE.at(origin, problem, "step the counter inside the loop")

@@ -1,0 +1,96 @@
+"""Switching rules off: `# ipu: ignore[rule]` in a source, and `[lint] ignore` in `ipu.toml`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from ipu_lang.analysis import Analysis
+from ipu_lang.diagnostics import Diagnostic, Edit, Fix, closest, quoted
+from ipu_lang.lints.rule import Rule
+from ipu_lang.project.ipu_toml import PROJECT_FILE
+from ipu_lang.project.toml_file import Document
+from ipu_lang.source import Source, Span
+
+RULE = Rule(
+    "unknown-rule",
+    "warning",
+    what="An ignore names something that is no lint.",
+    why="It switches nothing off. An error of the assembler cannot be ignored.",
+    example="INC lr0 1; BKPT;; # ipu: ignore[lr-conflicts]",
+    remedy="Use the name that stands in brackets in the message.",
+    corrected="INC lr0 1; BKPT;; # ipu: ignore[lr-conflict]",
+)
+
+_IGNORE = re.compile(r"(?:#|//)-?[ \t]*ipu:[ \t]*ignore[ \t]*\[([^\]\n]*)\]")
+_NO_CODE = re.compile(r"\s*(?:(?:#|//).*|\{#(?:(?!#\}).)*#\}\s*)?")
+
+
+class Ignores:
+    def __init__(self, analysis: Analysis) -> None:
+        self.settings = analysis.settings
+        self.names: list[Span] = []
+        self.by_line: dict[tuple[Source, int], set[str]] = {}
+        for source in (analysis.source, *analysis.expansion.included):
+            for comment in _IGNORE.finditer(source.text):
+                self._add(source, comment)
+
+    def covers(self, diagnostic: Diagnostic) -> bool:
+        """An ignore counts on any line of the instruction, and at any call that leads to it."""
+        span, code = diagnostic.span, diagnostic.code
+        lines = [(span.source, line) for line in range(span.line, span.end_line + 1)]
+        lines += [(r.span.source, r.span.line) for r in diagnostic.related if r.expansion]
+        return code in self.settings.ignore or any(code in self.by_line.get(at, ()) for at in lines)
+
+    def unknown(self, codes: Collection[str]) -> Iterator[Diagnostic]:
+        yield from (_unknown(name, codes) for name in self.names if name.text not in codes)
+        if not self.settings.ignore.issubset(codes):
+            for path in self.settings.files:
+                yield from unknown_in_project(path, codes) if path.name == PROJECT_FILE else ()
+
+    def _add(self, source: Source, comment: re.Match[str]) -> None:
+        words = re.compile(r"[^\s,]+").finditer(source.text, *comment.span(1))
+        names = [source.span(*word.span()) for word in words]
+        self.names += names
+        # On a line of its own, it is about the next line that holds code.
+        line, last = source.position(comment.start())[0], len(source.line_starts)
+        while line <= last:
+            covered = self.by_line.setdefault((source, line), set())
+            if covered.issuperset(name.text for name in names):
+                break
+            covered.update(name.text for name in names)
+            line += 1 if _NO_CODE.fullmatch(source.line_span(line).text) else last
+
+
+def unknown_in_project(path: Path, codes: Collection[str]) -> Iterator[Diagnostic]:
+    document = Document.load(path, Source.read)
+    table = document.data.get("lint")
+    names = table.get("ignore") if isinstance(table, dict) else None
+    for index, name in enumerate(names) if isinstance(names, list) else ():
+        if isinstance(name, str) and name not in codes:
+            text = (document.root / "lint" / "ignore" / index).value
+            yield _unknown(Span(text.source, text.start + 1, text.end - 1), codes)
+
+
+def ignoring_fix(diagnostic: Diagnostic) -> Fix:
+    """The edit that switches a lint off where it is reported."""
+    line = diagnostic.span.source.line_span(diagnostic.line)
+    source, title = line.source, f"Ignore `{diagnostic.code}` on this line"
+    if comment := _IGNORE.search(source.text, line.start, line.end):
+        return Fix(title, (Edit(source.span(comment.end(1)), f", {diagnostic.code}"),))
+    text = f"  # ipu: ignore[{diagnostic.code}]"
+    if re.search(r"-[#%}]\}\s*$", line.text):
+        text = f" {{#- ipu: ignore[{diagnostic.code}] -#}}"
+    elif re.compile(r"\s*\{[#%{]-").match(source.text, line.end) or "%}" in line.text:
+        # A `#` comment would swallow whatever the tag joins to this line.
+        text = f" {{# ipu: ignore[{diagnostic.code}] #}}"
+    return Fix(title, (Edit(source.span(line.end), text),))
+
+
+def _unknown(name: Span, codes: Collection[str]) -> Diagnostic:
+    match = closest(name.text, codes)
+    remedy = f"did you mean `{match}`?" if match else "`ipu explain` lists the lints"
+    fix = Fix.replacing(name, match) if match else None
+    problem = f"no lint is called {quoted(name.text)}"
+    return Diagnostic(RULE.code, problem, name, remedy, RULE.severity, fix=fix)

@@ -1,0 +1,81 @@
+"""Two writes to one LR in a bundle."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ipu_lang.diagnostics import Diagnostic, Fix, Related, quoted
+from ipu_lang.isa.cycle import Write
+from ipu_lang.lints.context import Context
+from ipu_lang.lints.rule import Rule
+from ipu_lang.listing import Bundle, Entry, Listing
+from ipu_lang.syntax import edit_at, fix_of
+
+RULE = Rule(
+    "lr-conflict",
+    "error",
+    what="Two instructions of one bundle write the same LR.",
+    why="""
+        The bundle assembles, and faults when it runs, even if both write the same value. The usual
+        causes are `;` for `;;`, two aliases of one register, and an `lrd` pair, which writes both
+        of its halves.
+    """,
+    example="""
+        SET lr0 cr2; INC lr0 1;;
+        BKPT;;
+    """,
+    remedy="Put them in separate bundles, or give each a register of its own.",
+    corrected="""
+        SET lr0 cr2;; INC lr0 1;;
+        BKPT;;
+    """,
+    needs_flow=False,
+)
+
+
+def check(context: Context) -> Iterator[Diagnostic]:
+    for bundle, step in context.bundles:
+        first_writes: dict[str, Write] = {}
+        for write in step.lr_writes:
+            first = first_writes.setdefault(write.place.name, write)
+            if first is not write:
+                yield _report(context, bundle, first, write)
+
+
+def _report(context: Context, bundle: Bundle, first: Write, second: Write) -> Diagnostic:
+    listing, name = context.listing, second.place.name
+    earlier, later = (bundle.entry_in(write.slot) for write in (first, second))
+    assert earlier and later
+    names = [_destination(listing, earlier, first), _destination(listing, later, second)]
+    remedy, fix = "end the bundle between them with `;;`", None
+    if names[0].lower() == names[1].lower():
+        fix = _split_before(listing, bundle, later)
+    else:
+        remedy = f"{quoted(names[0])} and {quoted(names[1])} are both {name}"
+        if any(e.operation and len(_written(context, bundle, e)) > 1 for e in (earlier, later)):
+            remedy = f"{quoted(names[0])} and {quoted(names[1])} overlap in {name}"
+    related = Related(listing.origin(earlier.statement).span, "also written here")
+    problem = f"{name} is written twice in this bundle"
+    return RULE.at(listing.origin(later.statement), problem, remedy, related, fix=fix)
+
+
+def _written(context: Context, bundle: Bundle, entry: Entry) -> list[Write]:
+    return [w for w in context.flow.steps[bundle.address].lr_writes if w.slot is entry.slot]
+
+
+def _destination(listing: Listing, entry: Entry, write: Write) -> str:
+    """The operand as the author wrote it: a register, or what stands between `{{` and `}}`."""
+    assert entry.instruction
+    word = entry.statement.operands[entry.instruction.operands.index(write.place.operand)]
+    text = listing.origin(word).span.text
+    return text[2:-2].strip("-+ ") if text.startswith("{{") and text.endswith("}}") else text
+
+
+def _split_before(listing: Listing, bundle: Bundle, entry: Entry) -> Fix | None:
+    """No fix inside a macro or loop, whose other expansions may be right as they are."""
+    end = bundle.entries[bundle.entries.index(entry) - 1].statement.end
+    gap = listing.expansion.text[end : entry.statement.start]
+    at = end + len(gap) - len(gap.lstrip())
+    if not gap.lstrip().startswith(";") or listing.expansion.origin(at, at + 1).frame:
+        return None
+    return fix_of("End the bundle with `;;`", edit_at(listing.expansion, at, at + 1, ";;"))
