@@ -7,12 +7,15 @@ from __future__ import annotations
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from heapq import heappop, heappush
 
 from ipu_lang.flow.steps import Step
 from ipu_lang.isa import Revision
 from ipu_lang.isa.state import Storage
-from ipu_lang.isa.values import Value, fold
+from ipu_lang.isa.values import Op, Value, fold
+
+_REMEMBERED = 1 << 15
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +33,10 @@ class Constants:
 
     def value(self, value: Value) -> int | None:
         """The integer or truth that a value of the bundle must have, or None."""
-        return fold(value, self._element)
+        if value.op is Op.CONST:
+            number: int | None = value.constant
+            return number
+        return _folded(value, self.revision, self.other_crs, *[self.lr[i] for i in _lrs_in(value)])
 
     def after(self, step: Step) -> Constants:
         if not step.lr_writes:
@@ -53,11 +59,6 @@ class Constants:
             return (address + 1,)
         target = self.value(jump.target)
         return (target,) if taken or target == address + 1 else (address + 1, target)
-
-    def _element(self, storage: Storage, index: int) -> int | None:
-        if storage.name == "lr":
-            return self.lr[index]
-        return self.revision.fixed_crs.get(index, self.other_crs) if storage.name == "cr" else None
 
 
 def on_every_path(revision: Revision, steps: Sequence[Step]) -> dict[int, Constants]:
@@ -103,3 +104,30 @@ def _propagate(
             elif 0 <= target < len(steps):
                 arrive(target, after)
     return known
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _folded(value: Value, revision: Revision, other_crs: int | None, *lr: int | None) -> int | None:
+    """Remembered by the few LRs that matter, as loops and edits ask the same again and again."""
+    lrs = dict(zip(_lrs_in(value), lr, strict=True))
+
+    def element(storage: Storage, index: int) -> int | None:
+        if storage.name == "cr":
+            return revision.fixed_crs.get(index, other_crs)
+        return lrs[index] if storage.name == "lr" else None
+
+    return fold(value, element)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _lrs_in(value: Value) -> tuple[int, ...]:
+    """The LRs that a scalar is computed from, by way of other scalars."""
+    found, waiting, seen = [], [value], {value}
+    for node in waiting:
+        if node.op is Op.ELEMENT and node.args[0].op is Op.STATE and node.args[0].attr.name == "lr":
+            found.append(node.args[1].constant)
+        for argument in node.args:
+            if argument.args and not argument.lanes and argument not in seen:
+                seen.add(argument)
+                waiting.append(argument)
+    return tuple(found)

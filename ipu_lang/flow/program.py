@@ -120,7 +120,7 @@ class Flow:
         question to one instruction.
         """
         found = 0
-        for place in self.revision.places[register_name].parts:
+        for place in self.revision.places[register_name.partition(".")[0]].parts:
             if place not in self._sources:
                 self._sources[place] = Sources(place, self.graph, self.steps, self.constants)
             reads = (r for r in self.steps[address].meaning.reads if overlap(r.place, place))
