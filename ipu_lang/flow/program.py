@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Container, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 
 from ipu_lang.flow import constants
 from ipu_lang.flow.constants import Constants
@@ -11,8 +12,8 @@ from ipu_lang.flow.graph import Graph, members
 from ipu_lang.flow.loops import Loop, find_loops
 from ipu_lang.flow.sources import Sources
 from ipu_lang.flow.steps import register_set, step_of
-from ipu_lang.isa.cycle import Read, Setup
-from ipu_lang.isa.effects import overlap, sees
+from ipu_lang.isa.cycle import Setup
+from ipu_lang.isa.effects import overlap
 from ipu_lang.isa.revision import Slot
 from ipu_lang.isa.state import Place
 from ipu_lang.listing import Listing
@@ -39,7 +40,7 @@ class Flow:
     def register_set(self, *places: Place | str) -> int:
         """Places, or their names, as a set of bits like those of a `Step`."""
         found = (self.revision.places[p] if isinstance(p, str) else p for p in places)
-        return register_set(self.revision, found)
+        return reduce(or_, (register_set(self.revision, place) for place in found), 0)
 
     # ---- Paths
 
@@ -107,10 +108,6 @@ class Flow:
         """For each bundle, the registers whose contents a later one reads, on at least one path."""
         return self.graph.backward([s.needs for s in self.steps], [s.replaces for s in self.steps])
 
-    def is_supplied(self, address: int, read: Read) -> bool:
-        """Whether a read gets something from a write in its own bundle."""
-        return any(sees(self.revision, read, w) for w in self.steps[address].meaning.writes)
-
     def sources_of(
         self, address: int, register_name: str, slot: Slot | None = None
     ) -> tuple[int, ...]:
@@ -119,12 +116,12 @@ class Flow:
         That includes itself, where it reads the new value or is in a loop. `slot` narrows the
         question to one instruction.
         """
-        found = 0
+        found, step = 0, self.steps[address]
         for place in self.revision.places[register_name.partition(".")[0]].parts:
             if place not in self._sources:
                 self._sources[place] = Sources(place, self.graph, self.steps, self.constants)
-            reads = (r for r in self.steps[address].meaning.reads if overlap(r.place, place))
-            own = [self.is_supplied(address, read) for read in reads if slot in (None, read.slot)]
+            reads = (r for r in step.meaning.reads if overlap(r.place, place))
+            own = [read not in step.incoming for read in reads if slot in (None, read.slot)]
             for supplied in set(own or [False]):
                 found |= self._sources[place].at(address, supplied=supplied)
         return tuple(members(found))

@@ -26,7 +26,7 @@ class Sources:
         adds, self.removes = [0] * len(steps), [0] * len(steps)
         extents = {}
         for address, before in known.items():
-            step, wanted = steps[address], register_set(before.revision, [place])
+            step, wanted = steps[address], register_set(before.revision, place)
             if step.writes & wanted:
                 adds[address] = 1 << address
                 if step.replaces & wanted:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
+from operator import or_
 
 from ipu_lang.isa import Revision
-from ipu_lang.isa.cycle import Semantics, Setup, Write, semantics
+from ipu_lang.isa.cycle import Read, Semantics, Setup, Write, semantics
 from ipu_lang.isa.effects import bits, sees
 from ipu_lang.isa.state import Place, Register
 
@@ -17,39 +18,45 @@ class Step:
     """Each set has one bit for each of the smallest places, as `register_set` gives them."""
 
     meaning: Semantics
-    reads: int
     needs: int
-    """Those of `reads` whose contents come from earlier bundles."""
+    """What it reads of earlier bundles' writes."""
     writes: int
     replaces: int
     """Those of `writes` in which nothing of the old contents survives."""
+    incoming: Mapping[Read, int]
+    """The reads that no write in the bundle supplies, with the registers of each."""
+    outgoing: Mapping[Write, int]
+    """The writes that no read in the bundle sees, likewise."""
     lr_writes: tuple[Write, ...]
 
 
 @lru_cache(maxsize=4096)
 def step_of(setup: Setup, word: int) -> Step:
     revision, meaning = setup.revision, semantics(setup, word)
+    incoming = {read: register_set(revision, read.place) for read in meaning.reads}
+    written = {write: register_set(revision, write.place) for write in meaning.writes}
     # A write at a computed place is taken as partial, even where it happens to cover everything.
-    whole = [w for w in meaning.writes if not w.partial and w.start.constant is not None]
-    needs = 0
-    for read in meaning.reads:
-        supplied = register_set(revision, (w.place for w in whole if sees(revision, read, w)))
-        needs |= register_set(revision, [read.place]) & ~supplied
+    whole = {w: s for w, s in written.items() if not w.partial and w.start.constant is not None}
+    needed, outgoing = dict(incoming), dict(written)
+    for write, registers in written.items():
+        for read in meaning.reads:
+            if needed[read] & registers and sees(revision, read, write):
+                incoming.pop(read, None)
+                outgoing.pop(write, None)
+                needed[read] &= ~whole.get(write, 0)
     return Step(
         meaning,
-        reads=register_set(revision, (read.place for read in meaning.reads)),
-        needs=needs,
-        writes=register_set(revision, (write.place for write in meaning.writes)),
-        replaces=register_set(revision, (write.place for write in whole)),
-        lr_writes=tuple(write for write in meaning.writes if write.storage.name == "lr"),
+        needs=reduce(or_, needed.values(), 0),
+        writes=reduce(or_, written.values(), 0),
+        replaces=reduce(or_, whole.values(), 0),
+        incoming=incoming,
+        outgoing=outgoing,
+        lr_writes=tuple(write for write in written if write.storage.name == "lr"),
     )
 
 
-def register_set(revision: Revision, places: Iterable[Place]) -> int:
-    first_bits, found = _first_bits(revision), 0
-    for place in places:
-        found |= bits(place) << first_bits[place.register]
-    return found
+def register_set(revision: Revision, place: Place) -> int:
+    return bits(place) << _first_bits(revision)[place.register]
 
 
 @cache

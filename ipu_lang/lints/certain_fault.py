@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from ipu_lang.diagnostics import Diagnostic
 from ipu_lang.flow.constants import Constants
@@ -44,23 +45,24 @@ def check(context: Context) -> Iterator[Diagnostic]:
         yield from _faults(context, bundle, context.known_at(bundle.address), "")
     for loop in context.flow.loops if context.is_whole else ():
         for address, known in context.flow.first_pass(loop):
-            if known != context.known_at(address):
+            if known.lr != context.known_at(address).lr:
                 bundle = context.listing.bundles[address]
                 yield from _faults(context, bundle, known, " on the first pass")
 
 
 def _faults(context: Context, bundle: Bundle, known: Constants, when: str) -> Iterator[Diagnostic]:
     revision, setup = context.revision, context.setups[0]
-    for slot, failed in _failing(setup, bundle, known).items():
+    for slot, failed in _failing(setup, bundle.word, known).items():
         modes = revision.modes.values()
-        in_all = all(slot in _failing(Setup(revision, mode), bundle, known) for mode in modes)
+        in_all = all(slot in _failing(Setup(revision, mode), bundle.word, known) for mode in modes)
         if in_all or (len(context.setups) == 1 and _is_met(context, bundle, slot)):
             yield _report(context, bundle, failed, known, when)
 
 
-def _failing(setup: Setup, bundle: Bundle, known: Constants) -> dict[Slot, Check]:
+@lru_cache(maxsize=8192)  # most bundles, and what is known at them, outlast an edit
+def _failing(setup: Setup, word: int, known: Constants) -> dict[Slot, Check]:
     """Leaves out an LR conflict and a reserved keyword, which have rules of their own."""
-    meaning = semantics(setup, bundle.word)
+    meaning = semantics(setup, word)
     return {
         test.slot: test
         for test in reversed(meaning.checks)

@@ -91,11 +91,8 @@ class Context:
         """Each read of these registers that no write in its own bundle supplies."""
         wanted = self.flow.register_set(*names)
         for bundle, step in self.bundles:
-            for read in step.meaning.reads if step.needs & wanted else ():
-                if self.flow.register_set(read.place) & wanted and not self.flow.is_supplied(
-                    bundle.address, read
-                ):
-                    yield bundle, read
+            if step.needs & wanted:
+                yield from ((bundle, read) for read, held in step.incoming.items() if held & wanted)
 
     def writes_seen(self, bundle: Bundle, read: Read, message: str) -> list[Related]:
         """The instructions whose write a read may get."""

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ipu_lang.diagnostics import Diagnostic
-from ipu_lang.flow import Flow
 from ipu_lang.isa.cycle import Write
-from ipu_lang.isa.effects import sees
 from ipu_lang.isa.values import Op
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.rule import Rule
+from ipu_lang.listing import Bundle
+from ipu_lang.source import Span
 
 RULE = Rule(
     "unused-result",
@@ -42,31 +42,29 @@ def check(context: Context) -> Iterator[Diagnostic]:
         pipeline.accumulator: ("the accumulator after", "store or activate it afterwards"),
         pipeline.activation: ("the activation of", "store it afterwards"),
     }
-    writes = [
-        (bundle, write, _is_read(flow, bundle.address, write))
+    unused = [
+        (bundle, write)
         for bundle, step in context.bundles
-        if bundle.address in flow.reachable
-        for write in step.meaning.writes
+        for write, registers in step.outgoing.items()
+        if write.place.name in stages and not flow.needed_after[bundle.address] & registers
         # Clearing a register loses no work.
-        if write.place.name in stages and write.value.op is not Op.CONST
+        if write.value.op is not Op.CONST and bundle.address in flow.reachable
     ]
-    unused = [(bundle, write) for bundle, write, is_read in writes if not is_read]
-    # An unrolled pipeline drops its last product, as the loop that it stands for would.
-    products = [(b, w) for b, w, is_read in writes if is_read and w.place.name == pipeline.products]
-    used = {context.instruction(b, w.slot).span for b, w in products} if unused else set()
+    used = _used_multiplies(context, unused) if unused else set()
     for bundle, write in unused:
         origin, (what, remedy) = context.instruction(bundle, write.slot), stages[write.place.name]
+        # An unrolled pipeline drops its last product, as the loop that it stands for would.
         if origin.span in used and any(frame.kind == "loop" for frame in origin.frames):
             continue
-        if any(read.place == write.place and read.slot is not write.slot
-               for read in flow.steps[bundle.address].meaning.reads):  # fmt: skip
+        beside = flow.steps[bundle.address].incoming
+        if any(read.place == write.place and read.slot is not write.slot for read in beside):
             remedy = f"its reader in this bundle sees the old {write.place.name}, so move that down"
-        yield RULE.at(
-            origin, f"nothing reads {what} {context.mnemonic(bundle, write.slot)}", remedy
-        )
+        problem = f"nothing reads {what} {context.mnemonic(bundle, write.slot)}"
+        yield RULE.at(origin, problem, remedy)
 
 
-def _is_read(flow: Flow, address: int, write: Write) -> bool:
-    return bool(flow.needed_after[address] & flow.register_set(write.place)) or any(
-        sees(flow.revision, read, write) for read in flow.steps[address].meaning.reads
-    )
+def _used_multiplies(context: Context, unused: list[tuple[Bundle, Write]]) -> set[Span]:
+    products = context.revision.places[context.pipeline.products]
+    dropped = {bundle.address for bundle, write in unused if write.place == products}
+    used = context.flow.writers(products) - dropped if dropped else ()
+    return {context.writer(address, products).span for address in used}
