@@ -14,6 +14,8 @@ Rule = dict[str, Any]
 _START, _END = r"(?<![\w.])", r"(?![\w.])"
 _INTEGER = r"(?i:0x[0-9a-f_]+|0o[0-7_]+|0b[01_]+|[0-9][0-9_]*)"
 _NAME = r"[A-Za-z_]\w*"
+# No tag holds these, so one that is still being typed does not colour the rest of the file.
+_ABANDONED = r"(?=;|\{[{%#])"
 _TAGS = (
     "if elif else endif for endfor set endset macro endmacro call endcall filter endfilter "
     "with endwith block endblock extends include import from as without context recursive"
@@ -40,14 +42,13 @@ def _assembly() -> list[Rule]:
     types = {operand.type for i in instructions for operand in i.operands}
     meanings = [meaning for type in types for meaning in type.names.values()]
     reserved = {word for type in types for word in type.reserved}
-    branching = {i.slot for i in instructions if any(o.type.is_target for o in i.operands)}
-    control = {i.mnemonic for i in instructions if i.slot in branching and not i.is_nop}
     keywords = {m for m in meanings if isinstance(m, str) and not m.isdigit()} - reserved
     return [
         {"name": "comment.line.ipu", "begin": "#|//", "end": "$"},
-        _captures(rf"{_START}(\w[\w.]*)[ \t]*(:)", "entity.name.label", "punctuation.separator"),
-        _match("keyword.control", _any_of(control)),
-        _match("keyword.other.mnemonic", _any_of({i.mnemonic for i in instructions} - control)),
+        _captures(
+            rf"{_START}(\w[\w.]*)[ \t]*(:)", "entity.name.function.label", "punctuation.separator"
+        ),
+        _match("keyword.other.mnemonic", _any_of(i.mnemonic for i in instructions)),
         _match("support.type.register", _any_of(m.name for m in meanings if isinstance(m, Place))),
         _match("variable.other.enummember", _any_of(keywords)),
         _match("constant.numeric", rf"{_START}[+-]?{_INTEGER}{_END}"),
@@ -79,7 +80,7 @@ def _tag(begin: str, end: str, *rules: Rule) -> Rule:
         # Themes reset their colour at this scope, so a tag in a comment does not look dead.
         "name": "meta.template.expression.ipu",
         "begin": begin,
-        "end": end,
+        "end": f"{end}|{_ABANDONED}",
         "captures": {"0": {"name": "punctuation.definition.tag.ipu"}},
         "patterns": [*rules, {"include": "#expression"}],
     }
@@ -90,7 +91,7 @@ def _expression() -> list[Rule]:
     return [
         *({"name": "string.quoted.ipu", "begin": q, "end": q, "patterns": [escape]} for q in "\"'"),
         # Without this, the end of a nested dictionary would close the tag.
-        {"begin": r"\{", "end": r"\}", "patterns": [{"include": "#expression"}]},
+        {"begin": r"\{", "end": rf"\}}|{_ABANDONED}", "patterns": [{"include": "#expression"}]},
         _match("keyword.control.jinja", r"\b(?:and|or|not|in|is|if|else)\b"),
         _match("constant.language", r"\b(?:[Tt]rue|[Ff]alse|[Nn]one)\b"),
         _match("constant.numeric", rf"\b{_INTEGER}(?:\.[0-9_]+)?(?:[eE][+-]?[0-9]+)?\b"),

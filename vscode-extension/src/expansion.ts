@@ -12,7 +12,7 @@ export function provideExpansions(server: Server): vscode.Disposable {
   const changed = new vscode.EventEmitter<vscode.Uri>();
   const highlight = vscode.window.createTextEditorDecorationType({
     isWholeLine: true,
-    backgroundColor: new vscode.ThemeColor("editor.symbolHighlightBackground"),
+    backgroundColor: new vscode.ThemeColor("editor.wordHighlightStrongBackground"),
     overviewRulerColor: new vscode.ThemeColor("editorOverviewRuler.rangeHighlightForeground"),
   });
 

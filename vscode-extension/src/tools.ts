@@ -73,8 +73,8 @@ export class Tools {
 
   async offerInstallation(): Promise<void> {
     const message =
-      "ipu-tools was not found. Install the copy that comes with this extension? " +
-      "Its dependencies are downloaded by pip. Or set ipu.python to a Python that has it.";
+      "ipu-tools was not found. Install this extension's copy (pip downloads its dependencies), " +
+      "or set ipu.python to a Python that has it.";
     await this.explain(message, { Install: "ipu.install" }, this.tried);
   }
 

@@ -1,0 +1,100 @@
+"""A real VS Code, served on loopback from a folder of its own."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import quote, urlencode
+
+from tests.tools import tool
+
+SECONDS = 25
+
+QUIET = {
+    "chat.disableAIFeatures": True,
+    "editor.minimap.enabled": False,
+    "extensions.autoCheckUpdates": False,
+    "extensions.autoUpdate": False,
+    "extensions.ignoreRecommendations": True,
+    "files.autoSave": "off",
+    "files.hotExit": "off",
+    "git.enabled": False,
+    "json.schemaDownload.enable": False,
+    "remote.autoForwardPorts": False,
+    "security.workspace.trust.startupPrompt": "never",
+    "telemetry.telemetryLevel": "off",
+    "window.title": "${activeEditorShort}",
+    "workbench.colorTheme": "Dark Modern",
+    "workbench.editor.useModal": "off",
+    "workbench.enableExperiments": False,
+    "workbench.reduceMotion": "on",
+    "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "workbench.startupEditor": "none",
+}
+
+
+@contextmanager
+def code_server(home, vsix, *, settings=None, trusted=True):
+    """Yields a function from a folder and a file in it to the URL that opens them."""
+    for scope, values in (("User", QUIET), ("Machine", settings or {})):
+        (home / "data" / scope).mkdir(parents=True)
+        (home / "data" / scope / "settings.json").write_text(json.dumps(values))
+    (home / "config.yaml").write_text("auth: none\n")
+    command = [
+        *_program(),
+        *("--config", home / "config.yaml", "--user-data-dir", home / "data"),
+        *("--extensions-dir", home / "extensions", "--disable-telemetry", "--disable-update-check"),
+    ]
+    environment = _environment(home)
+    subprocess.run([*command, "--install-extension", vsix], env=environment, check=True)
+    command += ["--bind-addr", "127.0.0.1:0", "--disable-proxy"]
+    command += ["--disable-workspace-trust"] if trusted else []
+    log = home / "code-server.log"
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            command, env=environment, stdout=output, stderr=output, start_new_session=True
+        )
+    try:
+        host = _listening_at(log, process)
+        yield lambda folder, name: _url(host, folder, name)
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def _program():
+    # conda-forge's launcher takes whichever Node is on PATH, and splits arguments at spaces.
+    launcher = tool("code-server")
+    prefix = launcher.parent.parent
+    entry = prefix / "share/code-server/out/node/entry.js"
+    return [prefix / "bin/node", entry] if entry.exists() else [launcher]
+
+
+def _environment(home):
+    """No marketplace, and no `ipu` on PATH: each test says where the extension finds it."""
+    folders = [f for f in os.get_exec_path() if not Path(f, "ipu").exists()]
+    inherited = {k: v for k, v in os.environ.items() if k not in ("IPU_ISA", "PYTHONPATH")}
+    return inherited | {
+        "EXTENSIONS_GALLERY": "{}",
+        "PATH": os.pathsep.join(folders),
+        "XDG_DATA_HOME": str(home / "xdg"),
+    }
+
+
+def _listening_at(log, process):
+    deadline = time.monotonic() + SECONDS
+    while process.poll() is None and time.monotonic() < deadline:
+        if match := re.search(r"listening on http://(127\.0\.0\.1:\d+)/", log.read_text()):
+            return match[1]
+        time.sleep(0.1)
+    raise AssertionError(f"code-server did not start:\n{log.read_text()}")
+
+
+def _url(host, folder, name):
+    payload = json.dumps([["openFile", f"vscode-remote://{host}{quote(str(folder / name))}"]])
+    return f"http://{host}/?" + urlencode({"folder": folder, "payload": payload}, quote_via=quote)
