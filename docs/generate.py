@@ -7,6 +7,7 @@ from pathlib import Path
 from ipu_lang.files import write_whole
 from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.isa_page import reference
+from ipu_lang.lints.page import rules_page
 
 DOCS = Path(__file__).parent
 _DIVIDER = "<!-- docs/generate.py writes all that follows, from the revision's table. -->\n"
@@ -16,6 +17,7 @@ def pages() -> dict[str, str]:
     """The text of each generated page, by its path in docs/."""
     return {
         **{f"isa/{name}.md": _isa_page(revision) for name, revision in REVISIONS.items()},
+        "rules.md": rules_page(),
     }
 
 

@@ -52,4 +52,4 @@ class Rule(Topic):
 
 
 def _fenced(program: str) -> str:
-    return f"```ipu\n{textwrap.dedent(program).strip()}\n```"
+    return f"```jinja\n{textwrap.dedent(program).strip()}\n```"

@@ -1,0 +1,68 @@
+"""The manual's page of rules, made from the rules themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ipu_lang.lints import RULES, Topic
+from ipu_lang.lints.error_kinds import ERROR_KINDS
+
+_OPENING = """\
+<!-- docs/generate.py writes this page, from the files in ipu_lang/lints/. -->
+
+# Checks
+
+`ipu check` and the editor report the same two things: errors that keep a source from assembling,
+and lints, which find mistakes that assemble. `ipu explain NAME` prints one entry of this page.
+
+```sh
+ipu check kernels/            # every .asm, ipu.toml and kernel.toml in the folder and below
+ipu check --strict scale.asm  # status 1 for a warning too, not only for an error
+ipu check --fix scale.asm     # apply the fixes, list them, and report what is left
+ipu check --json scale.asm    # file, code, severity, message, line, column, end_line, end_column
+```
+
+`--fix` edits only the files that are checked, and keeps their encoding and line ends. Some fixes
+are guesses, such as the name nearest to a misspelt one, so read the list that it prints.
+
+## What the lints assume
+
+- The host may preset any LR, and any CR that is not fixed. A case's values are not used to judge
+  a program, as other cases may differ.
+- The program may run in any mode, unless its default case names one.
+- The host loads no vector register and reads results from XMEM alone.
+- What working kernels do on purpose is never reported: a load beside a multiply, a branch on an
+  LR's old value, an LR that is never written or never read, a product that waits for a later
+  bundle, a `BREAK`. The editor shows timing as inlay hints instead.
+- While a source has errors, lints that follow paths wait for them to be fixed.
+
+## Switching a lint off
+
+```jinja
+LDR_MULT_REG r0 lr0 cr1;;  # ipu: ignore[fixed-base]
+
+# ipu: ignore[fixed-base, lr-conflict]
+LDR_MULT_REG r1 lr0 cr1; BKPT;;
+```
+
+An ignore covers its own line or, on a line without code, the next line that has some. It may be a
+Jinja comment. At a macro call, a loop or an include, it covers all that this expands to. For a
+whole project, put this in `ipu.toml`:
+
+```toml
+[lint]
+ignore = ["missing-halt"]
+```
+"""
+
+
+def rules_page() -> str:
+    groups = {"Lints": RULES.values(), "Errors of the assembler": ERROR_KINDS.values()}
+    sections = [f"## {title}\n\n{_index(topics)}" for title, topics in groups.items()]
+    entries = [f"### {t.code}\n\n{t.doc}" for topics in groups.values() for t in topics]
+    return "\n\n".join([_OPENING.rstrip(), *sections, "## Reference", *entries]) + "\n"
+
+
+def _index(topics: Iterable[Topic]) -> str:
+    rows = (f"| [`{t.code}`](#{t.code}) | {t.severity} | {t.what} |" for t in topics)
+    return "\n".join(["| Name | Severity | What it means |", "| --- | --- | --- |", *rows])
