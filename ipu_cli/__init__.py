@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import io
+import sys
 from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
 
 import click
 
@@ -20,13 +24,46 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
+        if cmd_name not in COMMANDS or not find_spec(f"{__name__}.{cmd_name}"):
             return None
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from ipu_lang.diagnostics import did_you_mean, quoted
 
-@click.group("ipu", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+            remedy = did_you_mean(args[0], COMMANDS) or f"the commands are {', '.join(COMMANDS)}"
+            ctx.fail(f"there is no command {quoted(args[0])}; {remedy}")
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # Sources hold characters that a legacy console or locale lacks.
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            return super().invoke(ctx)
+        except (click.exceptions.Exit, click.ClickException):
+            raise
+        except (Exception, KeyboardInterrupt) as error:
+            from ipu_cli.mistakes import explain
+
+            if (status := explain(error)) is None:
+                raise
+            ctx.exit(status)
+
+
+@click.group(
+    "ipu",
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="ipu-tools")
 def main() -> None:
-    """Assemble, check, run and debug programs for the IPU."""
+    """Assemble, check, run and debug programs for the IPU.
+
+    The exit status is 0 for success, 1 if the program is wrong, faults or misses an expectation,
+    and 2 if the call is wrong or a file cannot be read or written.
+    """

@@ -1,0 +1,53 @@
+"""Where a user's mistake becomes a message and an exit status."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from ipu_cli import report
+from ipu_lang.diagnostics import DiagnosticError
+from ipu_lang.program import BinaryError
+from ipu_lang.project import CaseError
+
+WRONG_PROGRAM = 1
+WRONG_CALL = 2
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+
+MISTAKES = (DiagnosticError, BinaryError, CaseError, OSError)
+
+
+def explain(error: BaseException) -> int | None:
+    """Tell the user, and give the exit status. None for a bug of ours, which keeps its traceback."""
+    if isinstance(error, KeyboardInterrupt):
+        report.echo("interrupted", err=True)
+        return INTERRUPTED
+    if not isinstance(error, MISTAKES):
+        return None
+    _drop_unwritable_output()
+    if isinstance(error, BrokenPipeError):
+        return BROKEN_PIPE
+    report.echo(describe(error), err=True)
+    if isinstance(error, DiagnosticError):
+        # A setting that no file holds came from an option.
+        return WRONG_PROGRAM if error.diagnostics[0].file else WRONG_CALL
+    return WRONG_PROGRAM if isinstance(error, BinaryError) else WRONG_CALL
+
+
+def describe(error: Exception) -> str:
+    """The message for one of `MISTAKES`."""
+    if isinstance(error, DiagnosticError):
+        return "\n\n".join(map(report.render, error.diagnostics))
+    if isinstance(error, OSError) and error.strerror:
+        name = report.short_path(os.fsdecode(error.filename)) if error.filename else "output"
+        return report.heading("error", f"{name}: {error.strerror}")
+    return report.heading("error", str(error))
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try again on exit, and complain."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
