@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import get_args
 
 from lsprotocol import types
@@ -59,7 +60,7 @@ def _inlay_hints(request: DocumentRequest, params: types.InlayHintParams) -> lis
             if hint.kind == "timing"
             else types.InlayHintKind.Type,
             tooltip=_markdown(hint.tooltip) if hint.tooltip else None,
-            padding_left=True,
+            padding_left=hint.kind != "aliases",
         )
         for hint in inlay_hints(request.document, request.span(params.range), kinds)
     ]
@@ -110,6 +111,9 @@ def _completion(request: DocumentRequest, params: types.CompletionParams) -> typ
                 item.label,
                 kind=_COMPLETION_KINDS[item.kind],
                 detail=item.detail or None,
+                label_details=types.CompletionItemLabelDetails(description=item.detail)
+                if item.detail
+                else None,
                 documentation=_markdown(item.documentation) if item.documentation else None,
                 sort_text=f"{rank:05}",
                 insert_text_format=types.InsertTextFormat.Snippet if snippet else None,
@@ -180,7 +184,19 @@ def _document_symbols(
 def _workspace_symbols(
     request: Request, params: types.WorkspaceSymbolParams
 ) -> list[types.SymbolInformation]:
-    return list(_flat_symbols(symbols.search(request.workspace, params.query), request.positions))
+    positions = request.positions
+    # Each buffer with no path needs positions of its own, to tell it from the others.
+    groups = [
+        ([b.source], replace(positions, buffers=[b]))
+        for b in positions.buffers
+        if not b.source.path
+    ]
+    groups.append((list(request.workspace.sources()), positions))
+    return [
+        symbol
+        for sources, own in groups
+        for symbol in _flat_symbols(symbols.search(sources, params.query), own)
+    ]
 
 
 def _symbol_tree(symbol: symbols.Symbol, positions: Positions) -> types.DocumentSymbol:

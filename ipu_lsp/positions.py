@@ -61,6 +61,8 @@ class Positions:
 
     def position(self, source: Source, offset: int) -> types.Position:
         line, column = source.position(offset)
+        if source.text.isascii() and not self._mark(source.span(offset - column + 1)):
+            return types.Position(line - 1, column - 1)
         before = source.span(offset - column + 1, offset)
         return types.Position(line - 1, self.units(self._mark(before) + before.text))
 

@@ -23,7 +23,7 @@ class Handler:
     options: object = None
     needs_document: bool = True
     patience: float | None = None
-    """Seconds to wait for a slow template before answering without it. None waits to the end."""
+    """Seconds to wait for the analysis. After that, or after an edit, a sketch has to do."""
     follows_changes: bool = False
     """Whether it has no position in the text, so that a newer text will do."""
 

@@ -7,7 +7,6 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -39,13 +38,27 @@ class Result:
 @dataclass(eq=False)
 class OpenFile:
     buffer: Buffer
-    result: Result | None = None
-    """The latest, which is of an older text until `settled` is set."""
-    settled: asyncio.Event = field(default_factory=asyncio.Event)
+    outcome: asyncio.Future[Result | None] = field(default_factory=asyncio.Future)
+    """The result for `buffer`, or None if an edit comes first."""
+    latest: Result | None = None
+    """May be of an older text."""
     changed: asyncio.Event = field(default_factory=asyncio.Event)
     workspace: Workspace | None = None
     """That of the latest analysis to have started."""
     task: asyncio.Task[None] | None = None
+
+    @property
+    def document(self) -> Document | None:
+        return self.latest.document if self.latest else None
+
+    def abandon(self) -> None:
+        if not self.outcome.done():
+            self.outcome.set_result(None)
+
+    def refresh(self) -> None:
+        if self.outcome.done():
+            self.outcome = asyncio.Future()
+        self.changed.set()
 
 
 class Scheduler:
@@ -65,15 +78,16 @@ class Scheduler:
             self.files[buffer.uri] = opened = OpenFile(buffer)
             opened.task = asyncio.create_task(self._follow(opened))
         file = self.files[buffer.uri]
+        file.abandon()
         file.buffer = buffer
-        self._refresh(file)
+        file.refresh()
         self.touched([buffer.source.path])
 
     def close(self, uri: str) -> None:
         if file := self.files.pop(uri, None):
             assert file.task
             file.task.cancel()
-            file.settled.set()
+            file.abandon()
             self.touched([file.buffer.source.path])
 
     def touched(self, paths: Iterable[Path | None]) -> None:
@@ -81,7 +95,7 @@ class Scheduler:
         changed = {file_key(path) for path in paths if path}
         for file in self.files.values():
             if file.workspace and not changed.isdisjoint(file.workspace.consulted.copy()):
-                self._refresh(file)
+                file.refresh()
 
     async def watch_disk(self) -> None:
         """Not every client can watch files, and none watches outside its workspace."""
@@ -93,10 +107,6 @@ class Scheduler:
             }
             self.touched(await in_thread(_changed_on_disk, known))
 
-    def _refresh(self, file: OpenFile) -> None:
-        file.settled.clear()
-        file.changed.set()
-
     async def _follow(self, file: OpenFile) -> None:
         running: set[asyncio.Future[Result]] = set()
         while await file.changed.wait():
@@ -106,8 +116,7 @@ class Scheduler:
                 await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
             file.changed.clear()
             file.workspace = workspace = self.workspace()
-            previous = file.result.document if file.result else None
-            running.add(job := in_thread(_analyse, file.buffer, workspace, previous))
+            running.add(job := in_thread(_analyse, file.buffer, workspace, file.document))
             job.add_done_callback(running.discard)
             job.add_done_callback(lambda done: self._finish(file, done.result()))
 
@@ -115,15 +124,15 @@ class Scheduler:
         is_open = self.files.get(file.buffer.uri) is file
         if not is_open or result.workspace is not file.workspace or file.changed.is_set():
             return
-        earlier, file.result = file.result, result
-        file.settled.set()
+        earlier, file.latest = file.latest, result
+        file.outcome.set_result(result)
         self._report(result, earlier is None or earlier.buffer is not result.buffer)
         # A library that is open is seen through the program that now includes it.
         newly = _included(result) - _included(earlier)
         for other in self.files.values():
-            seen = other.result.document if other.result else None
+            seen = other.document
             if seen and not seen.is_included and seen.source.path in newly and other is not file:
-                self._refresh(other)
+                other.refresh()
 
 
 def in_thread(function: Callable[..., _T], *arguments: object) -> asyncio.Future[_T]:
@@ -139,14 +148,6 @@ def in_thread(function: Callable[..., _T], *arguments: object) -> asyncio.Future
 
     threading.Thread(target=run, daemon=True).start()
     return asyncio.wrap_future(future)
-
-
-async def settled(file: OpenFile, seconds: float | None) -> bool:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            while not file.settled.is_set():
-                await file.settled.wait()
-    return file.settled.is_set()
 
 
 def _analyse(buffer: Buffer, workspace: Workspace, previous: Document | None) -> Result:

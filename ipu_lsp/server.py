@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from ipu_lang.editor.document import Document
 from ipu_lang.editor.workspace import is_configuration
 from ipu_lang.isa import REVISIONS
 from ipu_lsp import custom, features
@@ -18,7 +19,7 @@ from ipu_lsp.diagnostics import Board
 from ipu_lsp.positions import Buffer, Positions, path_of
 from ipu_lsp.protocol import new_server
 from ipu_lsp.requests import Client, DocumentRequest, Handler, Refusal, Request, document_uri
-from ipu_lsp.scheduler import Result, Scheduler, in_thread, settled
+from ipu_lsp.scheduler import OpenFile, Result, Scheduler, in_thread
 from ipu_lsp.settings import DEFAULTS, read_settings
 
 # A thread that renders a slow template holds the interpreter for this long between two steps of
@@ -132,7 +133,7 @@ class Session:
     def _publish(self, uris: list[str]) -> None:
         """What a file found before its latest change is left out, and that file waits its turn."""
         files = self.scheduler.files
-        current = [uri for uri, file in files.items() if file.settled.is_set()]
+        current = [uri for uri, file in files.items() if file.outcome.done()]
         for uri in uris:
             if uri in current or uri not in files:
                 number = files[uri].buffer.version if uri in files else None
@@ -167,21 +168,26 @@ class Session:
             request = Request(self.scheduler.workspace(), self._positions(), self._client())
             return await in_thread(handler.answer, request, params)
         file = self.scheduler.files.get(document_uri(params))
-        if file is None:
+        if file is None or is_configuration(file.buffer.source):
             return None
-        buffer = file.buffer
-        is_ready = await settled(file, handler.patience)
-        if file.buffer is not buffer and not handler.follows_changes:
-            raise JsonRpcException("the text has changed", types.LSPErrorCodes.ContentModified)
-        workspace = self.scheduler.workspace()
-        document = file.result.document if file.result else None
-        buffer = file.result.buffer if is_ready and file.result else file.buffer
-        if not is_ready and not is_configuration(buffer.source):
-            document = await in_thread(workspace.sketch, buffer.source, document)
-        if document is None or document.source != buffer.source:
+        buffer, document = await self._document(file, handler)
+        if document is None:
             return None
-        request = DocumentRequest(workspace, self._positions(buffer), self._client(), document)
-        return await in_thread(handler.answer, request, params)
+        context = (self.scheduler.workspace(), self._positions(buffer), self._client())
+        return await in_thread(handler.answer, DocumentRequest(*context, document), params)
+
+    async def _document(self, file: OpenFile, handler: Handler) -> tuple[Buffer, Document | None]:
+        """The text that a request is about: analysed, or else sketched for one that cannot wait."""
+        while True:
+            buffer, outcome = file.buffer, file.outcome
+            await asyncio.wait([outcome], timeout=handler.patience)
+            if outcome.done() and (result := outcome.result()):
+                return buffer, result.document
+            if handler.patience is not None:
+                sketch = self.scheduler.workspace().sketch
+                return buffer, await in_thread(sketch, buffer.source, file.document)
+            if not handler.follows_changes or file.buffer is buffer:
+                raise JsonRpcException("the text has changed", types.LSPErrorCodes.ContentModified)
 
     def _positions(self, *about: Buffer) -> Positions:
         buffers = [*(file.buffer for file in self.scheduler.files.values()), *about]

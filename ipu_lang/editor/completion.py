@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from ipu_lang.editor.descriptions import macro_signature, remark_on
+from ipu_lang.editor.descriptions import remark_on
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.markup import few, plain, snippet_text
 from ipu_lang.editor.names import Definition
@@ -62,7 +62,7 @@ def complete(document: Document, offset: int) -> Completions:
     if (tag and offset > tag.span.start) or document.written.in_comment(offset):
         return _in_comment(source.span(offset - len(before), offset))
     word = source.span(offset - len(re.split(r"[^\w.]", before)[-1]), offset)
-    if before.removesuffix(word.text).endswith("}}"):
+    if before.removesuffix(word.text).endswith(("{", "}}")):
         return Completions(word, [])
     if found := document.written.operand_at(offset):
         operand = found[0].operand(found[1])
@@ -88,7 +88,7 @@ def _mnemonics(document: Document, offset: int) -> Iterator[Completion]:
             yield Completion(
                 mnemonic,
                 "instruction",
-                instruction.signature,
+                " ".join(operand.name for operand in instruction.operands),
                 describe(instruction, revision),
                 snippet="" if has_operands else " ".join([mnemonic, *stops]),
             )
@@ -205,15 +205,17 @@ def _name(document: Document, path: str, definition: Definition) -> Completion:
     if definition.kind == "macro":
         stops = (f"${{{n}:{name}}}" for n, name in enumerate(definition.parameters, start=1))
         snippet = f"{snippet_text(path)}({', '.join(stops)})"
-        return Completion(path, "macro", macro_signature(definition), remark, snippet=snippet)
+        return Completion(
+            path, "macro", f"({', '.join(definition.parameters)})", remark, snippet=snippet
+        )
     is_module = definition.members or isinstance(definition.value, TemplateObject)
     detail = few(value[:40] for value in document.values_of(definition))
     return Completion(path, "module" if is_module else "variable", detail, remark)
 
 
 def _statements(document: Document, tag: Tag) -> list[str]:
-    blocks = document.tags.blocks
-    around = [b.opening.keyword for b in blocks if b.span.start < tag.span.start < b.span.end]
+    blocks = document.tags.blocks.items()
+    around = [opening.keyword for opening, span in blocks if span.start < tag.span.start < span.end]
     branches = ("elif", "else") if around[-1:] == ["if"] else ()
     return [*(f"end{keyword}" for keyword in around[-1:]), *branches, *_STATEMENTS]
 

@@ -57,7 +57,7 @@ def describe_register(document: Document, place: Place, besides: str = "") -> It
 
 def aliases_of(document: Document, place: Place) -> list[str]:
     definitions = (occurrence.definition for occurrence in document.names.declarations)
-    named = (d.name for d in definitions if str(d.value).lower() == place.name.lower())
+    named = (d.name for d in definitions if d.text.lower() == place.name.lower())
     return list(dict.fromkeys(named))
 
 
@@ -70,7 +70,7 @@ def remark_on(definition: Definition) -> str:
     span = definition.span
     if span is None or definition.kind == "parameter":
         return ""
-    beside = _comment_in(span.source.line_span(span.line))
+    beside = _comment_in(span.source.span(span.end, span.source.line_span(span.line).end))
     if beside or definition.kind != "macro":
         return beside
     lines: list[str] = []

@@ -94,9 +94,7 @@ class Document:
 
     def values_of(self, definition: Definition) -> list[str]:
         """What a name stands for: one text, or one for each call or pass, as far as is known."""
-        if isinstance(definition.value, str | int | float | list | tuple):
-            return [str(definition.value)]
-        return list(self._printed_by.get(definition, ()))
+        return [definition.text] if definition.text else list(self._printed_by.get(definition, ()))
 
     def place_named(self, text: str) -> Place | None:
         """The register that an operand's text names."""

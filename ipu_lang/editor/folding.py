@@ -19,7 +19,7 @@ class Fold(NamedTuple):
 
 def folds(document: Document) -> list[Fold]:
     # A block's closing tag stays in view too.
-    blocks = (Fold(b.span.line, b.span.end_line - 1) for b in document.tags.blocks)
+    blocks = (Fold(block.line, block.end_line - 1) for block in document.tags.blocks.values())
     found = (*blocks, *_comments(document), *_labelled(document))
     return sorted({fold.first: fold for fold in found if fold.first < fold.last}.values())
 
@@ -38,13 +38,11 @@ def _labelled(document: Document) -> Iterator[Fold]:
     """Up to the last instruction before the next label, or before the end of the block."""
     labels, phrases = document.written.labels, iter(document.written.phrases)
     ends = [*(label.start for label in labels[1:]), len(document.source.text)]
-    phrase = next(phrases, None)
+    blocks, phrase = document.tags.blocks.values(), next(phrases, None)
     for label, following in zip(labels, ends, strict=False):
-        around = (
-            b.span.end for b in document.tags.blocks if b.span.start < label.start < b.span.end
-        )
+        around = (block.end for block in blocks if block.start < label.start < block.end)
         end, last = min([following, *around]), label.end
         while phrase and phrase.end <= end:
             last, phrase = max(last, phrase.end), next(phrases, None)
-        inner = (b.span.end for b in document.tags.blocks if label.start < b.span.start < last)
+        inner = (block.end for block in blocks if label.start < block.start < last)
         yield Fold(label.line, document.source.position(max([last, *inner]))[0])

@@ -10,7 +10,9 @@ from typing import Literal
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.hover import describe_bundles
 from ipu_lang.editor.markup import code, few
-from ipu_lang.editor.registers import input_loads
+from ipu_lang.editor.registers import input_loads, is_input
+from ipu_lang.editor.sites import Site, name_of
+from ipu_lang.editor.tags import touches
 from ipu_lang.listing import Bundle
 from ipu_lang.source import Span
 
@@ -27,40 +29,67 @@ class Hint:
 
 
 def inlay_hints(document: Document, within: Span, kinds: Collection[HintKind]) -> list[Hint]:
-    hints = [
-        *_on_words(document, within, kinds),
-        *(_bundles(document) if "bundles" in kinds else ()),
-    ]
-    shown = (hint for hint in hints if within.start <= hint.offset <= within.end)
-    return sorted(shown, key=lambda hint: hint.offset)
+    """In order. Those at one place are joined, as editors would run them together."""
+    makers = {"aliases": _aliases, "timing": _timing, "loads": _loads, "bundles": _bundles}
+    found: dict[int, Hint] = {}
+    for kind, make in makers.items():
+        for hint in make(document, within) if kind in kinds else ():
+            if first := found.get(hint.offset):
+                tooltip = first.tooltip or hint.tooltip
+                hint = Hint(hint.offset, f"{first.label} {hint.label}", first.kind, tooltip)
+            found[hint.offset] = hint
+    return [found[offset] for offset in sorted(found) if touches(within, offset)]
 
 
-def _on_words(document: Document, within: Span, kinds: Collection[HintKind]) -> Iterator[Hint]:
-    for span, sites in document.sites.items():
-        if not within.start <= span.end <= within.end:
-            continue
-        words = [site.word.text for site in sites]
+def _aliases(document: Document, within: Span) -> Iterator[Hint]:
+    # Taken from the text, so that they stay in place while their instruction is mistyped.
+    for phrase in document.written.phrases:
+        for span in phrase.operands:
+            words = document.printed.get(span) or [
+                s.word.text for s in document.sites.get(span, ())
+            ]
+            if (
+                touches(within, span.end)
+                and words
+                and span.text != words[0]
+                and document.place_named(words[0])
+            ):
+                yield Hint(span.end, f"={few(words, 3, '|')}", "aliases")
+
+
+def _timing(document: Document, within: Span) -> Iterator[Hint]:
+    """On an operand; and on a multiply, for the inputs that it reads without naming them."""
+    for span, sites in _sites(document, within):
+        reads = [read for site in sites for read in site.overlapping(document.flow)]
         if sites[0].operand:
-            if "aliases" in kinds and span.text != words[0] and document.place_named(words[0]):
-                yield Hint(span.end, few(words, 3, "|"), "aliases")
-            reads = [r for site in sites for r in site.overlapping(document.flow)]
-            if "timing" in kinds and reads:
-                tooltip = f"This bundle also writes {few(code(r.place.name) for r in reads)}."
-                yield Hint(span.end, few((r.timing for r in reads), 2, "|"), "timing", tooltip)
-        for name, lines in input_loads(document, sites).items() if "loads" in kinds else ():
-            subject = "" if sites[0].operand else f"{name} "
-            yield Hint(
-                span.end, subject + (f"loaded at {lines}" if lines else "not loaded"), "loads"
-            )
+            labels: list[str] = [read.timing for read in reads]
+        else:
+            reads = [read for read in reads if is_input(document, read)]
+            labels = [f"{name_of(read)}: {read.timing}" for read in reads]
+        if reads:
+            tooltip = f"This bundle also writes {few(code(name_of(read)) for read in reads)}."
+            yield Hint(span.end, few(labels), "timing", tooltip)
 
 
-def _bundles(document: Document) -> Iterator[Hint]:
+def _loads(document: Document, within: Span) -> Iterator[Hint]:
+    for span, sites in _sites(document, within):
+        for name, lines in input_loads(document, sites).items():
+            state = f"loaded at {lines}" if lines else "not loaded"
+            yield Hint(span.end, state if sites[0].operand else f"{name} {state}", "loads")
+
+
+def _sites(document: Document, within: Span) -> Iterator[tuple[Span, list[Site]]]:
+    return ((span, sites) for span, sites in document.sites.items() if touches(within, span.end))
+
+
+def _bundles(document: Document, within: Span) -> Iterator[Hint]:
     """After each `;;`, and after each macro call that ends bundles."""
     ending: dict[int, list[Bundle]] = defaultdict(list)
     calling: dict[int, dict[object, list[int]]] = defaultdict(lambda: defaultdict(list))
     for bundle in document.listing.bundles:
         origin = document.analysis.expansion.origin(bundle.syntax.end - 1, bundle.syntax.end)
-        if origin.span.source == document.source:
+        is_ended = bundle.syntax.terminator is not None and bundle.syntax.terminator.text
+        if is_ended and origin.span.source == document.source and touches(within, origin.span.end):
             ending[origin.span.end].append(bundle)
         for frame in origin.frames:
             if frame.kind != "loop" and frame.site.source == document.source:

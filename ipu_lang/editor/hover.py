@@ -11,7 +11,7 @@ from ipu_lang.editor.expanded import expansion_of_call
 from ipu_lang.editor.markup import block, code, counted, few, line_of, plain
 from ipu_lang.editor.navigation import labels_at
 from ipu_lang.editor.registers import input_loads
-from ipu_lang.editor.sites import Site
+from ipu_lang.editor.sites import Site, name_of
 from ipu_lang.editor.tags import touches
 from ipu_lang.isa.manual import describe, describe_operand
 from ipu_lang.listing import Bundle
@@ -97,7 +97,7 @@ def _unrendered_instruction(document: Document, offset: int) -> Section | None:
 
 def _in_context(document: Document, sites: list[Site]) -> Iterator[str]:
     reads = (read for site in sites for read in site.overlapping(document.flow))
-    for name, timing in dict.fromkeys((read.place.name, read.timing) for read in reads):
+    for name, timing in dict.fromkeys((name_of(read), read.timing) for read in reads):
         when = "from before" if timing == "old" else "after"
         yield f"This bundle also writes {code(name)}: here it is **{timing}**, {when} that write."
     for name, lines in input_loads(document, sites).items():

@@ -27,6 +27,11 @@ class Definition:
     parameters: dict[str, Definition] = field(default_factory=dict)
 
     @property
+    def text(self) -> str:
+        """What it prints, if that is known and is plain data."""
+        return str(self.value) if isinstance(self.value, str | int | float | list | tuple) else ""
+
+    @property
     def identity(self) -> Hashable:
         """The same for one binding in every program that includes its file."""
         return self.span or self

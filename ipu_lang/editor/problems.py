@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from ipu_lang.diagnostics import Diagnostic, Related, quoted
 from ipu_lang.editor.document import Document
-from ipu_lang.editor.tags import IDENTIFIER
+from ipu_lang.editor.tags import IDENTIFIER, STRING
 from ipu_lang.editor.workspace import Workspace
 from ipu_lang.project import load_project
 from ipu_lang.project.ipu_toml import PROJECT_FILE
@@ -73,9 +73,10 @@ def _unused_labels(document: Document) -> Iterator[Diagnostic]:
     targets = {mention.key for mention in document.mentions if not mention.declares}
     labels = [m for m in document.mentions if m.declares and m.span.source == document.source]
     used = {label.span for label in labels if label.key in targets}
-    strings = " ".join(tag.span.text for tag in document.tags if tag.kind != "comment")
+    code = " ".join(tag.span.text for tag in document.tags if tag.kind != "comment")
+    strings = {string[1:-1] for string in re.findall(STRING, code)}
     for span in dict.fromkeys(label.span for label in labels if label.word):
-        if span not in used and not re.search(rf"[\"']{re.escape(span.text)}[\"']", strings):
+        if span not in used and span.text not in strings:
             problem = f"no branch goes to {quoted(span.text)}"
             yield Diagnostic("unused-label", problem, span, severity="hint")
 

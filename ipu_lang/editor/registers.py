@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.markup import code, few, line_of
-from ipu_lang.editor.sites import Site
+from ipu_lang.editor.sites import Site, name_of
 from ipu_lang.isa.cycle import Read
 from ipu_lang.isa.effects import names
 from ipu_lang.isa.state import Place
@@ -15,7 +15,7 @@ from ipu_lang.project.launch_values import CrAllocator
 
 def free_registers(document: Document) -> dict[str, list[str]]:
     """By register file: those that no instruction or alias names, and no case sets."""
-    aliased = (document.place_named(str(o.definition.value)) for o in document.names.declarations)
+    aliased = (document.place_named(o.definition.text) for o in document.names.declarations)
     taken = names(place for place in aliased if place)
     free: dict[str, list[str]] = {"lr": [], "cr": []}
     for name in document.flow.free_registers:
@@ -46,20 +46,19 @@ def input_loads(document: Document, sites: Iterable[Site]) -> dict[str, str]:
     found: dict[str, list[str]] = {}
     for site in sites:
         for read in site.reads(document.flow):
-            if _is_loaded(document, read):
-                lines = found.setdefault(_input_name(read.place), [])
+            if is_input(document, read):
+                lines = found.setdefault(name_of(read), [])
                 for address in document.flow.sources_of(site.bundle.address, read.place.name):
                     lines += _lines_that_write(document, address, read.place)
-    return {name: few(lines) for name, lines in found.items()}
+    mask = document.revision.pipeline.mask  # which need never be loaded
+    return {name: few(lines) for name, lines in found.items() if lines or name != mask}
 
 
-def _is_loaded(document: Document, read: Read) -> bool:
-    inputs = (document.revision.places[name] for name in document.revision.pipeline.inputs)
+def is_input(document: Document, read: Read) -> bool:
+    """Whether a read is of one of the multiplier's inputs, its mask included."""
+    revision = document.revision
+    inputs = (revision.places[name] for name in (*revision.pipeline.inputs, revision.pipeline.mask))
     return any(place.register is read.place.register for place in inputs)
-
-
-def _input_name(place: Place) -> str:
-    return "/".join(part.name for part in place.parts)
 
 
 def _lines_that_write(document: Document, address: int, place: Place) -> list[str]:

@@ -206,8 +206,7 @@ class _Resolver:
 
     def _inner(self, node: nodes.Node, place: _Place, runs_later: bool = False) -> _Place:
         tag = place.file.tags.at(offset_of(node))
-        region = next((b.span for b in place.file.tags.blocks if b.opening is tag), None)
-        scope = Scope(place.scope, region, runs_later)
+        scope = Scope(place.scope, place.file.tags.blocks.get(tag) if tag else None, runs_later)
         self.names.scopes.append(scope)
         return replace(place, scope=scope, conditional=False)
 
@@ -362,11 +361,11 @@ def _parsed(source: Source) -> _File:
         except TemplateError as error:
             tag = tags.at(error.span.start) if error.span else None
             if tag and tag.keyword and f"end{tag.keyword}" in error.remedy:
-                text += f"{{% end{tag.keyword} %}}"
+                text += f" {{% end{tag.keyword} %}}"
             elif tag and tag.span not in broken:
                 start, end = tag.span.start, tag.span.end
                 text = text[:start] + " " * (end - start) + text[end:]
                 broken += [tag.span] if tag.kind != "comment" else []
             else:
                 break
-    return _File(Template(source), tags, [])
+    return _File(Template(source, nodes.Template([])), tags, [])

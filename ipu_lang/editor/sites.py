@@ -41,6 +41,12 @@ class Site(NamedTuple):
         )
 
 
+def name_of(read: Read) -> str:
+    """As an author would call what is read: `r0/r1` for a register that has named parts."""
+    place = read.place
+    return place.name if place.count else "/".join(part.name for part in place.parts)
+
+
 def find_sites(listing: Listing, source: Source) -> dict[Span, list[Site]]:
     """Each mnemonic and operand that was written in `source`, with its expansions."""
     sites: dict[Span, list[Site]] = defaultdict(list)

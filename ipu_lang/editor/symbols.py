@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Literal
 
 from ipu_lang.editor.tags import IDENTIFIER, Tags
-from ipu_lang.editor.workspace import Workspace
 from ipu_lang.editor.written import Written
-from ipu_lang.source import Span
+from ipu_lang.source import Source, Span
 
 _MAX_FOUND = 500
 _DECLARATION = re.compile(
@@ -39,9 +38,9 @@ def outline(tags: Tags) -> list[Symbol]:
     return top
 
 
-def search(workspace: Workspace, query: str) -> list[Symbol]:
+def search(sources: Iterable[Source], query: str) -> list[Symbol]:
     """The symbols whose names hold the query's characters in order."""
-    symbols = (symbol for source in workspace.sources() for symbol in _symbols(Tags(source)))
+    symbols = (symbol for source in sources for symbol in _symbols(Tags(source)))
     return list(islice((s for s in symbols if _spells(s.name.text, query)), _MAX_FOUND))
 
 
@@ -51,11 +50,11 @@ def _spells(name: str, query: str) -> bool:
 
 
 def _symbols(tags: Tags) -> Iterator[Symbol]:
-    source, extents = tags.source, {block.opening: block.span for block in tags.blocks}
+    source = tags.source
     for tag in tags:
         if match := _DECLARATION.match(source.text, tag.span.start, tag.span.end):
             name, detail = source.span(*match.span(1)), " ".join(match[2].split())[:80]
-            extent = extents.get(tag, tag.span)
+            extent = tags.blocks.get(tag, tag.span)
             yield Symbol(name, "macro" if tag.keyword == "macro" else "variable", extent, detail)
     for label in Written(tags).labels:
         yield Symbol(label, "label", label)

@@ -40,13 +40,6 @@ class Tag:
         return self.span.text[2 : -2 if self.is_closed else None].strip("-+").strip()
 
 
-@dataclass(frozen=True, slots=True)
-class Block:
-    opening: Tag
-    span: Span
-    """Up to the end of its closing tag, or of the source if it has none."""
-
-
 class Tags:
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -62,8 +55,8 @@ class Tags:
         return tag if tag and offset < tag.span.end + (not tag.is_closed) else None
 
     @cached_property
-    def blocks(self) -> list[Block]:
-        """In the order of their opening tags."""
+    def blocks(self) -> dict[Tag, Span]:
+        """From each opening tag, in order, to the end of its closing tag or else of the source."""
         ends: dict[Tag, int] = {}
         unclosed: list[Tag] = []
         for tag in self.all:
@@ -72,7 +65,7 @@ class Tags:
                 ends[tag] = len(self.source.text)
             elif unclosed and tag.keyword == f"end{unclosed[-1].keyword}":
                 ends[unclosed.pop()] = tag.span.end
-        return [Block(tag, self.source.span(tag.span.start, end)) for tag, end in ends.items()]
+        return {tag: self.source.span(tag.span.start, end) for tag, end in ends.items()}
 
 
 def touches(span: Span, offset: int) -> bool:

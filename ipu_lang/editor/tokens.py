@@ -49,7 +49,7 @@ def semantic_tokens(document: Document) -> list[Token]:
 
 def _name(document: Document, name: Occurrence) -> Token:
     modifiers: list[Modifier] = ["declaration"] if name.declares else []
-    place = document.place_named(str(name.definition.value))
+    place = document.place_named(name.definition.text)
     if place and place.register.host_only:
         modifiers.append("readonly")
     if name.definition.kind == "builtin":

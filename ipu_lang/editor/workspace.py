@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ipu_lang.analysis import analyse
 from ipu_lang.editor.document import Document
-from ipu_lang.project import load_project
+from ipu_lang.project import load_project, settings_for
 from ipu_lang.project.ipu_toml import PROJECT_FILE
 from ipu_lang.project.kernel import KERNEL_FILE
 from ipu_lang.source import Source
@@ -58,8 +58,13 @@ class Workspace:
         return Document(source, analysis, self.read, isa)
 
     def sketch(self, source: Source, previous: Document | None) -> Document:
-        """What can be known without rendering, for while a slow template still runs."""
-        return replace(self.program(Source("", source.path), previous), source=source)
+        """What can be known without rendering, for when there is no time to."""
+        if previous and previous.is_included:
+            return replace(previous, source=source, read=self.read)
+        settings = settings_for(source, read=self.read)
+        isa = settings.isa or (previous.settled_isa if previous else None)
+        blank = replace(analyse(Source(""), isa=isa), settings=settings)
+        return Document(source, blank, self.read, isa)
 
     def read(self, path: Path) -> Source:
         self._consult(path)

@@ -1,0 +1,115 @@
+"""The language server's latency and memory, measured from a client over stdio."""
+
+from __future__ import annotations
+
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+from tests.lsp.client import Client
+
+URI = "untitled:kernel"
+REPEATS = 15
+EDITS = 5000
+
+_LRS = ("src", "dst", "tap", "row", "zero", "window", "shift", "count")
+_CRS = ("INPUT", "WEIGHTS", "OUTPUT", "TAPS", "ROWS", "STRIDE", "SHAPE")
+_STAGE = """\
+# Stage @: one output row for each pass of the outer loop.
+    SET {{ row }} cr0; SET {{ src }} cr0; INC {{ count }} %;;
+row_@:
+    LDR_MULT_REG r0 {{ row }} {{ WEIGHTS }}; SET {{ tap }} cr0;;
+    LDR_CYCLIC_MULT_REG {{ src }} {{ INPUT }} {{ zero }};;
+    MULT.RC.VE {{ window }} {{ tap }} 0 {{ shift }} {{ SHAPE }};
+    ACC.ADD.FIRST;;
+tap_@:
+    INC {{ tap }} 1; INC {{ src }} %;  # the load sees the new row
+    LDR_CYCLIC_MULT_REG {{ src }} {{ INPUT }} {{ zero }};
+    MULT.RC.VE {{ window }} {{ tap }} 0 {{ shift }} {{ SHAPE }}; ACC.ADD;
+    BLT {{ tap }} {{ TAPS }} tap_@;;
+    ACTIVATE.QUANTIZE relu {{ SHAPE }}; STR_POST_AAQ_REG {{ dst }} {{ OUTPUT }};;
+    ADD {{ dst }} {{ dst }} {{ STRIDE }};;
+    INC {{ row }} 1;;
+    DEC {{ count }} %;;
+    BLT {{ row }} {{ ROWS }} row_@;;
+"""
+
+
+def rows() -> list[tuple[str, str, str]]:
+    """Each measure, with its result and its target. Times are medians."""
+    typical, largest = _kernel(160, 30), _kernel(650, 250)
+    with Client() as client:
+        small, large = _to_diagnostics(client, typical), _to_diagnostics(client, largest)
+        tenfold = _to_diagnostics(client, _kernel(1600, 300))
+        tenth, full = (_to_diagnostics(client, _kernel(n * 26, n * 10)) for n in (10, 100))
+        client.edit(URI, largest)
+        hover = _median(lambda _: client.ask("hover", URI, "tap }} {{ TAPS"))
+        completion = _median(lambda _: client.ask("completion", URI, "{{ TAPS"))
+        before, after = _memory(client, typical)
+    return [
+        ("change to diagnostics: 160 lines, 30 bundles", f"{small:.0f} ms", "50 ms"),
+        ("change to diagnostics: 650 lines, 250 bundles", f"{large:.0f} ms", "200 ms"),
+        ("ten times the size: 300 bundles against 30", f"{tenfold / small:.1f} x", "12 x"),
+        ("ten times the size: 1000 bundles against 100", f"{full / tenth:.1f} x", "12 x"),
+        ("hover: 650 lines", f"{hover:.1f} ms", "20 ms"),
+        ("completion: 650 lines", f"{completion:.1f} ms", "20 ms"),
+        (f"server memory over {EDITS:,} edits", f"{before:.0f} to {after:.0f} MB", "flat"),
+    ]
+
+
+def _kernel(lines: int, bundles: int) -> str:
+    """Aliases throughout, nested loops, and comments to make up the lines."""
+    registers = [*((n, f"lr{i}") for i, n in enumerate(_LRS))]
+    registers += [(name, f"cr{index}") for index, name in enumerate(_CRS, start=2)]
+    head = [
+        f'{{% set {name} = "{register}" %}}  {{# the {name} #}}\n' for name, register in registers
+    ]
+    stages = (_STAGE.replace("@", str(n)).replace("%", str(n + 1)) for n in range(bundles // 10))
+    code = "".join([*head, *stages]).removesuffix(";;\n").rpartition("\n")[0] + "\n    BKPT;;\n"
+    comment = "# The input is laid out row by row, and each tap reads the row after the last.\n"
+    return comment * (lines - code.count("\n")) + code
+
+
+def _edited(text: str, number: int) -> str:
+    return (
+        text.replace("INC {{ row }} 1;", f"INC {{{{ row }}}} {number % 250 + 1};", 1)
+        + f"# {number}"
+    )
+
+
+def _to_diagnostics(client: Client, text: str) -> float:
+    found = client.edit(URI, text)
+    assert not [d for d in found if d["severity"] <= 2], "every lint must run, and find nothing"
+    return _median(lambda number: client.edit(URI, _edited(text, number)))
+
+
+def _memory(client: Client, text: str) -> tuple[float, float]:
+    """Resident megabytes before and after. The first edits fill caches, and are not counted."""
+    sizes = []
+    for numbers in (range(250), range(EDITS)):
+        for number in numbers:
+            client.edit(URI, _edited(text, number))
+            if number % 10 == 0:
+                client.ask("hover", URI, "tap }}")
+        sizes.append(psutil.Process(client.process.pid).memory_info().rss / 1e6)
+    return sizes[0], sizes[1]
+
+
+def _median(action: Callable[[int], object]) -> float:
+    times = []
+    for number in range(REPEATS):
+        start = time.perf_counter()
+        action(number)
+        times.append(1000 * (time.perf_counter() - start))
+    return statistics.median(times)
+
+
+if __name__ == "__main__":
+    for row in rows():
+        print("{:<50}{:>14}{:>10}".format(*row))
