@@ -1,0 +1,91 @@
+"""The IPU emulator: `run` for one call, and the host API that applications are written with."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ipu_emu.debug_cli import (
+        DebugCLI,
+        debug_prompt,
+        disassemble_current,
+        print_all_registers,
+        save_state_json,
+        state_to_json_dict,
+    )
+    from ipu_emu.emulator import (
+        DebugAction,
+        DebugCallback,
+        dump_xmem_to_binary,
+        load_binary_to_xmem,
+        load_fp32_as_fp8_to_xmem,
+        load_program,
+        load_program_from_binary,
+        run_test,
+        run_until_complete,
+        run_with_debug,
+    )
+    from ipu_emu.execute import (
+        BreakResult,
+        decode_instruction_word,
+        execute_next_instruction,
+        load_binary_instructions,
+    )
+    from ipu_emu.faults import Fault
+    from ipu_emu.ipu import EmulatorError
+    from ipu_emu.ipu_math import DType, fp8_bytes_to_fp32, fp32_to_fp8_bytes, ipu_add, ipu_mult
+    from ipu_emu.ipu_state import IpuState, WideVectorArithmetic
+    from ipu_emu.regfile import RegFile
+    from ipu_emu.runs import Result, run
+    from ipu_emu.xmem import XMem
+
+__all__ = [
+    "BreakResult",
+    "DType",
+    "DebugAction",
+    "DebugCLI",
+    "DebugCallback",
+    "EmulatorError",
+    "Fault",
+    "IpuState",
+    "RegFile",
+    "Result",
+    "WideVectorArithmetic",
+    "XMem",
+    "debug_prompt",
+    "decode_instruction_word",
+    "disassemble_current",
+    "dump_xmem_to_binary",
+    "execute_next_instruction",
+    "fp8_bytes_to_fp32",
+    "fp32_to_fp8_bytes",
+    "ipu_add",
+    "ipu_mult",
+    "load_binary_instructions",
+    "load_binary_to_xmem",
+    "load_fp32_as_fp8_to_xmem",
+    "load_program",
+    "load_program_from_binary",
+    "print_all_registers",
+    "run",
+    "run_test",
+    "run_until_complete",
+    "run_with_debug",
+    "save_state_json",
+    "state_to_json_dict",
+]
+
+# Searched in this order on first use, so that nobody waits for a part that they do not need.
+_MODULES = ("runs", "ipu_state", "ipu_math", "execute", "emulator", "debug_cli")
+
+
+def __getattr__(name: str) -> object:
+    for module in _MODULES if name in __all__ else ():
+        if name in (names := vars(import_module(f"{__name__}.{module}"))):
+            return names[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,88 @@
+"""Programs as the host API takes them, which includes words that no assembler would write."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ipu_lang.files import load_program
+from ipu_lang.isa import REVISIONS, Revision
+from ipu_lang.isa.encoding import decode_slot, is_canonical
+from ipu_lang.program import BinaryError, Program
+from ipu_lang.project import settings_for
+from ipu_lang.source import Source, StrPath
+
+_TEXT_SUFFIXES = (".asm", ".j2", ".mem")
+
+
+def read_program(path: StrPath, isa: str | None = None) -> Program:
+    """Read an `.asm`, a `.mem`, or a binary of any name. `isa` is the revision to expect.
+
+    Raises `OSError`, `BinaryError` or `AssemblyError`.
+    """
+    path = Path(path)
+    if path.suffix.lower() in _TEXT_SUFFIXES:
+        return load_program(path, isa=isa)
+    try:
+        return program_from_binary(path.read_bytes(), isa or _configured(path))
+    except BinaryError as error:
+        raise BinaryError(f"{path}: {error}") from None
+
+
+def program_from_binary(data: bytes, isa: str | None = None) -> Program:
+    readings = {}
+    for name in _candidates(isa):
+        if len(data) % REVISIONS[name].word_bytes == 0:
+            with suppress(BinaryError):
+                readings[name] = program = Program.from_binary(data, name)
+                if _is_canonical(program):
+                    return program
+    return _likeliest(readings, isa) or Program.from_binary(data, isa or _fitting(len(data)))
+
+
+def program_from_words(words: Sequence[int], isa: str | None = None) -> Program:
+    readings = {}
+    for name in _candidates(isa):
+        with suppress(BinaryError):
+            readings[name] = program = Program.from_words(words, name)
+            if program.words == tuple(words) and _is_canonical(program):
+                return program
+    return _likeliest(readings, isa) or Program.from_words(words, _candidates(isa)[0])
+
+
+def _configured(path: Path) -> str | None:
+    return settings_for(Source("", path)).isa
+
+
+def _candidates(isa: str | None) -> list[str]:
+    return sorted(REVISIONS, key=lambda name: name != isa)
+
+
+def _fitting(size: int) -> str | None:
+    return next((name for name, r in REVISIONS.items() if size % r.word_bytes == 0), None)
+
+
+def _is_canonical(program: Program) -> bool:
+    return all(is_canonical(program.revision, word) for word in set(program.words))
+
+
+def _likeliest(readings: Mapping[str, Program], isa: str | None) -> Program | None:
+    """Of the readings of hand-made words, the one in which most slots look assembled."""
+    if isa:
+        return readings.get(isa)
+    return max(readings.values(), key=_share_assembled, default=None)
+
+
+def _share_assembled(program: Program) -> float:
+    revision = program.revision
+    return sum(_slots_assembled(revision, word) for word in program.words) / (
+        len(revision.slots) * len(program.words)
+    )
+
+
+def _slots_assembled(revision: Revision, word: int) -> int:
+    operations = (decode_slot(revision, slot, word) for slot in revision.slots)
+    return sum(
+        o is not None and o.bits == o.slot.bits.get(word) << o.slot.bits.low for o in operations
+    )

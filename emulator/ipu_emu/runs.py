@@ -1,0 +1,71 @@
+"""Running a program in one call."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ipu_emu import driver
+from ipu_emu.faults import Fault
+from ipu_emu.ipu_state import IpuState
+from ipu_emu.loading import read_program
+from ipu_emu.machine import Machine
+from ipu_lang.program import Program
+from ipu_lang.source import StrPath
+
+
+@dataclass(frozen=True)
+class Result:
+    cycles: int
+    """Those that were completed, so not the one that faulted."""
+    fault: Fault | None
+    state: IpuState
+
+
+def run(
+    program: Program | StrPath,
+    mode: str | None = None,
+    cr: Mapping[int, int] | None = None,
+    lr: Mapping[int, int] | None = None,
+    xmem: Mapping[int, Any] | None = None,
+    max_cycles: int = 10**9,
+    engine: str = "auto",
+    xmem_meta: Mapping[int, int] | None = None,
+    **options: object,
+) -> Result:
+    """Run a program, or the file of one, on a new machine. A fault is returned, not raised.
+
+    `xmem` maps byte addresses to bytes or arrays, and `xmem_meta` maps rows to their metadata.
+    Raises `ValueError` for a set-up that the program's revision cannot have.
+    """
+    if not isinstance(program, Program):
+        program = read_program(program)
+    machine = Machine(program.revision, mode, engine, **options)
+    machine.load(program)
+    state = IpuState.of(machine)
+    for index, value in (cr or {}).items():
+        machine.set_cr(int(index), value)
+    for index, value in (lr or {}).items():
+        machine.set_lr(int(index), value)
+    for address, data in (xmem or {}).items():
+        state.xmem.write_address(address, data)
+    for row, value in (xmem_meta or {}).items():
+        state.set_row_meta(int(row), value)
+    return run_state(state, max_cycles)
+
+
+def run_state(state: IpuState, max_cycles: int, default: driver.Driver = Machine.run) -> Result:
+    """One run, from wherever the state's program counter is."""
+    machine = state.machine
+    if machine.revision.counts_per_run:
+        machine.reset_counters()
+    machine.cycles = 0
+    stop = driver.drive(machine, driver.cycle_budget(machine, max_cycles), default)
+    if stop.reason == "interrupt":
+        raise KeyboardInterrupt
+    fault = machine.limit_fault(max_cycles) if stop.reason == "limit" else stop.fault
+    stats = state.stats
+    if fault is None:
+        stats.total_cycles = machine.cycles
+    return Result(machine.cycles, fault, state)
