@@ -19,7 +19,7 @@ MISTAKES = (DiagnosticError, BinaryError, CaseError, OSError)
 
 
 def explain(error: BaseException) -> int | None:
-    """Tell the user, and give the exit status. None for a bug of ours, which keeps its traceback."""
+    """Tell the user, and give the exit status. None for our own bug, which keeps its traceback."""
     if isinstance(error, KeyboardInterrupt):
         report.echo("interrupted", err=True)
         return INTERRUPTED

@@ -154,6 +154,8 @@ def launch_options(function: Callable[..., None]) -> Callable[..., None]:
         script = program if program.suffix == ".py" else None
         if argv and not script:
             raise click.UsageError(f"{quoted(argv[0])} is one argument too many")
+        if script and (case_name or isa or include or dumps or any(flags.values())):
+            raise click.UsageError("a Python file sets its runs up itself, so it takes no case")
         case = _overridden(chosen_case(program, case_name), {**flags, "isa": isa})
         case = _with_tolerances(case, {"rtol": rtol, "atol": atol})
         function(Launch(case, isa, include, engine, dumps, script, argv), **rest)

@@ -24,6 +24,13 @@ _CONTEXT = 40
 """Characters kept before the first mark of a line that is too long to show."""
 
 
+class Finding(NamedTuple):
+    """The arguments of `render`."""
+
+    diagnostic: Diagnostic
+    notes: Sequence[str] = ()
+
+
 class _Mark(NamedTuple):
     span: Span
     label: str
@@ -47,11 +54,7 @@ def render(diagnostic: Diagnostic, notes: Sequence[str] = ()) -> str:
     span, severity = diagnostic.span, diagnostic.severity
     lines = [heading(severity, diagnostic.problem, diagnostic.code)]
     marks = [_Mark(r.span, r.message, "-", "blue") for r in diagnostic.related if not r.expansion]
-    footnotes = [
-        f"{r.message} at {short_path(r.span.source.name)}:{r.span.line}"
-        for r in diagnostic.related
-        if r.expansion
-    ]
+    footnotes = [f"{r.message} at {place(r.span)}" for r in diagnostic.related if r.expansion]
     if span.source.path or span.source.text:
         marks.insert(0, _Mark(span, diagnostic.remedy, "^", _COLOURS[severity]))
     elif diagnostic.remedy:
@@ -64,11 +67,15 @@ def render(diagnostic: Diagnostic, notes: Sequence[str] = ()) -> str:
 
 
 def render_fault(fault: Fault) -> str:
+    return render(*fault_finding(fault))
+
+
+def fault_finding(fault: Fault) -> Finding:
     origin = fault.origin
     code = f"{fault.kind} {fault.number}" if fault.number else fault.kind
     span, related = (origin.span, origin.related) if origin else (Source("").span(0), ())
     doing = f", in `{fault.instruction}`" if fault.instruction else ""
-    return render(
+    return Finding(
         Diagnostic(code, fault.problem, span, fault.values, related=related),
         [f"at cycle {fault.cycle}, bundle {fault.pc}{doing}"],
     )
@@ -101,6 +108,10 @@ def fault_as_json(fault: Fault) -> dict[str, object]:
     return {key: getattr(fault, key) for key in keys}
 
 
+def place(span: Span) -> str:
+    return f"{short_path(span.source.name)}:{span.line}"
+
+
 def short_path(path: StrPath) -> str:
     """A path as the user would type it: from the working folder, if it lies below that."""
     try:
@@ -124,8 +135,7 @@ def _range(span: Span) -> dict[str, int]:
 def _excerpt(marks: list[_Mark], gutter: int) -> Iterator[str]:
     """The marked lines of one file, headed by the place of the first mark."""
     first, margin = marks[0].span, " " * gutter
-    place = f"{short_path(first.source.name)}:{first.line}:{first.column}"
-    yield f"{_frame(margin + '-->')} {place}"
+    yield f"{_frame(margin + '-->')} {place(first)}:{first.column}"
     if not first.source.text:
         yield from (f"{_frame(margin + ' =')} {printable(m.label)}" for m in marks if m.label)
         return

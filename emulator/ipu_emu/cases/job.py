@@ -1,0 +1,98 @@
+"""From a case to its program, and to a machine that is ready to run it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ipu_emu.cases.data_files import NOWHERE
+from ipu_emu.cases.regions import store_region
+from ipu_emu.machine import Machine
+from ipu_lang.diagnostics import Diagnostic, DiagnosticError, merged
+from ipu_lang.files import is_machine_code, load_program
+from ipu_lang.isa.encoding import Operation, decode_slot
+from ipu_lang.isa.state import Place
+from ipu_lang.program import Program
+from ipu_lang.project import Case, check_case, settings_for
+from ipu_lang.source import Source, StrPath
+
+MAX_CYCLES = 10**9
+
+
+@dataclass(frozen=True)
+class Job:
+    """A case with its program."""
+
+    case: Case
+    program: Program
+    isa_reason: str = "detected"
+    """Or what named the revision, worded to follow "from"."""
+    warnings: tuple[Diagnostic, ...] = ()
+
+    @property
+    def max_cycles(self) -> int:
+        return self.case.max_cycles or MAX_CYCLES
+
+
+def build(case: Case, isa: str | None = None, include: Sequence[StrPath] = ()) -> Job:
+    """Assemble or load a case's program, and check that the two fit."""
+    assert case.program
+    if is_machine_code(case.program):
+        program = load_program(case.program, isa=isa, case=case)
+        settings = settings_for(Source("", case.program), isa=isa, case=case)
+        job = Job(case, program, settings.isa_reason or "detected")
+    else:
+        from ipu_lang.analysis import analyse  # a binary needs neither Lark nor Jinja
+
+        analysis = analyse(Source.read(case.program), isa=isa, include=include, case=case)
+        job = Job(case, analysis.program(), analysis.revision_reason, analysis.diagnostics)
+    if problems := check_case(case, job.program.revision) or merged(_unbound_crs(job)):
+        raise DiagnosticError(problems)
+    return job
+
+
+def prepare(job: Job, engine: str = "auto") -> Machine:
+    """A new machine with the program and all that the case sets. A harness is not run."""
+    machine = Machine(job.program.revision, engine=engine)
+    machine.load(job.program)
+    set_up(machine, job.case)
+    return machine
+
+
+def set_up(machine: Machine, case: Case) -> None:
+    if case.mode:
+        machine.set_mode(case.mode)
+    machine.set_options(**case.options)
+    for region in case.load:
+        store_region(machine, region)
+    for row, value in case.xmem_meta.items():
+        rows = machine.view("xmem_meta").cast("H")
+        if row >= len(rows):
+            place = case.places.get(("xmem_meta", row))
+            problem = f"row {row} has no metadata: the last that has is {len(rows) - 1}"
+            raise DiagnosticError([Diagnostic("config", problem, place.key if place else NOWHERE)])
+        rows[row] = value
+    for index, value in case.cr.items():
+        if index not in machine.revision.fixed_crs:
+            machine.set_cr(index, value)
+    for index, value in case.lr.items():
+        machine.set_lr(index, value)
+
+
+def _unbound_crs(job: Job) -> Iterator[Diagnostic]:
+    if job.case.allowed_crs is None:
+        return
+    allowed = job.case.allowed_crs.union(job.case.cr)
+    revision, listing = job.program.revision, job.program.listing
+    for address, word in enumerate(job.program.words):
+        for slot in revision.slots:
+            for index in sorted(_crs_named(decode_slot(revision, slot, word)) - allowed):
+                origin = listing.origin_of(address, slot) if listing else None
+                span, related = (origin.span, origin.related) if origin else (NOWHERE, ())
+                problem = f"cr{index} is used, but the kernel gives it no value"
+                yield Diagnostic("config", problem, span, "bind it in `[abi]`", related=related)
+
+
+def _crs_named(operation: Operation | None) -> set[int]:
+    places = (m for m in (operation.meanings if operation else ()) if isinstance(m, Place))
+    return {place.start for place in places if place.register.name == "cr"}

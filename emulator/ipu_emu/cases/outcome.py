@@ -1,0 +1,84 @@
+"""How a case's run ended, and that as text."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ipu_emu.cases.job import Job
+from ipu_emu.cases.judging import Verdict
+from ipu_emu.cases.regions import read_region
+from ipu_emu.faults import Fault
+from ipu_emu.machine import Machine
+
+Status = Literal["passed", "failed", "unchecked", "interrupted"]
+
+UNCHECKED = "ran, not checked"
+_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Outcome:
+    job: Job
+    machine: Machine
+    cycles: int
+    counters: Counter[str]
+    fault: Fault | None = None
+    interrupted: bool = False
+    verdicts: tuple[Verdict, ...] = ()
+    """Empty unless the run finished."""
+
+    @property
+    def finished(self) -> bool:
+        return not (self.fault or self.interrupted)
+
+    @property
+    def status(self) -> Status:
+        if self.interrupted:
+            return "interrupted"
+        if self.fault or not all(verdict.passed for verdict in self.verdicts):
+            return "failed"
+        return "passed" if self.verdicts and self.job.case.checked else "unchecked"
+
+
+def summary(outcome: Outcome) -> str:
+    """A table whose last line is the result. A fault and a mismatch have more to say themselves."""
+    rows = list(_rows(outcome))
+    width = max(len(label) for label, _ in rows)
+    return "\n".join(f"{label:<{width}}  {text}" for label, text in rows)
+
+
+def _rows(outcome: Outcome) -> Iterator[tuple[str, str]]:
+    job, machine, counters = outcome.job, outcome.machine, outcome.counters
+    assert job.case.program
+
+    def share(counter: str) -> str:
+        return f"{counters[counter]} cycles ({counters[counter] / max(outcome.cycles, 1):.1%})"
+
+    yield "program", job.case.program.name + (f", case {job.case.name}" if job.case.span else "")
+    reason = job.isa_reason if job.isa_reason == "detected" else f"from {job.isa_reason}"
+    yield "revision", f"{job.program.isa} ({reason}), mode {machine.mode.name}"
+    yield "cycles", str(outcome.cycles)
+    yield "multiplier", share("mult_active_cycles")
+    yield "accumulator", share("acc_active_cycles")
+    yield "idle", share("idle_cycles") + (", past the last bundle" * bool(counters["idle_cycles"]))
+    yield "XMEM", f"{counters['xmem_reads']} reads, {counters['xmem_writes']} writes"
+    if machine.flags:
+        yield "flags", ", ".join(sorted(machine.flags))
+    yield from ((verdict.region.name, verdict.headline) for verdict in outcome.verdicts)
+    for region in job.case.unjudged if outcome.finished else ():
+        values = read_region(machine, region)
+        first = " ".join(f"{value:.6g}" for value in values.flat[:_SHOWN])
+        extent = f"from {np.min(values):.6g} to {np.max(values):.6g}"
+        yield (
+            region.name,
+            f"{list(values.shape)} {extent}: {first}{' ...' * (values.size > _SHOWN)}",
+        )
+    if outcome.fault:
+        yield "result", f"failed: {outcome.fault.kind} fault"
+    else:
+        yield "result", UNCHECKED if outcome.status == "unchecked" else outcome.status

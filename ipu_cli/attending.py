@@ -1,0 +1,90 @@
+"""A run with a person waiting for it: progress on the terminal, and Ctrl-C between two cycles."""
+
+from __future__ import annotations
+
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ipu_cli import report
+from ipu_emu import driver
+from ipu_emu.machine import Machine
+from ipu_emu.stops import Stop
+
+_PATIENCE = 0.7
+"""Seconds before progress is shown, so that a short run never imports rich."""
+_REFRESH = 0.2
+
+
+@contextmanager
+def attended() -> Iterator[None]:
+    outer = driver.current() or Machine.run
+
+    def drive(machine: Machine, max_cycles: int) -> Stop:
+        with _interruptible(machine), _progress(machine):
+            return outer(machine, max_cycles)
+
+    with driver.installed(drive):
+        yield
+
+
+@contextmanager
+def _interruptible(machine: Machine) -> Iterator[None]:
+    """The first Ctrl-C stops the machine. A second is a `KeyboardInterrupt` as usual."""
+    before = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(before):
+        yield
+        return
+
+    def interrupt(*_: object) -> None:
+        signal.signal(signal.SIGINT, before)
+        machine.interrupt()
+
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+@contextmanager
+def _progress(machine: Machine) -> Iterator[None]:
+    if not sys.stderr.isatty():
+        yield
+        return
+    done = threading.Event()
+    display = threading.Thread(target=_show_progress, args=(machine, done), daemon=True)
+    display.start()
+    try:
+        yield
+    finally:
+        done.set()
+        display.join()
+
+
+def _show_progress(machine: Machine, done: threading.Event) -> None:
+    started = time.monotonic()
+    if done.wait(_PATIENCE):
+        return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.spinner import Spinner
+    from rich.text import Text
+
+    spinner = Spinner("line")
+    with Live(spinner, console=Console(stderr=True), auto_refresh=False, transient=True) as live:
+        while not done.is_set():
+            spinner.update(text=Text(_progress_text(machine, time.monotonic() - started)))
+            live.refresh()
+            done.wait(_REFRESH)
+
+
+def _progress_text(machine: Machine, seconds: float) -> str:
+    cycles, pc = machine.cycles, machine.pc
+    listing = machine.program and machine.program.listing
+    origin = listing.origin_of(pc) if listing else None
+    place = report.place(origin.span) if origin else f"bundle {pc}"
+    return f"{cycles:,} cycles in {seconds:.0f} s ({cycles / seconds:,.0f} a second), at {place}"

@@ -1,0 +1,79 @@
+"""`--dump`: saving parts of XMEM after a run."""
+
+from __future__ import annotations
+
+import errno
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from ipu_cli import report
+from ipu_cli.values import Dump
+from ipu_emu import driver
+from ipu_emu.cases import Outcome, save_region
+from ipu_emu.cases.regions import described, size_of
+from ipu_emu.machine import Machine
+from ipu_emu.stops import Stop
+from ipu_lang.diagnostics import did_you_mean, quoted
+from ipu_lang.project import Case, CaseError, Region, case_from_mapping
+from ipu_lang.project.rows import LANES
+
+
+@contextmanager
+def checking_dumps(dumps: Sequence[Dump], case: Case) -> Iterator[None]:
+    """Refuse a dump that cannot be saved before a long run, and not after it."""
+    for dump in dumps:
+        if dump.file.is_dir() or not dump.file.parent.is_dir():
+            code = errno.EISDIR if dump.file.is_dir() else errno.ENOENT
+            raise OSError(code, os.strerror(code), os.fspath(dump.file))
+    outer = driver.current() or Machine.run
+
+    def drive(machine: Machine, max_cycles: int) -> Stop:
+        for dump in dumps:
+            _region(dump, machine, case)
+        return outer(machine, max_cycles)
+
+    with driver.installed(drive):
+        yield
+
+
+def save_dumps(dumps: Sequence[Dump], outcome: Outcome) -> None:
+    """Half a result must not take the place of an earlier, whole one."""
+    for dump in dumps:
+        if outcome.finished:
+            region = _region(dump, outcome.machine, outcome.job.case)
+            save_region(outcome.machine, region, dump.file)
+        else:
+            note = f"{report.short_path(dump.file)} is not written, as the run did not finish"
+            report.echo(report.heading("note", note), err=True)
+
+
+def _region(dump: Dump, machine: Machine, case: Case) -> Region:
+    entry, size = dict(dump.entry), dump.size
+    if "name" in entry:
+        named = described(machine, _named(entry.pop("name"), case))
+        if not size and entry.keys() == {"file"}:
+            return named
+        entry["address"], size = named.address, size or size_of(named)
+    assert size
+    [region] = case_from_mapping({"expect": [entry]}, dump.file.parent).expect
+    if region.format:
+        unit, units = region.format.row_bytes, f"{region.format.name} rows"
+    else:
+        region = replace(region, dtype=region.dtype or "uint8")
+        unit, units = np.dtype(region.dtype).itemsize, f"{region.dtype} values"
+    if size % unit:
+        raise CaseError(f"{dump.file.name}: {size} bytes are not a whole number of {units}")
+    shape = (size // unit, LANES) if region.format else (size // unit,)
+    return described(machine, replace(region, shape=shape))
+
+
+def _named(name: str, case: Case) -> Region:
+    regions = {region.name: region for region in (*case.load, *case.expect, *case.unjudged)}
+    if name not in regions:
+        remedy = did_you_mean(name, regions) or "give an address and a number of bytes"
+        raise CaseError(f"the case has no array {quoted(name)} to dump; {remedy}")
+    return regions[name]

@@ -1,0 +1,65 @@
+"""What went wrong in a run, at the source line that is to blame."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from ipu_cli import report
+from ipu_cli.report import Finding
+from ipu_emu.cases import Outcome, Store, Verdict, last_stores
+from ipu_emu.cases.data_files import NOWHERE
+from ipu_lang.diagnostics import Diagnostic
+
+
+def findings(outcome: Outcome, engine: str = "auto") -> list[Finding]:
+    """A mismatch costs a second run, which watches for the stores of the wrong elements."""
+    if outcome.fault:
+        return [report.fault_finding(outcome.fault)]
+    if outcome.interrupted:
+        return [_interruption(outcome)]
+    failed = [verdict for verdict in outcome.verdicts if not verdict.passed]
+    addresses = [difference.address for verdict in failed for difference in verdict.first]
+    stores = last_stores(outcome.job, addresses, engine) if failed else {}
+    return [_mismatch(verdict, stores) for verdict in failed]
+
+
+def _interruption(outcome: Outcome) -> Finding:
+    machine = outcome.machine
+    listing = machine.program and machine.program.listing
+    origin = listing.origin_of(machine.pc) if listing else None
+    span, related = (origin.span, origin.related) if origin else (NOWHERE, ())
+    registers = ", ".join(f"lr{i} = {value}" for i, value in enumerate(machine.lr) if value)
+    problem = f"interrupted at cycle {machine.cycles}, bundle {machine.pc}"
+    diagnostic = Diagnostic("", problem, span, severity="warning", related=related)
+    return Finding(diagnostic, [registers] if registers else [])
+
+
+def _mismatch(verdict: Verdict, stores: Mapping[int, Store]) -> Finding:
+    region, first = verdict.region, verdict.first[0]
+    element = f"{region.name}{list(first.index)}"
+    store = stores.get(first.address)
+    origin = store.origin if store else None
+    span, related = (origin.span, origin.related) if origin else (region.span or NOWHERE, ())
+    if store is None:
+        label = f"the program never stored {element}"
+    else:
+        label = f"bundle {store.bundle} stored {element} at cycle {store.cycle}"
+    problem = f"{region.name}: {verdict.headline}"
+    diagnostic = Diagnostic("mismatch", problem, span, label, related=related)
+    return Finding(diagnostic, list(_differences(verdict, stores)))
+
+
+def _differences(verdict: Verdict, stores: Mapping[int, Store]) -> Iterator[str]:
+    """Each names its store only if that is not the one shown above them."""
+    blames = [_blame(stores.get(difference.address)) for difference in verdict.first]
+    for line, blame in zip(verdict.lines(), blames, strict=True):
+        yield line if blame == blames[0] else f"{line}; {blame}"
+    if more := verdict.wrong - len(verdict.first):
+        yield f"and {more} more; the largest error is {verdict.largest_error:.6g}"
+
+
+def _blame(store: Store | None) -> str:
+    if store is None:
+        return "never stored"
+    place = report.place(store.origin.span) if store.origin else f"bundle {store.bundle}"
+    return f"stored by {place}"

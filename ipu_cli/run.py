@@ -1,0 +1,95 @@
+"""`ipu run`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from contextlib import ExitStack, redirect_stdout
+from typing import TYPE_CHECKING
+
+import click
+
+from ipu_cli import report
+from ipu_cli.mistakes import INTERRUPTED, WRONG_PROGRAM
+from ipu_cli.options import Launch, LaunchCommand, launch_options
+
+if TYPE_CHECKING:
+    from ipu_emu.cases import Outcome
+
+
+@click.command("run", cls=LaunchCommand)
+@launch_options
+@click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+def command(launch: Launch, as_json: bool) -> None:
+    """Run a program, and compare XMEM with what its case expects.
+
+    PROGRAM is an .asm, a .bin or a .mem. Options override its case in ipu.toml or kernel.toml.
+    A Python file is run with ARGS, and then the profile of its graphs is printed.
+
+    An ADDRESS counts bytes, in any base, or is the name of an array of the case. A FILE is an .npy
+    array or raw bytes. TYPE is an element type such as int32, or a format such as e4.
+
+    \b
+    Examples:
+      ipu run scale.asm --case large -D rows=64
+      ipu run scale.asm --cr 2=4 --load x.npy@0 --dump y.npy@0x8000:512:int32
+    """
+    if launch.script:
+        _run_script(launch, as_json)
+        return
+    # These need NumPy, which `--help` should not wait for.
+    from ipu_cli.attending import attended
+    from ipu_cli.dumps import checking_dumps, save_dumps
+    from ipu_cli.findings import findings
+    from ipu_emu.cases import build, run_case, summary
+
+    job = build(launch.case, launch.isa, launch.include)
+    report.show(job.warnings)
+    for note in job.case.notes:
+        report.echo(report.heading("note", note), err=True)
+    with ExitStack() as stack:
+        if as_json:
+            stack.enter_context(redirect_stdout(sys.stderr))  # a harness may print
+        stack.enter_context(attended())
+        stack.enter_context(checking_dumps(launch.dumps, job.case))
+        outcome = run_case(job, launch.engine)
+    for finding in findings(outcome, launch.engine):
+        report.echo(report.render(*finding) + "\n", err=True)
+    if as_json:
+        click.echo(json.dumps(_as_json(outcome)))
+    else:
+        report.echo("\n".join(map(report.printable, summary(outcome).split("\n"))))
+    save_dumps(launch.dumps, outcome)
+    if status := {"failed": WRONG_PROGRAM, "interrupted": INTERRUPTED}.get(outcome.status):
+        click.get_current_context().exit(status)
+
+
+def _run_script(launch: Launch, as_json: bool) -> None:
+    from ipu_emu.cases.harness import blaming_python
+    from ipu_graph import run_script
+
+    assert launch.script
+    if as_json:
+        raise click.UsageError("a Python file takes no --json")
+    with blaming_python():
+        profile = run_script(launch.script, launch.argv)
+    if profile:
+        report.echo(profile)
+
+
+def _as_json(outcome: Outcome) -> dict[str, object]:
+    machine = outcome.machine
+    return {
+        "isa": machine.revision.name,
+        "mode": machine.mode.name,
+        "case": outcome.job.case.name if outcome.job.case.span else None,
+        "status": outcome.status,
+        "cycles": outcome.cycles,
+        "stats": {"total_cycles": outcome.cycles, **outcome.counters},
+        "lr": list(machine.lr),
+        "flags": sorted(machine.flags),
+        "fault": outcome.fault and report.fault_as_json(outcome.fault),
+        "expect": [
+            {"name": v.region.name, "count": v.count, "wrong": v.wrong} for v in outcome.verdicts
+        ],
+    }
