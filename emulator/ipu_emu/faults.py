@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import TYPE_CHECKING
 
+from ipu_lang.disassembler import operation_text
 from ipu_lang.isa.cycle import Check, Semantics
-from ipu_lang.isa.revision import Hazard, Slot
+from ipu_lang.isa.revision import Hazard, Revision, Slot
+from ipu_lang.isa.state import Mode
 from ipu_lang.isa.values import signed
 
 if TYPE_CHECKING:
@@ -45,21 +48,44 @@ class Fault:
 
     @property
     def message(self) -> str:
-        where = f"PC {self.pc}, cycle {self.cycle}"
+        context = [f"PC {self.pc}", f"cycle {self.cycle}"]
         if self.origin:
-            where = f"{self.file or 'line '}{':' if self.file else ''}{self.line}, {where}"
-        doing = f", in `{self.instruction}`" if self.instruction else ""
-        return f"{self.problem} ({where}{doing}{f' with {self.values}' if self.operands else ''})"
+            context.insert(0, f"{self.file}:{self.line}" if self.file else f"line {self.line}")
+        if self.instruction:
+            context.append(f"in `{self.instruction}`" + (self.values and f" with {self.values}"))
+        return f"{self.problem} ({', '.join(context)})"
 
 
-def failed_check(machine: Machine, bundle: Semantics) -> Check | None:
-    """The check of highest priority that the bundle fails in the machine's present state."""
-    return next((c for c in bundle.checks if not machine.evaluate(c.passes)[0]), None)
+def next_fault(machine: Machine) -> Fault | None:
+    pc, size = machine.pc, len(machine.words)
+    if bundle := machine.bundle():
+        failed = (check for check in bundle.checks if not machine.evaluate(check.passes)[0])
+        return next((_explained(machine, pc, bundle, check) for check in failed), None)
+    if machine.halted or (machine.revision.idles and pc >= 0):
+        return None
+    hazard = machine.revision.pc_range
+    if pc == size:
+        problem = "the run went past the last bundle without halting"
+        return replace(fault_at(machine, pc - 1, hazard, problem), pc=pc)
+    return fault_at(machine, pc, hazard, f"there is no bundle {pc}: the program has {size}")
 
 
-def fault_for(machine: Machine, pc: int, bundle: Semantics, check: Check) -> Fault:
-    from ipu_lang.disassembler import operation_text
+def refusal(machine: Machine) -> Fault | None:
+    """The fault of a program that may not even start in the machine's mode."""
+    for slot, opcode in _refused_opcodes(machine.revision, machine.mode):
+        for address, word in enumerate(machine.words):
+            if slot.opcode.get(word) == opcode and (bundle := machine.bundle(address)):
+                return _explained(machine, address, bundle, bundle.checks[0])
+    return None
 
+
+@cache
+def _refused_opcodes(revision: Revision, mode: Mode) -> list[tuple[Slot, int]]:
+    refused = [entry for entry in revision.instructions if mode.name in entry.refused_in]
+    return [(slot, i.opcode) for i in refused for slot in revision.slots if slot.kind == i.slot]
+
+
+def _explained(machine: Machine, pc: int, bundle: Semantics, check: Check) -> Fault:
     values = dict(zip(check.values, machine.evaluate(*check.values.values()), strict=True))
     reads = {
         r.place.name: r.value for r in bundle.reads if r.slot is check.slot and r.place.is_scalar

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ipu_emu import counters
-from ipu_emu.engines import step as hooks
+from ipu_emu import counters, faults
 from ipu_emu.engines.code import Code
 from ipu_emu.engines.interpreter import evaluate
-from ipu_emu.engines.step import Hooks
+from ipu_emu.engines.step import Hooks, page_table
 from ipu_emu.engines.tiers import ENGINES, Tiers
-from ipu_emu.faults import Fault, failed_check, fault_at, fault_for
-from ipu_emu.stops import NO_STOPS, Stop, Stops, Watch
+from ipu_emu.faults import Fault
+from ipu_emu.stops import NO_STOPS, Stop, Stops, Watch, arm, written_by
 from ipu_emu.storage import State
 from ipu_lang.isa import Revision
 from ipu_lang.isa.cycle import HALT, Semantics, Setup, semantics
@@ -25,6 +24,7 @@ from ipu_lang.isa.values import Value
 from ipu_lang.program import Program
 
 _WORD = 0xFFFF_FFFF
+_PROGRAMS_KEPT = 64
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Snapshot:
 
 
 class Machine:
-    """Separate machines may run on separate threads. Only `interrupt` may be called from another."""
+    """Separate machines may run on separate threads. Only `interrupt` is for another thread."""
 
     def __init__(
         self, revision: Revision, mode: str | None = None, engine: str = "auto", **options: object
@@ -58,10 +58,10 @@ class Machine:
         self._pc, self._halted, self._interrupted = 0, False, False
         self._setup = Setup(revision, revision.default_mode)
         self._earlier_counts: Counter[str] = Counter()
-        self._tiers: dict[Code, Tiers] = {}
+        self._tiers: dict[tuple[Code, str], Tiers] = {}
         self._armed: tuple[Stops, Code] | None = None
-        self.lr = self.state.scalars(self.storage("lr"))
-        self.cr = self.state.scalars(self.storage("cr")).toreadonly()
+        self.lr = self.state.lr
+        self.cr = self.state.cr.toreadonly()
         self.xmem = memoryview(self.state.buffer(self.storage("xmem")))
         if mode is not None:
             self.set_mode(mode)
@@ -73,11 +73,7 @@ class Machine:
     def setup(self) -> Setup:
         revision = self.revision
         if revision.mode_cr is not None:
-            modes, code = (
-                list(revision.modes.values()),
-                self.state.cr_bytes[4 * revision.mode_cr :][:4],
-            )
-            index = int.from_bytes(code, "little")
+            modes, index = list(revision.modes.values()), self.cr[revision.mode_cr]
             mode = modes[index] if index < len(modes) else revision.no_mode
             if mode and mode is not self._setup.mode:
                 self._setup = replace(self._setup, mode=mode)
@@ -151,9 +147,7 @@ class Machine:
         """A write to a fixed CR is dropped or is a `ValueError`, as the revision has it."""
         fixed = self.revision.fixed_crs
         if _register_number("cr", index) not in fixed:
-            self.state.cr_bytes[4 * index : 4 * index + 4] = (int(value) & _WORD).to_bytes(
-                4, "little"
-            )
+            self.state.cr[index] = int(value) & _WORD
         elif self.revision.fixed_crs_refuse:
             raise ValueError(f"cr{index} is fixed at {fixed[index]} in {self.revision.name}")
 
@@ -197,12 +191,12 @@ class Machine:
 
     def reset_registers(self) -> None:
         """Back to reset, but for the memories, the program and the settings."""
-        mode = self.mode
+        mode_cr = self.revision.mode_cr
+        kept = {} if mode_cr is None else {mode_cr: self.cr[mode_cr]}
         self._restore_registers({})
         self.pc = 0
-        self.set_mode(
-            mode.name if mode.name in self.revision.modes else self.revision.default_mode.name
-        )
+        for index, value in kept.items():
+            self.set_cr(index, value)
 
     def snapshot(self) -> Snapshot:
         registers = {name: bytes(buffer) for name, buffer in self.state.registers().items()}
@@ -232,36 +226,12 @@ class Machine:
 
     def fault(self) -> Fault | None:
         """The fault that the next cycle would meet."""
-        if bundle := self.bundle():
-            check = failed_check(self, bundle)
-            return fault_for(self, self._pc, bundle, check) if check else None
-        if self.halted or (self.revision.idles and self._pc >= 0):
-            return None
-        problem = f"there is no bundle at address {self._pc}: the program has {len(self.words)}"
-        if self._pc == len(self.words):
-            problem = "the run went past the last bundle without halting"
-        fault = fault_at(self, self._pc, self.revision.pc_range, problem)
-        if self._pc == len(self.words):
-            return replace(
-                fault, origin=fault_at(self, self._pc - 1, self.revision.pc_range, "").origin
-            )
-        return fault
+        return faults.next_fault(self)
 
     def limit_fault(self, max_cycles: int) -> Fault:
         """The fault for a caller that treats a `limit` stop as one."""
         problem = f"Exceeded {max_cycles} cycles without halting"
-        return fault_at(self, self._pc, self.revision.cycle_limit, problem)
-
-    def _refusal(self) -> Fault | None:
-        """The fault of a program that may not even start in this mode."""
-        for instruction in self.revision.instructions:
-            if self.mode.name in instruction.refused_in:
-                slot = next(s for s in self.revision.slots if s.kind == instruction.slot)
-                for address, word in enumerate(self.words):
-                    if slot.opcode.get(word) == instruction.opcode:
-                        bundle = semantics(self.setup, word)
-                        return fault_for(self, address, bundle, bundle.checks[0])
-        return None
+        return faults.fault_at(self, self._pc, self.revision.cycle_limit, problem)
 
     # ---- Running
 
@@ -270,10 +240,10 @@ class Machine:
 
         With `resume`, the first bundle runs even if it is one to stop before.
         """
-        if fault := self._refusal():
+        if fault := faults.refusal(self):
             return Stop("fault", fault)
         started, end = self.cycles, self.cycles + max_cycles
-        tiers = self._prepare(stops)
+        tiers = self._engines(stops)
         stop = None
         while stop is None:
             if self.halted:
@@ -305,7 +275,7 @@ class Machine:
     def _careful_cycle(self, stops: Stops, end: int, resuming: bool) -> Stop | None:
         """Deal with the bundle at which an engine gave up: stop for it, or run it."""
         pc, bundle = self._pc, self.bundle()
-        if pc in stops.addresses and not resuming:
+        if not resuming and stops.before(self):
             return Stop("address")
         if bundle and stops.breaks and not resuming and self.evaluate(bundle.pause)[0]:
             return Stop("break")
@@ -320,8 +290,8 @@ class Machine:
             np.asarray(self.runs)[pc:last] += 1
             self._advance(last, last - pc)
             return None
-        written = self._watches_written(bundle, stops.watches)
-        self._advance(*self._prepare(NO_STOPS).interpreter.run(pc, 1))
+        written = written_by(self, bundle, stops.watches)
+        self._advance(*self._engines(NO_STOPS).interpreter.run(pc, 1))
         return Stop("watch", watches=written, writer=pc) if written else None
 
     def _settle_nans(self) -> None:
@@ -331,7 +301,7 @@ class Machine:
             for register in self.revision.registers:
                 if register.holds == "lane":
                     lanes = self.state.array(register.storage(mode))
-                    lanes[lanes != lanes] = np.nan
+                    np.putmask(lanes, np.isnan(lanes), np.nan)
 
     # ---- Hooks
 
@@ -347,59 +317,23 @@ class Machine:
         pages = {}
         for register in self.revision.registers:
             if register.memory:
-                table = self.state.array(hooks.page_table(register.storage(self.mode)))
+                table = self.state.array(page_table(register.storage(self.mode)))
                 pages[register.name] = written = np.flatnonzero(table.view(bool)).tolist()
                 table[written] = 0
         return pages
 
-    def _prepare(self, stops: Stops) -> Tiers:
-        code = Code(self.setup, self.words, Hooks(bool(stops), self.records_pages))
+    def _engines(self, stops: Stops) -> Tiers:
+        hooks = Hooks(bool(stops), self.records_pages, stops.conditions)
+        code = Code(self.setup, self.words, hooks)
         if stops and self._armed != (stops, code):
-            self._arm(stops)
+            arm(self, stops)
             self._armed = stops, code
-        if code not in self._tiers:
-            if len(self._tiers) >= 64:
+        tiers = self._tiers.get((code, self.engine))
+        if tiers is None:
+            if len(self._tiers) >= _PROGRAMS_KEPT:
                 self._tiers.clear()
-            self._tiers[code] = Tiers(code, self.state, self.engine)
-        return self._tiers[code]
-
-    def _arm(self, stops: Stops) -> None:
-        """Make the engines give up wherever one of `stops` might apply."""
-        in_xmem = [
-            watch.bytes for watch in stops.watches if watch.storage == "xmem" and watch.bytes
-        ]
-        first = min((watched.start for watched in in_xmem), default=len(self.xmem))
-        last = max((watched[-1] for watched in in_xmem), default=-1)
-        self.state.array(hooks.CONTROL)[:] = stops.breaks, first, last
-        others = [watch for watch in stops.watches if watch.storage != "xmem"]
-        table = self.state.array(hooks.stop_table(self.setup))
-        table[: len(self.words)] = [
-            address in stops.addresses or any(_may_write(self.bundle(address), w) for w in others)
-            for address in range(len(self.words))
-        ]
-
-    def _watches_written(self, bundle: Semantics, watches: tuple[Watch, ...]) -> tuple[Watch, ...]:
-        spans = []
-        for write in bundle.writes if watches else ():
-            happens, start = self.evaluate(write.when, write.start)
-            size = write.storage.kind.size
-            spans += [(write.storage.name, start * size, (start + write.count) * size)] * bool(
-                happens
-            )
-        return tuple(watch for watch in watches if any(watch.overlaps(*span) for span in spans))
-
-
-def _may_write(bundle: Semantics | None, watch: Watch) -> bool:
-    for write in bundle.writes if bundle else ():
-        start, size = write.start.constant, write.storage.kind.size
-        span = (
-            (0, write.storage.size)
-            if start is None
-            else (start * size, (start + write.count) * size)
-        )
-        if watch.overlaps(write.storage.name, *span):
-            return True
-    return False
+            tiers = self._tiers[code, self.engine] = Tiers(code, self.state, self.engine)
+        return tiers
 
 
 def _register_number(bank: str, index: int) -> int:

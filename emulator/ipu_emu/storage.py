@@ -25,7 +25,10 @@ class State:
         self._scalars: dict[Storage, memoryview] = {}
         self.runs = memoryview(bytearray(8 * revision.capacity)).cast("q")
         """How often each bundle has run."""
-        self.cr_bytes = self.buffer(revision.places["cr"].register.storage(revision.default_mode))
+        self.lr, self.cr = (
+            self.scalars(revision.places[name].register.storage(revision.default_mode))
+            for name in ("lr", "cr")
+        )
 
     def buffer(self, storage: Storage) -> Buffer:
         if storage.name not in self.buffers:

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ipu_lang.isa.operands import Field, Packed, unpack
+from ipu_lang.isa.state import Scaling
 from ipu_lang.isa.values import (
     F32,
     F64,
@@ -30,6 +32,19 @@ from ipu_lang.isa.values import (
     total,
 )
 
+QF_LAYOUT = (
+    Packed("width", Field(3, 0)),
+    Packed("exponent bits", Field(7, 4)),
+    Packed("sign bits", Field(11, 8)),
+    Packed("dynamic", Field(15, 12), ("no", "yes")),
+)
+SCALING = Scaling(
+    "qf",
+    0x0148,
+    is_legal=lambda qf: Format.of(qf).is_legal,
+    decode=lambda codes, qf, meta: decode(codes, Format.of(qf), meta),
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Format:
@@ -42,7 +57,7 @@ class Format:
 
     @classmethod
     def of(cls, qf: Value) -> Format:
-        return cls(bits(qf, 3, 0), bits(qf, 7, 4), bits(qf, 11, 8), bits(qf, 15, 12))
+        return cls(*unpack(qf, QF_LAYOUT))
 
     @classmethod
     def of_constant(cls, cr: Value) -> Format:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ipu_lang.isa.state import Place
+from ipu_lang.isa.values import Value, bits
 
 Meaning = Place | str | int
 """What a behaviour receives for an operand: a register, a keyword or a number."""
@@ -95,6 +96,20 @@ class Field:
 
     def get(self, word: int) -> int:
         return (word & self.mask) >> self.low
+
+
+@dataclass(frozen=True)
+class Packed:
+    """One of several numbers that share a register's value."""
+
+    name: str
+    field: Field
+    meanings: tuple[str, ...] = ()
+    """What its values stand for, where they are not plain numbers."""
+
+
+def unpack(word: Value, layout: Iterable[Packed]) -> list[Value]:
+    return [bits(word, packed.field.high, packed.field.low) for packed in layout]
 
 
 @dataclass(frozen=True, eq=False)

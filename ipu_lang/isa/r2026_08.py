@@ -10,7 +10,16 @@ from ipu_lang.isa.activations import ACTIVATIONS, activate, saturate
 from ipu_lang.isa.cycle import Cycle
 from ipu_lang.isa.datapath import LR, MULT_RES, R_ACC, R_CYCLIC, R, accumulate, greater, stored
 from ipu_lang.isa.fp8 import Fp8
-from ipu_lang.isa.operands import Field, Operand, OperandType, keywords, named, number
+from ipu_lang.isa.operands import (
+    Field,
+    Operand,
+    OperandType,
+    Packed,
+    keywords,
+    named,
+    number,
+    unpack,
+)
 from ipu_lang.isa.revision import Dialect, Hazard, Pipeline, Retired, Revision, Slot, by_name
 from ipu_lang.isa.state import Mode, Option, Place, Register, real, register_file, switch
 from ipu_lang.isa.values import (
@@ -66,6 +75,13 @@ QUANTIZE_OUTPUT = Option(
     "quantize_output", "In the wide modes, activations give bytes, not lanes.", False, switch
 )
 
+PADS = ("zero", "+inf", "-inf")
+DS_LAYOUT = (
+    Packed("valid elements", Field(7, 0)),
+    Packed("partition", Field(12, 8)),
+    Packed("pad", Field(14, 13), PADS),
+)
+
 XMEM_RANGE, BAD_OPERAND, BAD_MODE = Hazard("xmem-range"), Hazard("bad-operand"), Hazard("bad-mode")
 
 ISA = Revision(
@@ -94,6 +110,7 @@ ISA = Revision(
     lr_conflict=Hazard("lr-conflict"),
     dialect=Dialect(vertices=True),
     pipeline=Pipeline(activation=POST_AAQ.name),
+    packed={"ds": DS_LAYOUT},
     with_immediate={"ADD": "INC", "SUB": "DEC"},
     retired={
         "INCR": Retired("INC", "it takes 0 to 255, and `DEC` goes down"),
@@ -150,7 +167,7 @@ class DStructure:
 def dstructure(m: Cycle, register: Place) -> DStructure:
     """The fields of a `ds` operand. All must be legal, whichever the instruction uses."""
     word = m.old(register)
-    ds = DStructure(bits(word, 7, 0), bits(word, 12, 8), bits(word, 14, 13))
+    ds = DStructure(*unpack(word, DS_LAYOUT))
     message = f"{register.name} asks for {{groups}} groups; a partition is 0, 2, 4, 8 or 16"
     legal = sum(1 << groups for groups in (0, 2, 4, 8, 16))
     m.require(((legal >> ds.groups) & 1).eq(1), BAD_OPERAND, message, groups=ds.groups)

@@ -12,7 +12,16 @@ from ipu_lang.isa import r2026_08 as before
 from ipu_lang.isa.activations import ACTIVATIONS, activate
 from ipu_lang.isa.cycle import Cycle
 from ipu_lang.isa.datapath import LR, MULT_RES, R_ACC, R_CYCLIC, R, stored
-from ipu_lang.isa.operands import Field, Operand, OperandType, keywords, named, number
+from ipu_lang.isa.operands import (
+    Field,
+    Operand,
+    OperandType,
+    Packed,
+    keywords,
+    named,
+    number,
+    unpack,
+)
 from ipu_lang.isa.r2026_08 import FP32, R_MASK
 from ipu_lang.isa.revision import Behaviour, Dialect, Hazard, Retired, Revision, Slot, by_name
 from ipu_lang.isa.state import Mode, Option, Place, Register, real
@@ -28,7 +37,6 @@ from ipu_lang.isa.values import (
     Value,
     any_of,
     bitcast,
-    bits,
     blend,
     const,
     convert,
@@ -55,7 +63,15 @@ FLAGS = Register("flags", "The sticky arithmetic flags.", U8, 1, parts=("flags",
 XMEM = datapath.xmem(512 << 20)
 XMEM_META = Register("xmem_meta", "The metadata of each `nx8` row.", U16, 16384, memory=True)
 
-NX8 = Mode("nx8", "Bytes that share a scale per row: the hardware's format.", U8, F32, scaled=True)
+NX8 = Mode(
+    "nx8", "Bytes that share a scale per row: the hardware's format.", U8, F32, scaling=nx8.SCALING
+)
+DS_LAYOUT = (
+    Packed("valid elements", Field(7, 0)),
+    Packed("groups", Field(9, 8), ("1", "2", "4", "8")),
+    Packed("pad", Field(11, 10), before.PADS),
+    Packed("valid groups", Field(15, 12)),
+)
 
 
 def activation_name(value: object) -> str | None:
@@ -129,6 +145,7 @@ ISA = Revision(
     lr_conflict=Hazard("lr-conflict", 1, "F-3"),
     cycle_limit=Hazard("cycle-limit", 0, "F-9"),
     dialect=Dialect(local_labels=True, declared_parameters=True),
+    packed={"ds": DS_LAYOUT, "qf": nx8.QF_LAYOUT},
     with_immediate=before.ISA.with_immediate,
     retired={
         **before.ISA.retired,
@@ -213,7 +230,7 @@ class DStructure:
 def dstructure(m: Cycle, half: Place) -> DStructure:
     """The fields of a `ds` operand. All must be legal, whichever the instruction uses."""
     word = m.old(half) & 0xFFFF
-    ds = DStructure(bits(word, 7, 0), bits(word, 9, 8), bits(word, 11, 10), bits(word, 15, 12))
+    ds = DStructure(*unpack(word, DS_LAYOUT))
     fits = (ds.valid <= LANES >> ds.log_groups) & (ds.valid_groups <= 1 << ds.log_groups)
     message = f"{half.name} holds {{word:#06x}}, which is no legal DS (0x1080 is all lanes)"
     m.require(fits & (ds.valid_groups >= 1) & ds.pad.ne(3), BAD_FORMAT, message, word=word)

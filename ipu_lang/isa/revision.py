@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from ipu_lang.isa.operands import Field, Operand
+from ipu_lang.isa.operands import Field, Operand, Packed
 from ipu_lang.isa.state import Mode, Option, Place, Register
 
 Behaviour = Callable[..., None]
@@ -149,6 +149,8 @@ class Revision:
     """The sticky flags, by their bit in the register `flags`."""
     dialect: Dialect = Dialect()
     pipeline: Pipeline = Pipeline()
+    packed: Mapping[str, tuple[Packed, ...]] = field(default_factory=dict)
+    """By an operand's name, the numbers that its register holds."""
     retired: Mapping[str, Retired] = field(default_factory=dict)
     with_immediate: Mapping[str, str] = field(default_factory=dict)
     """For an instruction on three registers, the one that updates a register by a number."""

@@ -10,6 +10,20 @@ from typing import Any, Literal, SupportsFloat
 from ipu_lang.isa.values import U32, Kind, Value, convert
 
 
+@dataclass(frozen=True)
+class Scaling:
+    """How to read elements whose value also depends on a format operand and their row's metadata.
+
+    The metadata of a register `x` is in `x_meta`, an entry for each 128 elements.
+    """
+
+    operand: str
+    usual_format: int
+    is_legal: Callable[[Value], Value]
+    decode: Callable[[Value, Value, Value], Value]
+    """From the elements, the format and the metadata."""
+
+
 @dataclass(frozen=True, eq=False)
 class Mode:
     """An element format. The host chooses one, and a binary runs in all of them."""
@@ -22,8 +36,11 @@ class Mode:
     """What products and the accumulator hold."""
     decoder: Callable[[Value], Value] | None = None
     """From elements to lanes, where that takes more than a conversion."""
-    scaled: bool = False
-    """Whether an element's value also depends on its row's metadata and a format operand."""
+    scaling: Scaling | None = None
+
+    @property
+    def scaled(self) -> bool:
+        return self.scaling is not None
 
     @property
     def wide(self) -> bool:

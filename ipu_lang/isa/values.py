@@ -340,8 +340,7 @@ def part(vector: Value, start: Number, lanes: int = LANES) -> Value:
 
 
 def window(ring: Value, start: Value) -> Value:
-    """128 consecutive lanes of a ring whose size is a power of two."""
-    start &= ring.lanes - 1
+    """128 consecutive lanes of a ring, from any lane of it on."""
     last = ring.lanes - LANES
     seam = concat(part(ring, last), part(ring, 0))
     return either(start <= last, part(ring, start), part(seam, start - last))
@@ -418,6 +417,8 @@ def fold(value: Value, known: Callable[[Any, int], int | None]) -> int | None:
             return node if number is None else const(number)
         if node.lanes or node.kind.is_float:
             return node
+        if node.op is Op.SUB and _same_element(*node.args):
+            return const(0)
         if node.op in _FOLDS:
             return _binary(node.op, visit(node.args[0]), visit(node.args[1]))
         if node.op is Op.SELECT or node.op is Op.EITHER:
@@ -478,6 +479,10 @@ def _unify(a: Number, b: Number) -> tuple[Value, Value, Kind]:
 
 def _same(a: Value, b: Value) -> bool:
     return a is b or (a.constant is not None and a.constant == b.constant)
+
+
+def _same_element(a: Value, b: Value) -> bool:
+    return a.op is b.op is Op.ELEMENT and all(map(_same, a.args, b.args))
 
 
 def _past_unrelated_inserts(vector: Value, start: Value, lanes: int) -> Value:

@@ -80,6 +80,11 @@ def test_interpreter(case):
     check_case(case, "interpreter")
 
 
-@pytest.mark.parametrize("case", all_cases("execute"), ids=name_of)
+def sampled(cases, every):
+    slow = [pytest.mark.slow]
+    return [pytest.param(case, marks=slow if i % every else []) for i, case in enumerate(cases)]
+
+
+@pytest.mark.parametrize("case", sampled(all_cases("execute"), every=16), ids=name_of)
 def test_native(case):
     check_case(case, "native")

@@ -13,6 +13,7 @@ from ipu_emu.storage import State
 from ipu_lang.isa.values import Value
 
 _MAX_PREPARED = 16  # in one call, as each takes milliseconds and a run must stay interruptible
+_SHORTEST_LOOP = 8  # passes that repay setting a loop up
 
 
 class Interpreter:
@@ -27,26 +28,40 @@ class Interpreter:
         It stops before a bundle whose guard fails, outside the program, and on coming to one of
         `until`. It may also stop sooner, but not before the first cycle.
         """
-        if self._crs != self._state.cr_bytes:
-            self._crs, self._steps = bytes(self._state.cr_bytes), {}
+        if self._crs != (crs := self._state.cr.tobytes()):
+            self._crs, self._steps = crs, {}
         steps, runs, size = self._steps, self._state.runs, len(self._code.words)
-        prepared = 0
+        done = prepared = 0
         with np.errstate(all="ignore"):
-            for done in range(budget):
+            while done < budget:
                 try:
                     step = steps[pc]
                 except KeyError:
                     prepared += 1
                     if not 0 <= pc < size or prepared > _MAX_PREPARED:
-                        return pc, done
+                        break
                     step = steps[pc] = compile_step(self._code.step(pc))(self._state, pc + 1)
                 following = step()
                 if following == REFUSED:
-                    return pc, done
+                    break
                 runs[pc] += 1
+                done += 1
+                if following == pc and budget - done > _SHORTEST_LOOP and pc not in until:
+                    following, passes = self._loop(pc, budget - done)
+                    runs[pc] += passes
+                    done += passes
                 pc = following
                 if pc in until:
-                    return pc, done + 1
+                    break
+        return pc, done
+
+    def _loop(self, pc: int, budget: int) -> tuple[int, int]:
+        """Run a bundle for as long as it branches to itself, as most inner loops do."""
+        step = compile_step(self._code.step(pc), looping=True)(self._state, pc + 1)
+        for passes in range(budget):
+            following = step()
+            if following != pc:
+                return (pc, passes) if following == REFUSED else (following, passes + 1)
         return pc, budget
 
 

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import and_
 
+from ipu_emu.engines.invariants import Invariants
 from ipu_emu.engines.llvm_values import LIKELY, Operand, ValueEmitter, type_of
 from ipu_emu.engines.step import Step, Store, contents
 from ipu_lang.isa.state import Storage
-from ipu_lang.isa.values import TRUE, Op, Value, element, select
+from ipu_lang.isa.values import TRUE, Value, element, select
 
 _MAX_REGISTER_SIZE = 2048
 
@@ -48,15 +49,11 @@ class _Region(ValueEmitter):
     def __init__(self, steps: Mapping[int, Step]) -> None:
         super().__init__()
         self.steps = steps
-        stores = [store for step in steps.values() for store in step.stores]
-        self.written = {store.storage for store in stores}
-        self.written_parts = {
-            (store.storage, None if store.value.lanes else store.start.constant) for store in stores
-        }
+        self.written = {store.storage for step in steps.values() for store in step.stores}
+        self.invariants = Invariants.of(steps.values())
         self.prologue: list[str] = []
         self.hoisted: dict[Value, Operand] = {}
         self.numbered: dict[str, str] = {}
-        self.invariance: dict[Value, bool] = {}
         self.exits: set[int] = set()
 
     def module(self) -> Module:
@@ -119,7 +116,7 @@ class _Region(ValueEmitter):
         left = self.let("load i64, ptr %left")
         self._leave_unless(self.let(f"icmp sgt i64 {left}, 0"), address)
         for invariant in (True, False):
-            if guards := [g for g in step.guards if self._is_invariant(g) == invariant]:
+            if guards := [g for g in step.guards if (g in self.invariants) == invariant]:
                 self._leave_unless(self.loaded(reduce(and_, guards)), address)
         for value in step.values():
             self.emit(value)
@@ -173,7 +170,7 @@ class _Region(ValueEmitter):
     # ---- Scalars that the region cannot change are computed once, as it is entered
 
     def emit(self, value: Value) -> Operand:
-        if value.lanes or self.lines is self.prologue or not self._is_invariant(value):
+        if value.lanes or self.lines is self.prologue or value not in self.invariants:
             return super().emit(value)
         body = self.known, self.lines
         self.known, self.lines = self.hoisted, self.prologue
@@ -194,19 +191,6 @@ class _Region(ValueEmitter):
         if instruction not in self.numbered:
             self.numbered[instruction] = super().let(instruction)
         return self.numbered[instruction]
-
-    def _is_invariant(self, value: Value) -> bool:
-        if value not in self.invariance:
-            source = value.args[0] if value.op is Op.ELEMENT else value
-            if source.op is Op.STATE and source is not value and value.args[1].constant is not None:
-                parts = {(source.attr, None), (source.attr, value.args[1].constant)}
-                invariant = self.written_parts.isdisjoint(parts)
-            elif value.op is Op.STATE:
-                invariant = value.attr not in self.written
-            else:
-                invariant = all(map(self._is_invariant, value.args))
-            self.invariance[value] = invariant
-        return self.invariance[value]
 
 
 _RARELY_FAILS = '!prof !{!"branch_weights", i32 1000000, i32 1}'

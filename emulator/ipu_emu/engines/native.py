@@ -1,4 +1,4 @@
-"""Runs bundles as code for the host's CPU, which LLVM makes from the same steps that are interpreted."""
+"""Runs bundles as code for the host's CPU, which LLVM makes from the interpreter's steps."""
 
 from __future__ import annotations
 
@@ -59,20 +59,19 @@ def _optimize(module: Any, target: Any) -> None:
     """The code is already vector code with its invariants hoisted, so a few passes do."""
     builder = llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options(speed_level=1))
     passes = llvm.create_new_module_pass_manager()
-    for name in os.environ.get("PASSES", "sroa instruction_combine simplify_cfg").split():
-        getattr(passes, f"add_{name}_pass")()
+    passes.add_sroa_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_simplify_cfg_pass()
     passes.run(module, builder)
 
 
 def _target_machine() -> Any:
     """A new one each time, as an execution engine takes over the one that it is given."""
     cpu, features = _host()
-    if os.environ.get("IPU_NATIVE_CPU") == "baseline":
-        cpu = features = ""
+    if chosen := os.environ.get("IPU_NATIVE_CPU"):
+        cpu, features = "" if chosen == "baseline" else chosen, ""
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(
-        cpu=cpu, features=features, opt=int(os.environ.get("OPT", 2)), jit=True
-    )
+    return target.create_target_machine(cpu=cpu, features=features, opt=2, jit=True)
 
 
 @cache

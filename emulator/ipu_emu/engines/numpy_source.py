@@ -8,13 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
 from ipu_emu.engines import numpy_ops
 from ipu_emu.engines.emitter import Emitter
+from ipu_emu.engines.invariants import Invariants
 from ipu_emu.engines.numpy_ops import Array
 from ipu_emu.engines.step import Step, Store, contents
 from ipu_lang.isa.state import Storage
@@ -25,6 +27,7 @@ from ipu_lang.isa.values import (
     I32,
     INT,
     MASK,
+    U32,
     Kind,
     Op,
     Value,
@@ -35,8 +38,6 @@ from ipu_lang.isa.values import (
 REFUSED = -2
 """What a step returns, having changed nothing, when one of its guards fails."""
 
-_CONSTANT_STORAGE = "cr"
-
 
 class Views(Protocol):
     def array(self, storage: Storage) -> Array: ...
@@ -44,10 +45,16 @@ class Views(Protocol):
     def scalars(self, storage: Storage) -> memoryview: ...
 
 
+Binder = Callable[[Views, int], Callable[[], Any]]
+
+
 @lru_cache(maxsize=4096)
-def compile_step(step: Step) -> Callable[[Views, int], Callable[[], int]]:
-    """A function from a state and the following address to the step, which returns the next."""
-    source = _Source()
+def compile_step(step: Step, looping: bool = False) -> Binder:
+    """A function from a state and the following address to the step, which returns the next.
+
+    A `looping` step is faster, and holds only until another bundle runs.
+    """
+    source = _Source(Invariants.of([step]) if looping else Invariants.of_any_program())
     for guard in step.guards:
         source.guard(guard)
     for value in step.values():
@@ -58,16 +65,16 @@ def compile_step(step: Step) -> Callable[[Views, int], Callable[[], int]]:
 
 
 @lru_cache(maxsize=4096)
-def compile_values(values: tuple[Value, ...]) -> Callable[[Views, int], Callable[[], list[Any]]]:
-    source = _Source()
+def compile_values(values: tuple[Value, ...]) -> Binder:
+    source = _Source(Invariants.of_any_program())
     return source.finish(f"[{', '.join(map(source.emit, values))}]")
 
 
 @lru_cache(maxsize=256)
 def table(function: Callable[..., Value], *parameters: int) -> Array:
     results = function(const(range(256), I32), *map(const, parameters))
-    source = _Source()
-    values: Array = source.finish(source.emit(results))(None, 0)()
+    source = _Source(Invariants.of_any_program())
+    values: Array = source.finish(source.emit(results))(cast(Views, None), 0)()
     return values
 
 
@@ -104,8 +111,9 @@ _CALLS = {
 
 
 class _Source(Emitter[str]):
-    def __init__(self) -> None:
+    def __init__(self, invariants: Invariants) -> None:
         super().__init__()
+        self.invariants = invariants
         self.globals: dict[str, Any] = dict(_GLOBALS)
         self.outer: list[str] = []
         self.inner: list[str] = []
@@ -113,16 +121,16 @@ class _Source(Emitter[str]):
         self.names = 0
         self.hoisted: dict[Value, str] = {}
         self.views: dict[tuple[str, Storage], str] = {}
-        self.invariance: dict[Value, bool] = {}
 
-    def finish(self, result: str) -> Any:
+    def finish(self, result: str) -> Binder:
         outer, inner = "\n    ".join(self.outer), "\n        ".join(self.inner)
         text = (
             f"def bind(state, following):\n    {outer}\n"
             f"    def step():\n        {inner}\n        return {result}\n    return step"
         )
         exec(compile(text, "<bundle>", "exec"), self.globals)
-        return self.globals["bind"]
+        bind: Binder = self.globals["bind"]
+        return bind
 
     # ---- Statements
 
@@ -145,7 +153,7 @@ class _Source(Emitter[str]):
         if not lanes:
             return f"{self._elements(store.storage)}[{start}]"
         whole = contents(store.storage)
-        if store.start.constant is None:
+        if store.start not in self.invariants:
             return f"{self.emit(whole)}[{start}:{start} + {lanes}]"
         return f"{self.emit(part(whole, store.start, lanes))}[...]"
 
@@ -184,16 +192,14 @@ class _Source(Emitter[str]):
 
     def _is_invariant(self, value: Value) -> bool:
         """Whether the name that holds a value can be bound once. A view follows its storage."""
-        if _is_view(value):
-            return True
-        if value not in self.invariance:
-            self.invariance[value] = all(
-                arg.attr.name == _CONSTANT_STORAGE
-                if arg.op is Op.STATE
-                else not _is_view(arg) and self._is_invariant(arg)
-                for arg in value.args
-            )
-        return self.invariance[value]
+        return value in self.invariants or self._is_view(value)
+
+    def _is_view(self, value: Value) -> bool:
+        if value.op is Op.SLICE:
+            return value.args[1] in self.invariants and self._is_view(value.args[0])
+        if value.op is Op.BITCAST and value.lanes and value.args[0].lanes:
+            return self._is_view(value.args[0])
+        return value.op is Op.STATE
 
     def _view(self, method: str, storage: Storage) -> str:
         if (method, storage) not in self.views:
@@ -233,6 +239,8 @@ class _Source(Emitter[str]):
         op, kind, first = value.op, value.kind, value.args[0]
         if op is Op.ELEMENT and first.op is Op.STATE:
             return f"{self._elements(first.attr)}[{self.emit(value.args[1])}]"
+        if op is Op.SIGNED and value.attr == 32 and (word := _stored_word(first)):
+            return f"{self._elements(replace(word, kind=I32))}[{self.emit(first.args[1])}]"
         if op in _INFIX or op in _CALLS:
             return self._lanewise(value)
         a, *rest = map(self.emit, value.args)
@@ -310,10 +318,7 @@ def _bitcast(name: str, value: Value, kind: Kind) -> str:
     return f"np.uint{32 if kind is F32 else 64}({name}).view({kind.name})"
 
 
-def _is_view(value: Value) -> bool:
-    """Whether a value is a fixed part of some storage."""
-    if value.op is Op.SLICE:
-        return value.args[1].constant is not None and _is_view(value.args[0])
-    if value.op is Op.BITCAST and value.lanes and value.args[0].lanes:
-        return _is_view(value.args[0])
-    return value.op is Op.STATE
+def _stored_word(value: Value) -> Storage | None:
+    """The storage of 32-bit words that a value is read straight from, if it is."""
+    source = value.args[0] if value.op is Op.ELEMENT else value
+    return source.attr if source.op is Op.STATE and source.kind is U32 else None

@@ -36,6 +36,7 @@ def page_table(memory: Storage) -> Storage:
 class Hooks(NamedTuple):
     stopping: bool = False
     recording: bool = False
+    conditions: tuple[tuple[int, Value], ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +74,8 @@ class Step:
 
 
 def step_for(setup: Setup, word: int, address: int, hooks: Hooks) -> Step:
+    if hooks.conditions:
+        hooks = hooks._replace(conditions=tuple(c for c in hooks.conditions if c[0] == address))
     # Without stops a bundle means the same wherever it stands.
     return _step(setup, word, address if hooks.stopping else 0, hooks)
 
@@ -84,6 +87,7 @@ def _step(setup: Setup, word: int, address: int, hooks: Hooks) -> Step:
     stores = [Store(write.storage, write.start, write.value, write.when) for write in bundle.writes]
     if hooks.stopping:
         guards += _stop_guards(setup, bundle, address)
+        guards += (~truth for _, truth in hooks.conditions)
     if hooks.recording:
         for storage, first, last in _memory_writes(bundle):
             stores += [

@@ -17,6 +17,7 @@ import numpy as np
 
 from ipu_emu.engines.code import Code
 from ipu_emu.engines.interpreter import Interpreter
+from ipu_emu.engines.numpy_ops import Array
 from ipu_emu.engines.step import Step
 from ipu_emu.storage import State
 from ipu_lang.isa.values import Op, walk
@@ -26,10 +27,10 @@ if TYPE_CHECKING:
 
 ENGINES = ("auto", "interpreter", "native")
 
-# Costs, in the time of one of the interpreter's vector operations: a third of a microsecond.
-_LOADING_LLVM = 120_000
-_STARTING_A_TRANSLATION = 30_000
-_TRANSLATING_AN_OPERATION = 1_000
+# Costs, in the time of one of the interpreter's vector operations: a quarter of a microsecond.
+_LOADING_LLVM = 250_000
+_STARTING_A_TRANSLATION = 60_000
+_TRANSLATING_AN_OPERATION = 3_000
 _SWITCHING_ENGINES = 40
 _LIBM_CALLS = 30
 
@@ -68,7 +69,8 @@ class Tiers:
         if not shared.is_ready():
             return None
         if shared.failure:
-            return self._give_up(shared.failure)
+            self._give_up(shared.failure)
+            return None
         if translation := shared.translation:
             entries = translation.entries
             if pc in entries:
@@ -121,7 +123,7 @@ class _Translator:
             with self._lock:
                 self._start(np.ones_like(self._translated))
 
-    def record(self, runs: np.ndarray) -> None:
+    def record(self, runs: Array) -> None:
         """Take note of some interpreted cycles, and translate if that has come to pay."""
         with self._lock:
             runs[self._translated] = 0
@@ -142,13 +144,13 @@ class _Translator:
             self._start(hot | self._translated)
         self._cycles_to_review = int(self._heat.sum()) // 8
 
-    def _start(self, region: np.ndarray) -> None:
+    def _start(self, region: Array) -> None:
         # On a thread, as LLVM cannot be interrupted and a run can.
         if self._worker is None and self.failure is None:
             self._worker = threading.Thread(target=self._translate, args=(region,), name="ipu-llvm")
             self._worker.start()
 
-    def _translate(self, region: np.ndarray) -> None:
+    def _translate(self, region: Array) -> None:
         try:
             from ipu_emu.engines.native import Translation
 
@@ -164,7 +166,18 @@ class _Translator:
             self._heat.fill(0)
 
 
-_translator = lru_cache(maxsize=128)(_Translator)
+_recent_translators = lru_cache(maxsize=128)(_Translator)
+_translators_lock = threading.Lock()
+
+
+def _translator(code: Code) -> _Translator:
+    with _translators_lock:
+        return _recent_translators(code)
+
+
+def forget_translations() -> None:
+    """Make machines that are created from now on start cold."""
+    _recent_translators.cache_clear()
 
 
 @lru_cache(maxsize=4096)
@@ -181,4 +194,4 @@ _warned = threading.Event()
 def _warn_once(message: str) -> None:
     if not _warned.is_set():
         _warned.set()
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        warnings.warn(message, RuntimeWarning, stacklevel=1)

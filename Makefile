@@ -1,0 +1,56 @@
+# `make demo` and `make test` need only Python 3.11 or later. They set up .venv themselves.
+
+BASE_PYTHON ?= python3
+PYTHON := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)/python
+PYTEST := $(PYTHON) -m pytest -q -n auto
+
+# Each of these files records that a set of dependencies has been installed.
+VENV := .venv/.runtime
+TEST_VENV := .venv/.test
+DEV_VENV := .venv/.dev
+
+.PHONY: demo test test-all lint format generate bench clean
+
+demo: $(VENV)
+	$(PYTHON) examples/fully_connected/prepare.py
+	$(PYTHON) -m ipu_lang run examples/fully_connected/fully_connected.asm
+
+test: $(TEST_VENV)
+	$(PYTEST) -m "not tools and not slow"
+
+# Also real editors, Bazel, JAX and Dask. `.ci/install-tools` installs the programs.
+test-all: test $(DEV_VENV)
+	$(PYTEST) -m "slow and not tools"
+	$(PYTHON) -m pytest -q -m tools
+
+lint: $(DEV_VENV)
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m mypy
+	$(dir $(PYTHON))lint-imports
+
+format: $(DEV_VENV)
+	$(PYTHON) -m ruff check --fix-only
+	$(PYTHON) -m ruff format
+
+generate: $(VENV)
+	$(PYTHON) docs/generate.py
+
+bench: $(DEV_VENV)
+	$(PYTHON) -m benchmarks $(ONLY)
+
+clean:
+	rm -rf .venv build dist vscode-extension/node_modules
+
+$(PYTHON):
+	$(BASE_PYTHON) -m venv .venv
+
+$(VENV): pyproject.toml | $(PYTHON)
+	$(PYTHON) -m pip install -q -e .
+	touch $@
+
+$(TEST_VENV) $(DEV_VENV): .venv/.%: pyproject.toml | $(PYTHON)
+	$(PYTHON) -m pip install -q -e ".[$*]"
+	touch $(VENV) $@
+
+include vscode-extension/extension.mk

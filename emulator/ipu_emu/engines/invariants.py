@@ -1,0 +1,47 @@
+"""Which values stay the same while some code runs, and so need be computed only once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from ipu_emu.engines.step import Step
+from ipu_lang.isa.state import Storage
+from ipu_lang.isa.values import Op, Value
+
+Changes = Callable[[Storage, int | None], bool]
+"""Whether an element of a storage may change, or with None, whether any may."""
+
+
+class Invariants:
+    def __init__(self, changes: Changes) -> None:
+        self._changes = changes
+        self._known: dict[Value, bool] = {}
+
+    @classmethod
+    def of_any_program(cls) -> Invariants:
+        return cls(lambda storage, _: storage.name != "cr")
+
+    @classmethod
+    def of(cls, steps: Iterable[Step]) -> Invariants:
+        written: dict[Storage, set[int | None]] = {}
+        for store in (store for step in steps for store in step.stores):
+            index = None if store.value.lanes else store.start.constant
+            written.setdefault(store.storage, set()).add(index)
+
+        def changes(storage: Storage, index: int | None) -> bool:
+            return storage in written and (index is None or bool(written[storage] & {index, None}))
+
+        return cls(changes)
+
+    def __contains__(self, value: Value) -> bool:
+        if value not in self._known:
+            self._known[value] = self._decide(value)
+        return self._known[value]
+
+    def _decide(self, value: Value) -> bool:
+        if value.op is Op.STATE:
+            return not self._changes(value.attr, None)
+        if value.op is Op.ELEMENT and value.args[0].op is Op.STATE:
+            vector, index = value.args
+            return index in self and not self._changes(vector.attr, index.constant)
+        return all(arg in self for arg in value.args)

@@ -1,0 +1,72 @@
+"""Writes seeded inputs for the cases in ipu.toml, and the results that NumPy gives for them."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+SHAPES = (1024, 128), (128, 128)
+
+
+def matmul_int8(rng):
+    a, b = (rng.integers(-128, 128, shape, np.int8) for shape in SHAPES)
+    return {"a": a, "b": b, "c": a.astype(np.int32) @ b.astype(np.int32)}
+
+
+def matmul_fp8(rng):
+    def value(codes):  # E4M3, for normal numbers
+        magnitude = (1 + (codes & 7) / 8) * 2.0 ** ((codes >> 3 & 15).astype(int) - 7)
+        return np.where(codes & 0x80, -magnitude, magnitude)
+
+    a, b = (
+        rng.integers(0x20, 0x48, shape, np.uint8) | rng.integers(0, 2, shape, np.uint8) << 7
+        for shape in SHAPES
+    )
+    return {"a": a, "b": b, "c": (value(a) @ value(b)).astype(np.float32)}
+
+
+def matmul_fp32(rng):
+    a, b = (rng.standard_normal(shape, np.float32) for shape in SHAPES)
+    return {"a": a, "b": b, "c": (a.astype(float) @ b.astype(float)).astype(np.float32)}
+
+
+def matmul_nx8(rng):
+    # Four significant bits times a power of two per row: the format holds these, and binary32
+    # their sums, exactly.
+    a, b = (
+        rng.integers(-15, 16, shape) * 2.0 ** rng.integers(-4, 0, (shape[0], 1)) for shape in SHAPES
+    )
+    return {"a": a.astype(np.float32), "b": b.astype(np.float32), "c": (a @ b).astype(np.float32)}
+
+
+def conv(rng, lines=4096, width=60):
+    weights = rng.integers(-3, 4, (3, 3), np.int8)
+    image = rng.integers(-20, 21, (lines + 2, 2, 64), np.int8)
+    image[[0, -1]] = 0
+    is_pixel = np.arange(64) < width
+    padded = np.pad(np.where(is_pixel, image, 0).astype(int), ((0, 0), (0, 0), (1, 1)))
+    taps = (weights[y, x] * padded[y : y + lines, :, x : x + 64] for y, x in np.ndindex(3, 3))
+    return {
+        "weights": weights,
+        "mask": np.packbits(np.tile(is_pixel, 2), bitorder="little"),
+        "image": image.reshape(-1, 128),
+        "out": sum(taps).clip(0, 127).astype(np.int8).reshape(-1, 128),
+    }
+
+
+def softmax(rng):
+    x = 3 * rng.standard_normal((2048, 128), np.float32)
+    powers = np.exp(x.astype(float) - x.max(axis=1, keepdims=True))
+    y = powers / powers.sum(axis=1, keepdims=True)
+    return {"log2_e": np.float32([np.log2(np.e)]), "x": x, "y": y.astype(np.float32)}
+
+
+def main(folder):
+    folder.mkdir(exist_ok=True)
+    for make in (matmul_int8, matmul_fp8, matmul_fp32, matmul_nx8, conv, softmax):
+        for name, array in make(np.random.default_rng(0)).items():
+            np.save(folder / f"{make.__name__}_{name}.npy", array)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent / "data")
