@@ -9,17 +9,20 @@ from pathlib import Path
 
 from ipu_lang.assembler import assemble_tree
 from ipu_lang.detection import best_listing
-from ipu_lang.diagnostics import AssemblyError, Diagnostic, Fix, errors, merged
+from ipu_lang.diagnostics import AssemblyError, Diagnostic, Fix, errors, merged, quoted
 from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.listing import Listing
 from ipu_lang.program import Program
 from ipu_lang.project import Case, FileSettings, settings_for
-from ipu_lang.source import Source, StrPath
-from ipu_lang.syntax import parse
-from ipu_lang.templates import Expansion, expand
+from ipu_lang.source import Source, Span, StrPath
+from ipu_lang.syntax import COUNTED_AS_EMPTY, STRAY, parse
+from ipu_lang.templates import Expansion, expand, is_template
+from ipu_lang.templates.expansion import UndefinedUse, advice_for
 
-# The errors that do not depend on text elsewhere in the file.
-_LOCAL_ERRORS = frozenset({"unknown-mnemonic", "bad-operand", "out-of-range"})
+# The errors that do not depend on text outside their own bundle.
+_LOCAL_ERRORS = frozenset(
+    {"unknown-mnemonic", "operand-count", "bad-operand", "out-of-range", "duplicate-label"}
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,7 +73,7 @@ def analyse(
     if settings.isa and settings.isa in REVISIONS:
         listing = assemble(REVISIONS[settings.isa])
     else:
-        listing = best_listing(tree, assemble, previous_isa)
+        listing = best_listing(expansion, tree, assemble, previous_isa)
     return Analysis(source, settings, listing, tuple(merged(_causes(settings, listing))), hardware)
 
 
@@ -84,25 +87,40 @@ def _causes(settings: FileSettings, listing: Listing) -> Iterator[Diagnostic]:
     yield from expansion.errors
     if expansion.holes is None:
         return
-    undefined = list(_undefined_names(expansion, strict))
+    undefined = [_undefined(use, listing.revision) for use in expansion.undefined]
     yield from undefined
     gaps = [*expansion.holes, *(d.span for d in errors(undefined))]
-    broken = {(gap.source, line) for gap in gaps for line in range(gap.line, gap.end_line + 1)}
-    for error in listing.errors:
-        independent = error.code in _LOCAL_ERRORS and "is undefined" not in error.remedy
-        if not broken or (independent and (error.span.source, error.line) not in broken):
-            yield error
+    yield from (error for error in listing.errors if not gaps or _is_independent(error, gaps))
 
 
-def _undefined_names(expansion: Expansion, strict: bool) -> Iterator[Diagnostic]:
-    for use in expansion.undefined:
-        span, match = use.origin.span, use.suggestion
-        yield Diagnostic(
-            "template" if strict else "undefined-name",
-            f"`{use.name}` is undefined" + ("" if strict else ", so it counts as empty"),
-            span,
-            f"did you mean `{match}`?" if match else "set it, or pass it as a define",
-            "error" if strict else "warning",
-            use.origin.related,
-            Fix.replacing(span, match) if match and use.origin.literal else None,
-        )
+def _is_independent(error: Diagnostic, gaps: Sequence[Span]) -> bool:
+    """Whether an error would remain if the tags in `gaps` had worked."""
+    if error.code == "syntax":
+        return error.problem.startswith(STRAY) and not is_template(Source(error.span.text))
+    if error.code not in _LOCAL_ERRORS or error.remedy.endswith(COUNTED_AS_EMPTY):
+        return False
+    span, text = error.span, error.span.source.text
+    start, end = text.rfind(";;", 0, span.start), text.find(";;", span.end)
+    bundle = range(start, len(text) if end < 0 else end)
+    if any(gap.source == span.source and gap.start in bundle for gap in gaps):
+        return False
+    # A `set` that failed may have left a name with its earlier value.
+    return "{{" not in span.text or not any(gap.text.startswith("{%") for gap in gaps)
+
+
+def _undefined(use: UndefinedUse, revision: Revision) -> Diagnostic:
+    strict = revision.dialect.declared_parameters
+    remedy, replacement = use.reason or advice_for(use.suggestion), use.suggestion
+    if use.name.lower() in revision.places and not (use.reason or use.suggestion):
+        replacement = f'"{use.name}"'
+        remedy = f"if you mean the register, write `{replacement}`"
+    span = use.origin.span
+    return Diagnostic(
+        "template" if strict else "undefined-name",
+        f"{quoted(use.name)} is undefined" + ("" if strict else ", so it counts as empty"),
+        span,
+        remedy,
+        "error" if strict else "warning",
+        use.origin.related,
+        Fix.replacing(span, replacement) if replacement and use.origin.literal else None,
+    )

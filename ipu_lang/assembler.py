@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from ipu_lang import remedies
-from ipu_lang.diagnostics import Diagnostic, Edit, Fix, Related, closest, quoted
+from ipu_lang.diagnostics import Diagnostic, Edit, Fix, Related, quoted
 from ipu_lang.isa import Revision
 from ipu_lang.isa.encoding import Operation, encode, fills
 from ipu_lang.isa.operands import Operand, parse_number
@@ -24,6 +26,10 @@ from ipu_lang.syntax import (
     insertion_after,
 )
 from ipu_lang.templates import Expansion
+
+_BEFORE_SEPARATOR = re.compile(r"\s*;")
+_PROSE = re.compile(r"(?:; |.;)[^\n;#]*(?:\n|\Z)")  # from two characters before its first word
+_MAX_SUGGESTIONS = 20  # errors after which a search through all labels is not worth its time
 
 
 def assemble_tree(
@@ -44,21 +50,22 @@ class _Assembler:
         self.errors: list[Diagnostic] = []
         self.address = 0
         self.taken: dict[Slot, Entry] = {}
+        self.may_conflict = True
+        """False once the bundle seems to lack a `;;`, which would explain any further conflict."""
+        self.previous: Statement | None = None
 
     def run(self) -> Listing:
         capacity, written = self.revision.capacity, self.tree.bundles
         for address, syntax in enumerate(written):
-            if self._lacks_colon(syntax.statements[0]):
-                self.labels.named.setdefault(
-                    syntax.statements[0].mnemonic.text,
-                    Label(syntax.statements[0].mnemonic, address),
-                )
+            for statement in syntax.statements:
+                if not self.revision.lookup(statement.mnemonic.text):
+                    self.labels.assume(statement.mnemonic, address)
         bundles = tuple(map(self._bundle, range(capacity), written))
         if len(written) > capacity:
             problem = f"the program has {len(written)} bundles, and the limit is {capacity}"
             remedy = "this is the first that does not fit; loop instead of unrolling"
             self._error(written[capacity].statements[0].mnemonic, "out-of-range", problem, remedy)
-        errors = (*self.tree.errors, *self.labels.errors[:MAX_ERRORS], *self.errors)
+        errors = (*self.tree.errors, *self.labels.errors, *self.errors)
         labels = tuple(self.labels.all)
         return Listing(self.revision, self.expansion, bundles, labels, self.references, errors)
 
@@ -70,14 +77,15 @@ class _Assembler:
             error = error_at(self.expansion, word, code, problem, remedy, fix)
             self.errors.append(error.also(*related))
 
-    def _respell(self, word: Word, text: str | None) -> Fix | None:
-        edit = edit_at(self.expansion, word.start, word.end, text) if text else None
-        return fix_of(f"Replace with `{text}`", edit)
+    def _advise(self, word: Word, code: str, problem: str, advice: remedies.Advice) -> None:
+        edit = advice.word and edit_at(self.expansion, word.start, word.end, advice.word)
+        fix = Fix(f"Replace with `{advice.word}`", (edit,), advice.guess) if edit else None
+        self._error(word, code, problem, advice.remedy, fix)
 
     # ---- Bundles and slots
 
     def _bundle(self, address: int, syntax: BundleSyntax) -> Bundle:
-        self.address, self.taken = address, {}
+        self.address, self.taken, self.may_conflict = address, {}, True
         entries = tuple(entry for written in syntax.statements for entry in self._entries(written))
         if address + 1 == self.revision.capacity == len(self.tree.bundles):
             self._check_fillers(syntax.statements[0].mnemonic)
@@ -103,32 +111,44 @@ class _Assembler:
         holders = [entry for slot, entry in self.taken.items() if slot.kind in kinds]
         kind = f"`{choices[0].slot}` " if len(kinds) == 1 else ""
         problem = f"no {kind}slot is free for `{mnemonic.text}`: a bundle has {len(holders)}"
-        remedy = "end the bundle before it with `;;`"
         if len(kinds) == 1 and any(e.instruction and e.instruction.is_nop for e in holders):
-            remedy = "a written no-op takes up a slot, so remove it"
-        self._conflict(mnemonic, problem, remedy, holders)
+            self._conflict(mnemonic, problem, holders, "a written no-op takes a slot: remove it")
+        else:
+            self._conflict(mnemonic, problem, holders)
 
-    def _conflict(self, mnemonic: Word, problem: str, remedy: str, others: list[Entry]) -> None:
+    def _conflict(
+        self, mnemonic: Word, problem: str, others: list[Entry], remedy: str = ""
+    ) -> None:
+        if not self.may_conflict:
+            return
+        fix = None
+        if not remedy:
+            remedy, fix = "end the bundle before it with `;;`", self._bundle_break(mnemonic)
+            self.may_conflict = False
         origins = (self.expansion.origin(e.statement.start, e.statement.end) for e in others)
         related = [Related(origin.span, "already in this bundle") for origin in origins]
-        self._error(mnemonic, "slot-conflict", problem, remedy, related=related)
+        self._error(mnemonic, "slot-conflict", problem, remedy, fix, related)
+
+    def _bundle_break(self, mnemonic: Word) -> Fix | None:
+        """A guess, as the bundle may have been meant to end at any earlier `;`."""
+        assert self.previous
+        between = _BEFORE_SEPARATOR.match(self.expansion.text, self.previous.end, mnemonic.start)
+        edit = between and edit_at(self.expansion, between.end() - 1, between.end(), ";;")
+        return Fix("End the bundle here", (edit,), guess=True) if edit else None
 
     def _may_join(self, mnemonic: Word, slot: Slot, instruction: Instruction) -> bool:
         if instruction.is_nop:
             return True
         if self.hardware and not slot.hardware:
             problem = f"the hardware has no `{slot.kind}` slot for `{mnemonic.text}`"
-            self._conflict(mnemonic, problem, "remove it, or assemble for the emulator", [])
+            self._conflict(mnemonic, problem, [], "remove it, or assemble for the emulator")
             return False
         for entry in self.taken.values():
             other = entry.instruction
-            if (
-                other
-                and not other.is_nop
-                and (slot.kind in other.barred or other.slot in instruction.barred)
-            ):
+            assert other
+            if (slot.kind in other.barred or other.slot in instruction.barred) and not other.is_nop:
                 problem = f"`{instruction.mnemonic}` cannot share a bundle with `{other.mnemonic}`"
-                self._conflict(mnemonic, problem, "end the bundle before it with `;;`", [entry])
+                self._conflict(mnemonic, problem, [entry])
                 return False
         return True
 
@@ -140,6 +160,7 @@ class _Assembler:
             entry, statement = self._entry(statement)
             if entry.slot:
                 self.taken[entry.slot] = entry
+            self.previous = entry.statement
             yield entry
 
     def _entry(self, statement: Statement) -> tuple[Entry, Statement | None]:
@@ -153,37 +174,41 @@ class _Assembler:
         if slot is None:
             self._report_full(mnemonic, choices)
         fits = slot is not None and self._may_join(mnemonic, slot, instruction)
-        count = len(instruction.operands)
-        if len(words) > count and self.revision.lookup(words[count].text):
-            head, rest = (
-                Statement(mnemonic, words[:count]),
-                Statement(words[count], words[count + 1 :]),
-            )
-            self._report_missing_separator(head, rest, slot)
-            return Entry(head, instruction), rest
-        if len(words) != count:
-            problem = f"`{instruction.mnemonic}` takes {_operands(count)}, not {len(words)}"
-            remedy = remedies.for_operand_count(self.revision, instruction, statement)
-            self._error(mnemonic, "operand-count", problem, remedy)
+        count, rest = len(instruction.operands), None
+        if self._starts_instruction(words[count:]):
+            statement = Statement(mnemonic, words[:count])
+            rest = Statement(words[count], words[count + 1 :])
+            self._report_missing_separator(statement, rest, slot)
+        elif len(words) != count:
+            self._report_operand_count(statement, instruction)
             return Entry(statement, instruction, slot), None
-        codes = [
-            self._code(statement, *pair) for pair in zip(instruction.operands, words, strict=True)
-        ]
-        valid = tuple(code for code in codes if code is not None)
-        operation = (
-            Operation(slot, instruction, valid) if slot and fits and len(valid) == count else None
-        )
-        return Entry(statement, instruction, slot, operation), None
+        pairs = zip(instruction.operands, statement.operands, strict=True)
+        codes = [self._code(statement, operand, word) for operand, word in pairs]
+        valid = tuple([code for code in codes if code is not None])
+        if slot is None or not fits or rest or len(valid) < count:
+            return Entry(statement, instruction, slot), rest
+        return Entry(statement, instruction, slot, Operation(slot, instruction, valid)), None
+
+    def _starts_instruction(self, words: Sequence[Word]) -> bool:
+        """Whether surplus words are a mnemonic with at least its operands."""
+        choices = self.revision.lookup(words[0].text) if words else ()
+        return bool(choices) and len(choices[0].operands) < len(words)
+
+    def _report_operand_count(self, statement: Statement, instruction: Instruction) -> None:
+        expected, found = _operands(len(instruction.operands)), len(statement.operands)
+        problem = f"`{instruction.mnemonic}` takes {expected}, not {found}"
+        remedy = remedies.for_operand_count(self.revision, instruction, statement, self.expansion)
+        self._error(statement.mnemonic, "operand-count", problem, remedy)
 
     def _report_missing_separator(
         self, head: Statement, rest: Statement, slot: Slot | None
     ) -> None:
-        free = self._free_slot(self.revision.lookup(rest.mnemonic.text))
-        kind = free[0].kind if free else None
-        room = sum(
-            s.kind == kind and s not in self.taken and s is not slot for s in self.revision.slots
-        )
-        separator = ";" if room else ";;"
+        kinds = {instruction.slot for instruction in self.revision.lookup(rest.mnemonic.text)}
+        free = (s for s in self.revision.slots if s not in self.taken and s is not slot)
+        separator = ";" if any(s.kind in kinds for s in free) else ";;"
+        self.may_conflict = False
+        if self.expansion.text.startswith(",", head.end):
+            return  # the comma has been reported
         edit = insertion_after(self.expansion, head, separator)
         self._error(
             head.mnemonic,
@@ -193,31 +218,37 @@ class _Assembler:
             fix_of(f"Add the `{separator}`", edit),
             [Related(edit.span, f"a `{separator}` is missing here")],
         )
-        # Whichever the author meant, no slot conflict may follow from our guess.
-        self.taken = {}
 
-    def _lacks_colon(self, statement: Statement) -> bool:
-        """Whether a statement looks like a label run together with the instruction after it."""
-        if not statement.operands or self.revision.lookup(statement.mnemonic.text):
+    def _lacks_colon(self, words: Sequence[Word]) -> bool:
+        """Whether the words after an unknown one are whole instructions, as after a label."""
+        if not self._starts_instruction(words):
             return False
-        following = self.revision.lookup(statement.operands[0].text)
-        return bool(following) and len(following[0].operands) <= len(statement.operands) - 1
+        rest = words[1 + len(self.revision.lookup(words[0].text)[0].operands) :]
+        return not rest or self._starts_instruction(rest)
 
     def _unknown(self, statement: Statement) -> tuple[Entry, Statement | None]:
-        mnemonic = statement.mnemonic
-        problem = f"unknown mnemonic {quoted(mnemonic.text)}"
+        mnemonic, words = statement.mnemonic, statement.operands
         if len(self.errors) >= MAX_ERRORS:
             return Entry(statement), None
-        if self._lacks_colon(statement):
-            fix = fix_of("Add the `:`", insertion_after(self.expansion, mnemonic, ":"))
+        problem = f"unknown mnemonic {quoted(mnemonic.text)}"
+        is_target = mnemonic.text in self._operand_words
+        if self._lacks_colon(words):
+            edit = insertion_after(self.expansion, mnemonic, ":")
+            fix = Fix("Add the `:`", (edit,), guess=not is_target)
             self._error(mnemonic, "unknown-mnemonic", problem, "if it is a label, add a `:`", fix)
-            rest = Statement(statement.operands[0], statement.operands[1:])
-            return Entry(Statement(mnemonic, ())), rest
-        remedy, replacement = remedies.for_mnemonic(self.revision, statement)
-        self._error(
-            mnemonic, "unknown-mnemonic", problem, remedy, self._respell(mnemonic, replacement)
-        )
+            return Entry(Statement(mnemonic, ())), Statement(words[0], words[1:])
+        advice = remedies.for_mnemonic(self.revision, statement)
+        if is_target and not words:
+            advice = remedies.Advice("if it is a label, end it with `:`, not `;`")
+        elif _PROSE.match(self.expansion.text, max(mnemonic.start - 2, 0)) and not advice.word:
+            advice = remedies.Advice("if this is a comment, start it with `#`")
+        self._advise(mnemonic, "unknown-mnemonic", problem, advice)
         return Entry(statement), None
+
+    @cached_property
+    def _operand_words(self) -> set[str]:
+        statements = (statement for bundle in self.tree.bundles for statement in bundle.statements)
+        return {word.text for statement in statements for word in statement.operands}
 
     # ---- Operands
 
@@ -236,15 +267,18 @@ class _Assembler:
             problem = f"{quoted(word.text)} is out of range"
             self._error(word, "out-of-range", problem, f"`{operand.name}` takes {kind.summary}")
             return None
-        remedy, replacement = remedies.for_operand(self.revision, statement, operand, word)
-        fix = self._respell(word, replacement)
+        problem = f"expected {kind.summary} for `{operand.name}`, found {quoted(word.text)}"
         if shorter := remedies.as_increment(self.revision, statement):
-            first, second = statement.operands[:2]
-            remedy = f"write `{shorter} {first.text} {statement.operands[2].text}`"
+            first, second, amount = statement.operands
             renamed = edit_at(self.expansion, *statement.mnemonic[1:], shorter)
             fix = fix_of(f"Use `{shorter}`", renamed, self._removal(first, second))
-        problem = f"expected {kind.summary} for `{operand.name}`, found {quoted(word.text)}"
-        self._error(word, "bad-operand", problem, remedy, fix)
+            remedy = f"write `{shorter} {first.text} {amount.text}`"
+            self._error(word, "bad-operand", problem, remedy, fix)
+        else:
+            advice = remedies.for_alias(self.expansion, word) or remedies.for_operand(
+                self.revision, statement, operand, word
+            )
+            self._advise(word, "bad-operand", problem, advice)
         return None
 
     def _removal(self, kept: Word, removed: Word) -> Edit | None:
@@ -271,12 +305,12 @@ class _Assembler:
             self.references[word] = label
             # A label past the end has been reported as a program that is too long.
             return min(label.address, operand.type.numbers[-1])
-        elif len(self.errors) < MAX_ERRORS:
-            remedy = self.labels.why_not_found(word.text)
-            match = None if remedy else closest(word.text, self.labels.named)
-            remedy = f"did you mean `{match}`?" if match else remedy or "define it as `name:`"
-            problem = f"no label is called {quoted(word.text)}"
-            self._error(word, "undefined-label", problem, remedy, self._respell(word, match))
+        else:
+            advice = remedies.Advice(self.labels.why_not_found(word.text))
+            if not advice.remedy and len(self.errors) < _MAX_SUGGESTIONS:
+                default = remedies.Advice(f"put {quoted(word.text + ':')} before a bundle")
+                advice = remedies.respelling(word.text, self.labels.named) or default
+            self._advise(word, "undefined-label", f"no label is called {quoted(word.text)}", advice)
         return None
 
 

@@ -1,44 +1,43 @@
-"""Which revision a source or a binary is written for, when nothing says so."""
+"""Which revision a source is written for, when nothing says so."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
+from functools import cache
 
 from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.listing import Listing
 from ipu_lang.syntax import Tree
+from ipu_lang.templates import Expansion
 
-_DECISIVE_LEAD = 3  # unknown mnemonics: more than a few keystrokes can make
+_DECISIVE_LEAD = 3  # errors: more than a few keystrokes can make
 
 
 def best_listing(
-    tree: Tree, assemble: Callable[[Revision], Listing], previous: str | None
+    expansion: Expansion, tree: Tree, assemble: Callable[[Revision], Listing], previous: str | None
 ) -> Listing:
     """The listing under the revision with the fewest unknown mnemonics, then the fewest errors.
 
     An editor passes its `previous` answer, which stands until another revision is clearly better.
     """
-    listings: dict[str, Listing] = {}
-
-    def listing(revision: Revision) -> Listing:
-        if revision.name not in listings:
-            listings[revision.name] = assemble(revision)
-        return listings[revision.name]
+    listing = cache(assemble)
+    mnemonics = Counter(s.mnemonic.text for bundle in tree.bundles for s in bundle.statements)
 
     def unknown(revision: Revision) -> int:
-        statements = (s for bundle in tree.bundles for s in bundle.statements if not s.garbled)
-        return sum(not revision.lookup(statement.mnemonic.text) for statement in statements)
+        return sum(count for name, count in mnemonics.items() if not revision.lookup(name))
 
-    def is_flawless(revision: Revision) -> bool:
-        return not unknown(revision) and len(listing(revision).errors) == len(tree.errors)
+    def faults(revision: Revision) -> int:
+        return len(listing(revision).errors) - len(tree.errors)
 
     # The usual case, which loads and runs no more tables than it needs.
-    for name in dict.fromkeys([*filter(None, [previous]), *REVISIONS]):
-        if is_flawless(REVISIONS[name]):
-            return listings[name]
-    counts = {revision: unknown(revision) for revision in REVISIONS.values()}
-    fewest = min(counts.values())
-    if previous and counts[REVISIONS[previous]] < fewest + _DECISIVE_LEAD:
-        return listing(REVISIONS[previous])
-    leaders = (listing(revision) for revision, count in counts.items() if count == fewest)
-    return min(leaders, key=lambda candidate: len(candidate.errors))
+    is_whole = not (expansion.errors or expansion.undefined)
+    for name in [*filter(None, [previous]), *(REVISIONS if is_whole or not previous else ())]:
+        if not unknown(REVISIONS[name]) and not faults(REVISIONS[name]):
+            return listing(REVISIONS[name])
+    fewest = min(map(unknown, REVISIONS.values()))
+    best = min((r for r in REVISIONS.values() if unknown(r) == fewest), key=faults)
+    # Half a tag can drop any operand, so then only the mnemonics are evidence.
+    score = faults if is_whole else unknown
+    stands = previous and score(REVISIONS[previous]) < score(best) + _DECISIVE_LEAD
+    return listing(REVISIONS[previous] if previous and stands else best)

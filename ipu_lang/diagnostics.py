@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Literal
 
 from ipu_lang.source import Source, Span
@@ -12,6 +13,7 @@ from ipu_lang.source import Source, Span
 Severity = Literal["error", "warning", "hint"]
 
 _MAX_RELATED = 8
+_MAX_CANDIDATES = 1024
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Edit:
 class Fix:
     title: str
     edits: tuple[Edit, ...]
+    guess: bool = False
+    """Whether the author may well have meant something else, so that only they should apply it."""
 
     @classmethod
     def replacing(cls, span: Span, text: str, title: str | None = None) -> Fix:
@@ -128,7 +132,7 @@ def edited(source: Source, edits: Iterable[Edit]) -> str:
 
 def closest(word: str, candidates: Iterable[str]) -> str | None:
     """The candidate that `word` most likely misspells, if any."""
-    by_folded = {candidate.casefold(): candidate for candidate in candidates}
+    by_folded = {name[:80].casefold(): name for name in islice(candidates, _MAX_CANDIDATES)}
     matches = difflib.get_close_matches(word[:80].casefold(), by_folded, n=1, cutoff=0.65)
     return by_folded[matches[0]] if matches else None
 

@@ -16,11 +16,11 @@ def disassemble(program: Program) -> str:
     revision, labels = program.revision, label_names(program)
     lines = [f"# ipu: isa={revision.name}"]
     for address, word in enumerate(program.words):
-        if not is_canonical(revision, word):
+        if flaw := _flaw(revision, word):
             text = bundle_text(revision, word, address)
             raise BinaryError(
-                f"bundle {address} has reserved or unused bits set, so no {revision.name} source "
-                f"gives it; it would run as `{text}`"
+                f"bundle {address} has {flaw}, so no {revision.name} source gives it; "
+                f"it reads as `{text}`"
             )
         if address in labels:
             lines += ["", f"{labels[address]}:"]
@@ -28,6 +28,16 @@ def disassemble(program: Program) -> str:
         first, *rest = f"    {text}".split("\n")
         lines += [f"{first:<55} # {address}", *rest]
     return "\n".join(lines) + "\n"
+
+
+def _flaw(revision: Revision, word: int) -> str:
+    if not is_canonical(revision, word):
+        return "reserved or unused bits set"
+    operations = (decode_slot(revision, slot, word) for slot in revision.slots)
+    active = [o.instruction for o in operations if o and not o.instruction.is_nop]
+    if any(other.slot in instruction.barred for instruction in active for other in active):
+        return "instructions that cannot share one"
+    return ""
 
 
 def label_names(program: Program) -> dict[int, str]:

@@ -6,7 +6,6 @@ import errno
 import os
 import re
 import shutil
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import BinaryIO
 from ipu_lang.diagnostics import DiagnosticError, errors
 from ipu_lang.program import BinaryError, Program
 from ipu_lang.project import Case, settings_for
-from ipu_lang.source import MAX_SIZE, Encoding, Source, StrPath
+from ipu_lang.source import MAX_SIZE, Encoding, Source, StrPath, decode
 
 
 def load_program(
@@ -40,15 +39,21 @@ def load_program(
     if problems := [d for d in errors(settings.diagnostics) if d.code == "config"]:
         raise DiagnosticError(problems)
     try:
-        if path.suffix.lower() == ".mem":
-            return Program.from_mem(Source.read(path).text, settings.isa)
-        with path.open("rb") as file:
-            data = file.read(MAX_SIZE + 1)
-        if len(data) > MAX_SIZE:
-            raise BinaryError("it is far larger than the instruction memory")
-        return Program.from_binary(data, settings.isa)
+        return _read_machine_code(path, settings.isa)
     except BinaryError as error:
         raise BinaryError(f"{path}: {error}") from None
+
+
+def _read_machine_code(path: Path, isa: str | None) -> Program:
+    with path.open("rb") as file:
+        data = file.read(MAX_SIZE + 1)
+    if len(data) > MAX_SIZE:
+        raise BinaryError("it is far larger than the instruction memory")
+    is_text = path.suffix.lower() == ".mem"
+    program = Program.from_mem(decode(data), isa) if is_text else Program.from_binary(data, isa)
+    if not program.words:
+        raise BinaryError("the program is empty")
+    return program
 
 
 def is_machine_code(path: Path) -> bool:
@@ -82,7 +87,7 @@ def _with_line_ends(text: str, model: str) -> str:
     ends, lines = re.findall(r"\r\n?|\n", model), text.split("\n")
     if len(ends) == len(lines) - 1:
         return "".join(line + end for line, end in zip(lines, [*ends, ""], strict=True))
-    return Counter(ends or ["\n"]).most_common(1)[0][0].join(lines)
+    return max(("\n", "\r\n", "\r"), key=ends.count).join(lines)
 
 
 def write_whole(path: StrPath, data: bytes | bytearray | memoryview | str) -> None:

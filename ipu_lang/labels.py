@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 
 from ipu_lang.diagnostics import Diagnostic, Related, quoted
 from ipu_lang.isa import Revision
 from ipu_lang.listing import Label
-from ipu_lang.syntax import Tree, Word, error_at
+from ipu_lang.syntax import MAX_ERRORS, Tree, Word, error_at
 from ipu_lang.templates import Expansion
 
 _LOCAL_REFERENCE = re.compile(r"([0-9]+)([bf])")
@@ -16,8 +17,9 @@ _LOCAL_REFERENCE = re.compile(r"([0-9]+)([bf])")
 class Labels:
     def __init__(self, revision: Revision, expansion: Expansion, tree: Tree) -> None:
         self._has_locals = revision.dialect.local_labels
-        self._expansion = expansion
+        self._revision, self._expansion = revision, expansion
         self._local: dict[str, list[Label]] = {}
+        self._assumed: dict[str, Label] = {}
         self.named: dict[str, Label] = {}
         self.all: list[Label] = []
         self.errors: list[Diagnostic] = []
@@ -25,7 +27,7 @@ class Labels:
             if bundle.label:
                 self.define(bundle.label, address)
         for word in tree.stray_labels:
-            self.define(word, sum(bundle.end < word.start for bundle in tree.bundles))
+            self.define(word, bisect_left(tree.bundles, word.start, key=lambda b: b.end))
 
     def define(self, word: Word, address: int) -> None:
         label = Label(word, address)
@@ -39,11 +41,20 @@ class Labels:
         elif (first := self.named.setdefault(word.text, label)) is not label:
             self._report_duplicate(word, first.word)
 
+    def assume(self, word: Word, address: int) -> None:
+        """Let branches reach a word that may be a label without its colon."""
+        label = Label(word, address)
+        for name in (f"{word.text}b", f"{word.text}f") if self.is_local(word.text) else [word.text]:
+            self._assumed.setdefault(name, label)
+
     def is_local(self, name: str) -> bool:
         return self._has_locals and name.isascii() and name.isdigit()
 
     def find(self, name: str, address: int) -> Label | None:
         """The label that a branch in the bundle at `address` means by `name`."""
+        return self._defined(name, address) or self._assumed.get(name)
+
+    def _defined(self, name: str, address: int) -> Label | None:
         local = _LOCAL_REFERENCE.fullmatch(name) if self._has_locals else None
         if local is None or name in self.named:
             return self.named.get(name)
@@ -59,22 +70,26 @@ class Labels:
         if self._has_locals and (local := _LOCAL_REFERENCE.fullmatch(name)):
             where = "after" if local[2] == "f" else "at or before"
             return f"there is no `{local[1]}:` {where} this bundle"
+        if name.lower() in self._revision.places:
+            return "this is a register, and a target is a label or `+N`"
         if name.lstrip("-").isdigit():
             return "a target is a label or `+N`, so put a label on the bundle that you mean"
         return ""
 
     def _report_duplicate(self, word: Word, first: Word) -> None:
+        if len(self.errors) >= MAX_ERRORS:
+            return
         here, there = (self._expansion.origin(w.start, w.end) for w in (word, first))
         remedy = "rename one of them"
         if here.span == there.span:
-            remedy = (
-                "each expansion defines it again, so give each its own name, as in `top_{{ i }}`"
-            )
+            example = quoted(f"{word.text}_{{{{ i }}}}")
+            remedy = f"each expansion defines it again, so give each its own name, as in {example}"
+            remedy += ", or use a local label such as `1:`" if self._has_locals else ""
         earlier = Related(there.span, "first defined here")
         related = there.related if here.span == there.span else (earlier,)
         problem = f"label {quoted(word.text)} is already defined"
         self._error(word, "duplicate-label", problem, remedy, *related)
 
     def _error(self, word: Word, code: str, problem: str, remedy: str, *more: Related) -> None:
-        error = error_at(self._expansion, word, code, problem, remedy)
-        self.errors.append(error.also(*more))
+        if len(self.errors) < MAX_ERRORS:
+            self.errors.append(error_at(self._expansion, word, code, problem, remedy).also(*more))

@@ -3,68 +3,113 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from itertools import pairwise
 
-from ipu_lang.diagnostics import closest
+from ipu_lang.diagnostics import closest, quoted
 from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.isa.operands import Operand, parse_number, spelling
 from ipu_lang.isa.revision import Instruction
 from ipu_lang.syntax import Statement, Word
+from ipu_lang.templates import Expansion
 
-Remedy = tuple[str, str | None]
-"""Advice, and the word to write instead if that is certain enough for a fix."""
+_CLEAR_LEAD = 0.05  # in likeness, which runs from 0 to 1
 
 
-def for_mnemonic(revision: Revision, statement: Statement) -> Remedy:
+@dataclass(frozen=True)
+class Advice:
+    remedy: str
+    word: str | None = None
+    """What a fix writes in place of the wrong word."""
+    guess: bool = False
+
+
+def respelling(word: str, candidates: Collection[str]) -> Advice | None:
+    """The closest candidate. It is only a guess if another is about as close."""
+
+    def likeness(other: str | None) -> float:
+        return SequenceMatcher(None, word[:80].lower(), (other or "").lower()).ratio()
+
+    match = closest(word, candidates)
+    if match is None:
+        return None
+    rival = closest(word, (candidate for candidate in candidates if candidate != match))
+    guess = likeness(match) < likeness(rival) + _CLEAR_LEAD
+    return Advice(f"did you mean `{match}`?", match, guess)
+
+
+def for_mnemonic(revision: Revision, statement: Statement) -> Advice:
     written = statement.mnemonic.text
-    homes = " and ".join(sorted(r.name for r in REVISIONS.values() if r.lookup(written)))
+    others = (other for other in REVISIONS.values() if other is not revision)
+    homes = " and ".join(sorted(r.name for r in others if r.lookup(written.lower())))
     foreign = f"this is a {homes} instruction, and the file is {revision.name}" if homes else ""
     if retired := revision.retired.get(written.upper()):
-        advice = ": ".join(filter(None, [foreign, f"use `{retired.successor}`"]))
-        return (f"{advice} ({retired.note})", None) if retired.note else (advice, retired.successor)
-    if revision.lookup(written.lower()):
-        return (
-            f"{revision.name} takes mnemonics in lower case: write `{written.lower()}`",
-            written.lower(),
-        )
+        remedy = ": ".join(filter(None, [foreign, f"use `{retired.successor}`"]))
+        if retired.note:
+            return Advice(f"{remedy} ({retired.note})")
+        return Advice(remedy, retired.successor)
+    if revision.lookup(lower := written.lower()):
+        return Advice(f"{revision.name} takes mnemonics in lower case: write `{lower}`", lower)
     if foreign:
-        return foreign, None
-    count = len(statement.operands)
-    fitting = [i.mnemonic for i in revision.instructions if len(i.operands) == count]
-    if match := closest(written, fitting):
-        return f"did you mean `{match}`?", match
-    if match := closest(written, revision.mnemonics):
-        return f"did you mean `{match}`?", None
-    return f"revision {revision.name} has no such instruction", None
+        return Advice(foreign)
+    words = [word.text.lower() for word in statement.operands]
+    fitting = {i.mnemonic: None for i in revision.instructions if _accepts(i, words)}
+    if advice := respelling(written, fitting):
+        return advice
+    family = [m for m in revision.mnemonics if m.lower().startswith(f"{lower}.")]
+    if family:
+        return Advice(f"write {' or '.join(f'`{mnemonic}`' for mnemonic in family)}")
+    if advice := respelling(written, revision.mnemonics):
+        return replace(advice, guess=True)
+    return Advice(f"revision {revision.name} has no such instruction")
 
 
-def for_operand_count(revision: Revision, instruction: Instruction, statement: Statement) -> str:
-    return "; ".join(
-        filter(None, [f"write `{instruction.signature}`", _foreign_form(revision, statement)])
-    )
+def for_operand_count(
+    revision: Revision, instruction: Instruction, statement: Statement, expansion: Expansion
+) -> str:
+    words, count = (statement.mnemonic, *statement.operands), len(instruction.operands)
+    gaps = [expansion.text[a.end : b.start] for a, b in pairwise(words)]
+    if len(gaps) > count + 1 and "\n" in gaps[count]:
+        return f"a `;` may be missing before {quoted(words[count + 1].text)}"
+    if len(gaps) > count and "" in gaps:
+        return "a sign starts a new word; arithmetic goes in `{{ }}`, and names take `_`"
+    remedies = [f"write `{instruction.signature}`", _foreign_form(revision, statement)]
+    return "; ".join(filter(None, remedies))
 
 
-def for_operand(revision: Revision, statement: Statement, operand: Operand, word: Word) -> Remedy:
+def for_alias(expansion: Expansion, word: Word) -> Advice | None:
+    """For the name of a Jinja variable that lacks its braces."""
+    text = expansion.source.text
+    if word.text.isidentifier() and re.search(rf"set +{word.text[:80]} *=", text[:100_000]):
+        return Advice(f"write `{{{{ {word.text} }}}}`", f"{{{{ {word.text} }}}}")
+    return None
+
+
+def for_operand(revision: Revision, statement: Statement, operand: Operand, word: Word) -> Advice:
     kind, text = operand.type, word.text.lower()
-    names = [spelling(meaning) for meaning in kind.names.values()]
     if kind.numbers and re.fullmatch(r"[+-]?\d+\.0+", text):
-        return "in Jinja, `/` gives a float and `//` an integer", None
+        return Advice("in Jinja, `/` gives a float and `//` an integer")
     plain = re.sub(r"(?<![0-9])0+(?=[0-9])", "", text)
-    if plain != text and (
-        plain in kind.codes or (kind.numbers and parse_number(plain) is not None)
-    ):
-        return f"write `{plain}`, without leading zeros", plain
+    if plain != text and _fits(operand, plain):
+        return Advice(f"write `{plain}`, without leading zeros", plain)
     if f"{text}.l" in kind.codes:
-        return f"write `{word.text}.L` for its low half", f"{word.text}.L"
+        return Advice(f"write `{word.text}.L` for its low half", f"{word.text}.L", guess=True)
     if foreign := _foreign_form(revision, statement):
-        return foreign, None
-    # Another register, or another number, is no spelling mistake.
-    if text not in revision.places and not re.fullmatch(r"(lrd?|cr|r|aaq)?[+-]?\d.*", text):
-        match = closest(text, names)
-        if match and re.sub(r"\D", "", match) == re.sub(r"\D", "", text):
-            return f"did you mean `{match}`?", match
-    if kind.names and not kind.numbers and parse_number(text) is not None and "cr2" in kind.codes:
-        return "it takes no immediate, so have the host put the number in a CR", None
-    return "", None
+        return Advice(foreign)
+    if (number := parse_number(text)) is not None:
+        if str(number) in kind.codes:
+            return Advice(f"it is a keyword, so write `{number}`", str(number))
+        if "cr2" in kind.codes:
+            return Advice("it takes no immediate, so have the host put the number in a CR")
+    # Another register, number or keyword is no spelling mistake.
+    is_word = any(text in o.type.codes for i in revision.instructions for o in i.operands)
+    if is_word or text in revision.places or re.match(r"(lrd?|cr|r|aaq)?[+-]?\d", text):
+        return Advice("")
+    digits = re.sub(r"\D", "", text)
+    names = [n for n in map(spelling, kind.names.values()) if re.sub(r"\D", "", n) == digits]
+    return respelling(text, names) or Advice("")
 
 
 def as_increment(revision: Revision, statement: Statement) -> str | None:
@@ -89,10 +134,9 @@ def _foreign_form(revision: Revision, statement: Statement) -> str:
 
 
 def _accepts(instruction: Instruction, words: list[str]) -> bool:
-    def fits(operand: Operand, word: str) -> bool:
-        number, kind = parse_number(word), operand.type
-        return (
-            kind.is_target or word in kind.codes or (number is not None and number in kind.numbers)
-        )
+    return len(words) == len(instruction.operands) and all(map(_fits, instruction.operands, words))
 
-    return len(words) == len(instruction.operands) and all(map(fits, instruction.operands, words))
+
+def _fits(operand: Operand, word: str) -> bool:
+    number, kind = parse_number(word), operand.type
+    return kind.is_target or word in kind.codes or (number is not None and number in kind.numbers)

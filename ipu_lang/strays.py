@@ -26,6 +26,7 @@ _REMEDIES = {
     "(": "arithmetic and macro calls go in `{{ }}`",
     "/": "a comment starts with `#` or `//`",
     "=": "name a register with `{% set name = 'lr1' %}`",
+    "<": "if a tag printed this, call the macro: `{{ name() }}`",
     "{": "a Jinja expression opens with `{{`",
     "\0": "this looks like a binary file, or UTF-16 without a byte-order mark",
 }

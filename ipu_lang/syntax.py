@@ -7,22 +7,33 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from lark import Lark, Token, Transformer, UnexpectedToken
 
-from ipu_lang.diagnostics import Diagnostic, Edit, Fix
+from ipu_lang.diagnostics import Diagnostic, Edit, Fix, quoted
+from ipu_lang.isa import REVISIONS
 from ipu_lang.strays import describe_character, remedy_for
 from ipu_lang.templates import Expansion
 
-# Twice what a full instruction memory of full bundles takes.
-_MAX_TOKENS = 150_000
+# Twice what a full instruction memory takes, with each word on a line of its own.
+_MAX_TOKENS = 100_000
 MAX_ERRORS = 500
 
+STRAY = "unexpected"
+"""How the problem starts when it is a single character, whatever surrounds it."""
+COUNTED_AS_EMPTY = "is undefined, so it printed nothing here"
+"""How the remedy ends when an undefined name is the cause."""
+
+_MISTAKES = frozenset({"COMMA", "ODD_SPACE", "BLOCK_COMMENT", "GARBLED"})
+_NON_BLANK = re.compile(r"[^ \t]+")
+_LABEL_NAME = re.compile(r"(?:(?!//)[^\s:#])+")
+_STATEMENT_END = re.compile(r"[;\n#]|//|\Z")
+_PROSE = re.compile(r"[ \t]*[^\s;#/:][^;:\n]*(?:\n|\Z)")
 _VALID_START = re.compile(r"(?:[+-]?[A-Za-z0-9_][A-Za-z0-9_.]*+)*+")
 
 
@@ -88,7 +99,7 @@ def error_at(
     """An error at the source of some expanded text, with the macro calls that lead there."""
     origin = expansion.origin(where.start, where.end)
     if name := expansion.undefined_between(*_surroundings(expansion.text, where)):
-        remedy, fix = f"`{name}` is undefined, so it printed nothing here", None
+        remedy, fix = f"{quoted(name)} {COUNTED_AS_EMPTY}", None
     return Diagnostic(code, problem, origin.span, remedy, related=origin.related, fix=fix)
 
 
@@ -111,27 +122,48 @@ def fix_of(title: str, *edits: Edit | None) -> Fix | None:
 
 def _surroundings(text: str, where: Word | Statement) -> tuple[int, int]:
     """The instruction around a place, as far as it lies on the same lines."""
-    start = max(text.rfind("\n", 0, where.start), text.rfind(";", 0, where.start)) + 1
-    end = re.compile(r"[;\n#]|\Z").search(text, where.end)
-    return start, end.start() if end else where.end
+    near = max(where.start - 1000, 0)
+    start = max(text.rfind("\n", near, where.start), text.rfind(";", near, where.start), near - 1)
+    end = _STATEMENT_END.search(text, where.end, where.end + 1000)
+    return start + 1, end.start() if end else where.end
+
+
+def _may_be_instruction(line: str) -> bool:
+    """Unlike `set up the loop`, an instruction with several operands holds a digit."""
+    meanings = [i for revision in REVISIONS.values() for i in revision.lookup(line.split()[0])]
+    return any(len(i.operands) < 2 or re.search(r"\d", line) for i in meanings)
 
 
 def _word(token: Token) -> Word:
     return Word(token.value, token.start_pos or 0, token.end_pos or 0)
 
 
+def _label_name(token: Token) -> Word:
+    name, start = _LABEL_NAME.match(token.value), token.start_pos or 0
+    assert name
+    return Word(name.group(), start, start + name.end())
+
+
+def _colon(label: Token) -> Word:
+    end = label.end_pos or 0
+    return Word(":", end - 1, end)
+
+
 class _Builder(Transformer[Token, Any]):
     def statement(self, tokens: list[Token]) -> Statement:
-        mnemonic, *operands = map(_word, tokens)
-        return Statement(mnemonic, tuple(operands), any(t.type == "GARBLED" for t in tokens))
+        words, garbled = [], False
+        for token in tokens:
+            at, garbled = token.start_pos or 0, garbled or token.type == "GARBLED"
+            words += [Word(m[0], at + m.start(), at + m.end()) for m in _NON_BLANK.finditer(token)]
+        return Statement(words[0], tuple(words[1:]), garbled)
 
-    def bundle(self, items: list[Any]) -> BundleSyntax:
-        label = _word(items.pop(0)) if isinstance(items[0], Token) else None
-        return BundleSyntax(label, tuple(items))
+    def bundle(self, items: list[Any]) -> tuple[Word | None, tuple[Statement, ...]]:
+        label = _label_name(items.pop(0)) if isinstance(items[0], Token) else None
+        return label, tuple(items)
 
     def start(self, items: list[Any]) -> tuple[BundleSyntax, ...]:
-        ends = [*map(_word, items[1::2]), None]
-        return tuple(replace(b, terminator=end) for b, end in zip(items[::2], ends, strict=False))
+        pairs = zip_longest(items[::2], map(_word, items[1::2]))
+        return tuple(BundleSyntax(label, statements, end) for (label, statements), end in pairs)
 
 
 @cache
@@ -149,27 +181,31 @@ class _Driver:
         self.parser = _lark().parse_interactive("", start="start")
         self.errors: list[Diagnostic] = []
         self.stray_labels: list[Word] = []
-        self.colons: dict[int | None, Word] = {}
         self.previous: Token | None = None
         """The last token that the parser took."""
+        self.is_recovering = False
+        """Whether it has refused one since."""
+        self.skip_to = 0
 
     def parse(self) -> Tree:
-        tokens = self._tokens()
-        for token in islice(tokens, _MAX_TOKENS):
+        lexed = _lark().lex(self.expansion.text)
+        for token in self._tokens(islice(lexed, _MAX_TOKENS)):
             try:
                 self._feed(token)
             except UnexpectedToken:
+                self.is_recovering = True
                 self._recover(token)
-        if surplus := next(tokens, None):
-            problem = "the program is far larger than the instruction memory"
-            return Tree(
-                (), (), (error_at(self.expansion, _word(surplus), "out-of-range", problem),)
-            )
+        if binary := next((e for e in self.errors if e.span.text == "\0"), None):
+            return Tree((), (), (binary,))  # it is no text, so all else is noise
+        if surplus := next(lexed, None):
+            problem = "the program is far larger than the limit of the instruction memory"
+            error = error_at(self.expansion, _word(surplus), "out-of-range", problem)
+            return Tree((), (), (error,))
         return Tree(self._finish(), tuple(self.stray_labels), tuple(self.errors))
 
     def _feed(self, token: Token) -> None:
         self.parser.feed_token(token)
-        self.previous = token
+        self.previous, self.is_recovering = token, False
 
     def _error(self, where: Word, problem: str, remedy: str = "", fix: Fix | None = None) -> None:
         if len(self.errors) < MAX_ERRORS:
@@ -177,46 +213,40 @@ class _Driver:
 
     # ---- Mistakes among the characters
 
-    def _tokens(self) -> Iterator[Token]:
+    def _tokens(self, lexed: Iterator[Token]) -> Iterator[Token]:
         """The tokens that the grammar knows. Each instruction gets one error of each kind."""
-        held: Token | None = None
         mistakes: dict[str, list[Word]] = {}
-        for token in islice(_lark().lex(self.expansion.text), 2 * _MAX_TOKENS):
-            if token.type in ("COMMA", "ODD_SPACE", "BLOCK_COMMENT", "GARBLED"):
+        for token in lexed:
+            if (token.start_pos or 0) < self.skip_to:
+                continue
+            if token.type in _MISTAKES:
                 mistakes.setdefault(token.type, []).append(_word(token))
-                if token.type != "GARBLED":
-                    continue
-            elif token.type != "WORD" and mistakes:
+                if token.type == "GARBLED":
+                    yield token.update(type="LABEL") if token.endswith(":") else token
+                continue
+            if mistakes and token.type != "WORDS":
                 self._report(mistakes)
-            if held and token.type == "COLON":
-                self.colons[held.start_pos] = _word(token)
-                token, held = held.update(type="LABEL"), None
-            if held:
-                yield held
-            held = token if token.type in ("WORD", "GARBLED") else None
-            if not held:
-                yield token
+            yield token
         self._report(mistakes)
-        if held:
-            yield held
 
     def _report(self, mistakes: dict[str, list[Word]]) -> None:
-        for kind, words in mistakes.items():
-            valid = _VALID_START.match(words[0].text) if kind == "GARBLED" else None
-            skipped = min(valid.end(), len(words[0].text) - 1) if valid else 0
-            start = words[0].start + skipped
-            first = Word(words[0].text[skipped], start, start + 1)
-            problem = f"unexpected {describe_character(first.text)}"
+        for kind, words in mistakes.items() if len(self.errors) < MAX_ERRORS else ():
+            text, start, _ = words[0]
+            valid = _VALID_START.match(text) if kind == "GARBLED" else None
+            skipped = min(valid.end(), len(text) - 1) if valid else 0
+            origin = self.expansion.origin(start + skipped, start + skipped + 1)
             if kind == "COMMA":
+                remedy = "separate operands with spaces, not commas"
                 fix = fix_of("Remove the commas", *map(self._as_space, words))
-                self._error(first, problem, "separate operands with spaces, not commas", fix)
             elif kind == "ODD_SPACE":
+                remedy = "use an ordinary space"
                 fix = fix_of("Use ordinary spaces", *map(self._as_space, words))
-                self._error(first, problem, "use an ordinary space", fix)
             else:
-                origin = self.expansion.origin(first.start, first.end)
-                remedy, fix = remedy_for(first.text, origin.span)
-                self._error(first, problem, remedy, fix if origin.literal else None)
+                remedy, fix = remedy_for(text[skipped], origin.span)
+                fix = fix if origin.literal else None
+            problem = f"{STRAY} {describe_character(text[skipped])}"
+            error = Diagnostic("syntax", problem, origin.span, remedy, "error", origin.related, fix)
+            self.errors.append(error)
         mistakes.clear()
 
     def _as_space(self, word: Word) -> Edit | None:
@@ -226,45 +256,55 @@ class _Driver:
     # ---- Mistakes in their order
 
     def _recover(self, token: Token) -> None:
-        word, before = _word(token), self.previous.type if self.previous else None
-        removal = fix_of(f"Remove the `{word.text}`", edit_at(self.expansion, *word[1:], ""))
         if token.type == "LABEL":
             self._recover_label(token)
-        elif token.type == "COLON":
+        elif len(self.errors) < MAX_ERRORS:
+            self._report_separator(_word(token))
+
+    def _report_separator(self, word: Word) -> None:
+        removal = fix_of(f"Remove the `{word.text}`", edit_at(self.expansion, *word[1:], ""))
+        prose = _PROSE.match(self.expansion.text, word.end, word.end + 1000)
+        if word.text == ":":
             self._error(word, "this `:` follows no label", "remove it, or name the label", removal)
-        elif before == "LABEL":
+        elif prose and not _may_be_instruction(prose.group()):
+            fix = fix_of("Use `#`", edit_at(self.expansion, *word[1:], "#"))
+            self._error(word, f"`{word.text}` does not start a comment", "use `#`", fix)
+            self.skip_to = prose.end()
+        elif self.previous and self.previous.type == "LABEL":
             remedy = "a label stands directly before an instruction"
             self._error(word, f"expected an instruction, found `{word.text}`", remedy, removal)
         else:
-            what = "bundle" if token.type == "BUNDLE_END" else "instruction"
+            what = "bundle" if word.text == ";;" else "instruction"
             self._error(word, f"this `{word.text}` ends an empty {what}", "remove it", removal)
 
     def _recover_label(self, token: Token) -> None:
         assert self.previous
-        colon, previous = self.colons[token.start_pos], _word(self.previous)
         if self.previous.type == "LABEL":
-            remedy = f"use `{previous.text}` for both"
-            self._error(colon, "a bundle can have only one label", remedy)
-            self.stray_labels.append(_word(token))
+            remedy = f"use {quoted(_label_name(self.previous).text)} for both"
+            self._error(_colon(token), "a bundle can have only one label", remedy)
+            self.stray_labels.append(_label_name(token))
             return
-        edit = insertion_after(self.expansion, previous, ";" if previous.text == ";" else ";;")
-        remedy = "a `;;` is missing before it"
-        self._error(colon, "a label must start a bundle", remedy, fix_of("Add the `;;`", edit))
+        previous = _word(self.previous)
+        if previous.end == token.start_pos and previous.text != ";":
+            self._error(_colon(token), "a label is one word, and a sign starts another", "use `_`")
+            self._feed(Token("GARBLED", "?", previous.end))  # so that its start is no mnemonic
+        else:
+            edit = insertion_after(self.expansion, previous, ";" if previous.text == ";" else ";;")
+            fix, remedy = fix_of("Add the `;;`", edit), "a `;;` is missing before it"
+            self._error(_colon(token), "a label must start a bundle", remedy, fix)
         self._feed(Token("BUNDLE_END", "", previous.end, end_pos=previous.end))
         self._feed(token)
 
     def _finish(self) -> tuple[BundleSyntax, ...]:
-        dangling = self.previous is not None and self.previous.type == "LABEL"
-        if self.previous and dangling:
-            label = _word(self.previous)
-            if not any(
-                error.line >= self.expansion.origin(*label[1:]).span.line for error in self.errors
-            ):
+        last = self.previous
+        dangling = last is not None and last.type == "LABEL"
+        if last and dangling:
+            if not self.is_recovering:
                 remedy = "a label needs an instruction after it"
-                self._error(self.colons[label.start], "the program ends after this label", remedy)
-            self.stray_labels.append(label)
-            self._feed(Token("GARBLED", "", label.end, end_pos=label.end))
-        elif self.previous is None and not self.errors:
+                self._error(_colon(last), "the program ends after this label", remedy)
+            self.stray_labels.append(_label_name(last))
+            self._feed(Token("GARBLED", "?", last.end_pos))  # completes a bundle that is dropped
+        elif last is None and not self.errors:
             start = self.expansion.source.span(0)
             self.errors.append(Diagnostic("syntax", "the program has no instructions", start))
         bundles: tuple[BundleSyntax, ...] = self.parser.feed_eof()  # type: ignore[no-untyped-call]

@@ -52,8 +52,7 @@ def rename(document: Document, offset: int, name: str, workspace: Workspace) -> 
     for program in programs:
         source = program.analysis.source
         renamed = after.program(changed.get(source, source), program)
-        if is_variable:
-            _require_same_meaning(program, renamed, name)
+        _require_same_meaning(program, renamed, name)
         for before, now in _both_ways(program, renamed):
             _require_same_binary(before, now, name)
     return edits
@@ -84,12 +83,12 @@ def _require_same_meaning(before: Document, after: Document, name: str) -> None:
         raise RenameError(f"{quoted(name)} already means something where this name is used")
 
 
-def _shape(program: Document) -> tuple[list[int], int]:
-    """Which occurrences share a definition, and how many definitions share a variable."""
+def _shape(program: Document) -> tuple[list[int], int, int]:
+    """Which occurrences share a definition, how many of those are joined, and the labels' count."""
     numbers: dict[object, int] = {}
     occurrences = program.names.occurrences
     shared = [numbers.setdefault(found.definition, len(numbers)) for found in occurrences]
-    return shared, len(program.names.links)
+    return shared, len(program.names.links), len({mention.key for mention in program.mentions})
 
 
 def _both_ways(before: Document, after: Document) -> Iterator[tuple[Analysis, Analysis]]:

@@ -110,7 +110,7 @@ def _samples(instruction: Instruction, revision: Revision) -> Iterator[Semantics
     ]
     for codes in (usual, *varied):
         word = encode(revision, [Operation(slot, instruction, codes)], 0)
-        for mode in revision.modes.values():
+        for mode in filter(None, (*revision.modes.values(), revision.no_mode)):
             yield semantics(Setup(revision, mode), word)
 
 

@@ -26,11 +26,14 @@ RULE = Rule(
     example="INC lr0 1;;",
     remedy="End with `BKPT`, or in 2026.10 `HALT`. The rest of its bundle still runs.",
     corrected="INC lr0 1; BKPT;;",
+    fix_is_safe=False,
 )
 
 
 def check(context: Context) -> Iterator[Diagnostic]:
     flow, revision = context.flow, context.revision
+    if context.listing.errors:
+        return  # a program that is still being written has no end yet
     for address, known in flow.constants.items():
         for target in known.targets(flow.steps[address], address):
             if target is None or target < len(flow.steps):

@@ -23,7 +23,9 @@ ipu check --json scale.asm    # file, code, severity, message, line, column, end
 ```
 
 `--fix` edits only the files that are checked, and keeps their encoding and line ends. Some fixes
-are guesses, such as the name nearest to a misspelt one, so read the list that it prints.
+are guesses, such as the name nearest to a misspelt one, so read the list that it prints. Adding a
+halt, or bringing back code that a comment swallowed, can change a program that works: the editor
+offers those two, and `--unsafe-fixes` applies them.
 
 ## What the lints assume
 

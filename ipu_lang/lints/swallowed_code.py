@@ -37,6 +37,7 @@ RULE = Rule(
         BKPT;;
     """,
     needs_flow=False,
+    fix_is_safe=False,
 )
 
 _COMMENT = re.compile(r"(?:#|//).*")

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from ipu_lang.source import MAX_SIZE, Source
+from ipu_lang.source import MAX_SIZE, Source, Span
 from ipu_lang.templates.expansion import Expansion, Frame, Origin, refused, verbatim
 
-__all__ = ["Expansion", "Frame", "Origin", "expand", "is_template"]
+__all__ = ["Expansion", "Frame", "Origin", "expand", "is_template", "tags_of"]
 
 
 def is_template(source: Source) -> bool:
@@ -29,3 +29,14 @@ def expand(
     from ipu_lang.templates.recovery import render  # Jinja is slow to import
 
     return render(source, variables or {}, folders, read)
+
+
+def tags_of(source: Source) -> list[Span]:
+    """Each tag of a well-formed template, in order. A `raw` block counts as one."""
+    if not is_template(source):
+        return []
+    from jinja2 import Environment
+
+    from ipu_lang.templates.parsing import parse_template
+
+    return parse_template(Environment(), source).tags

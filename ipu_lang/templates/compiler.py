@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, cast
 
 from jinja2 import nodes
 from jinja2.compiler import CodeGenerator, Frame
 
 from ipu_lang.source import Span
-from ipu_lang.templates.parsing import Template, TemplateError, offset_of
+from ipu_lang.templates.errors import TemplateError
+from ipu_lang.templates.parsing import Template, offset_of
+from ipu_lang.templates.runs import read_run
 
 if TYPE_CHECKING:
     from ipu_lang.templates.renderer import Renderer
+
+_NOWHERE = 0
+"""The position of a name that stands for all its uses in a run, which sees to a missing value."""
 
 
 class TracingCodeGenerator(CodeGenerator):
@@ -25,25 +31,36 @@ class TracingCodeGenerator(CodeGenerator):
         return self.renderer.templates[self.name or ""]
 
     def site(self, span: Span) -> int:
+        self.renderer.tick()
         self.renderer.sites.append(span)
         return len(self.renderer.sites) - 1
 
     def tag(self, node: nodes.Node) -> int:
         return self.site(self.template.tag_at(offset_of(node)))
 
-    def exact(self, node: nodes.Node, text: str) -> int:
-        return self.site(self.template.source.span(offset_of(node), offset_of(node) + len(text)))
-
     # ---- Output
+
+    def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:
+        # Before Jinja works out its scopes, which must take in the names of the runs.
+        for output in list(node.find_all(nodes.Output)):
+            output.nodes = list(self._with_runs(output.nodes))
+        super().visit_Template(node, frame)
+
+    def _with_runs(self, children: list[nodes.Expr]) -> Iterator[nodes.Expr]:
+        for is_data, group in groupby(children, lambda n: isinstance(n, nodes.TemplateData)):
+            if not is_data:
+                yield from group
+                continue
+            data = cast("list[nodes.TemplateData]", list(group))
+            run = read_run(self.template.source, ((offset_of(n), n.data) for n in data))
+            self.renderer.runs.append(run)
+            names = (nodes.Name(name, "load", lineno=_NOWHERE) for name in run.names)
+            yield _hook(data[0], "run", nodes.Const(len(self.renderer.runs) - 1), *names)
 
     def visit_Output(self, node: nodes.Output, frame: Frame) -> None:
         for child in node.nodes:
-            if isinstance(child, nodes.TemplateData):
-                super().start_write(frame, child)
-                self.write(f"environment.literal({self.exact(child, child.data)}, {child.data!r}")
-            else:
-                self.start_write(frame, child)
-                self.visit(child, frame)
+            self.start_write(frame, child)
+            self.visit(child, frame)
             self.end_write(frame)
 
     def start_write(self, frame: Frame, node: nodes.Node | None = None) -> None:
@@ -58,7 +75,11 @@ class TracingCodeGenerator(CodeGenerator):
         if node.ctx != "load":
             super().visit_Name(node, frame)
             return
-        reference, site = frame.symbols.ref(node.name), self.exact(node, node.name)
+        reference, start = frame.symbols.ref(node.name), offset_of(node)
+        if node.lineno == _NOWHERE:
+            self.write(reference)
+            return
+        site = self.site(self.template.source.span(start, start + len(node.name)))
         self.write(f"(environment.unknown({site}) if {reference} is missing else {reference})")
 
     # ---- Frames

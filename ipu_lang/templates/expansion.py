@@ -37,8 +37,12 @@ class Frame:
             return f"in macro `{self.name}`, called"
         if self.kind == "include":
             return "in a file included"
-        shown = [f"{k} = {v!r:.24}" for k, v in self.variables.items() if isinstance(v, int | str)]
+        shown = [f"{k} = {v!r:.24}" for k, v in self.variables.items() if _is_brief(v)]
         return f"with {', '.join(shown)}, in the loop" if shown else "in the loop"
+
+
+def _is_brief(value: object) -> bool:
+    return isinstance(value, str) or (isinstance(value, int) and value.bit_length() <= 64)
 
 
 class Piece(NamedTuple):
@@ -50,7 +54,7 @@ class Piece(NamedTuple):
     literal: bool
     """Whether it is the text of `span` itself. If not, `span` is the tag that printed it."""
     undefined: str = ""
-    """The undefined name that printed as nothing here."""
+    """An undefined name that counted as empty in that tag."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,13 @@ class UndefinedUse:
     name: str
     origin: Origin
     suggestion: str | None
+    reason: str = ""
+    """Why it has no value, unless it is simply a name that nothing sets."""
+
+
+def advice_for(suggestion: str | None) -> str:
+    """The remedy for an undefined name."""
+    return f"did you mean `{suggestion}`?" if suggestion else "set it, or pass it as a define"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,7 +100,7 @@ class Expansion:
     errors: tuple[Diagnostic, ...] = ()
     """If there are any, `text` is what could be rendered with the failing tags left out."""
     holes: tuple[Span, ...] | None = ()
-    """The `{{ }}` tags that were left out, or None if more than those went wrong."""
+    """The `{{ }}` and `set` tags that were left out, or None if more than those went wrong."""
 
     @cached_property
     def starts(self) -> list[int]:

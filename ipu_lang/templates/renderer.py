@@ -6,21 +6,30 @@ untouched, and any filter or operator sees an ordinary string, so tracing change
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
-from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import Any, cast
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from traceback import walk_stack
+from types import FrameType
+from typing import Any, NamedTuple, cast
 
 import jinja2
 from jinja2.runtime import Context, LoopContext, Macro
+from jinja2.utils import missing
 
-from ipu_lang.diagnostics import quoted
 from ipu_lang.source import MAX_SIZE, Source, Span
 from ipu_lang.templates.compiler import TracingCodeGenerator
+from ipu_lang.templates.errors import LimitError, TemplateError, UndefinedName, reworded
 from ipu_lang.templates.expansion import Frame, Piece
-from ipu_lang.templates.parsing import Template, TemplateError, parse_template
-from ipu_lang.templates.sandbox import MAX_DEPTH, LimitError, Sandbox
+from ipu_lang.templates.includes import Loader, find_template
+from ipu_lang.templates.parsing import Template, parse_template
+from ipu_lang.templates.runs import Part, Run
+from ipu_lang.templates.sandbox import MAX_DEPTH, Functions, Sandbox
 
-_MAX_PIECES = 1_000_000
+__all__ = ["Renderer", "find_template"]
+
+_MAX_PIECES = 500_000
 
 
 class Traced(str):
@@ -34,6 +43,14 @@ def traced(text: str, pieces: Sequence[Piece]) -> Traced:
     return result
 
 
+class Use(NamedTuple):
+    """Of an undefined value."""
+
+    name: str
+    frame: Frame | None
+    reason: str
+
+
 class Renderer(Sandbox):
     code_generator_class = TracingCodeGenerator
 
@@ -45,15 +62,19 @@ class Renderer(Sandbox):
         blanked: Mapping[Source, str],
     ) -> None:
         """`blanked` has the text to render in place of a source whose failing tags are left out."""
-        super().__init__(deadline, loader=_Loader(folders, read), undefined=self._undefined_type())
+        loader = Loader(folders, read, self.build)
+        super().__init__(deadline, loader=loader, undefined=_lenient(self._used))
         self._blanked = blanked
         self._depth = self._characters = self._pieces = 0
         self.concat = self._concat  # type: ignore[assignment]
         self.templates: dict[str, Template] = {}
         self.sources: list[Source] = []
         self.sites: list[Span] = []
+        self.runs: list[Run] = []
         self.frame: Frame | None = None
-        self.undefined_uses: dict[Span, tuple[str, Frame | None]] = {}
+        self.undefined_uses: dict[Span, Use] = {}
+        self.latest_unknown: Span | None = None
+        self._latest_use: Span | None = None
 
     def render(self, source: Source, variables: Mapping[str, object]) -> Traced:
         template = self.build(source)
@@ -64,12 +85,16 @@ class Renderer(Sandbox):
     def build(self, source: Source) -> jinja2.Template:
         name = str(len(self.sources))
         self.sources.append(source)
-        self.templates[name] = template = parse_template(self, source, self._blanked.get(source))
+        template = parse_template(self, source, self._blanked.get(source), runs=True)
+        self.templates[name] = template
         try:
             code = self.compile(template.tree, name, "<template>")
         except jinja2.TemplateSyntaxError as error:
-            problem = str(error.message).rstrip(".")
-            raise TemplateError(problem.lower(), template.tag_at(error.lineno - 1)) from None
+            tag = template.tag_at(error.lineno - 1)
+            if missing_function := re.match(r"No (filter|test) named '(.*)'", str(error.message)):
+                functions = self.filters if missing_function[1] == "filter" else self.tests
+                raise cast("Functions", functions).refusal(missing_function[2], tag) from None
+            raise TemplateError(reworded(str(error.message)), tag) from None
         except (RecursionError, SyntaxError):
             raise TemplateError("the template is nested too deeply", source.span(0)) from None
         return self.template_class.from_code(self, code, self.make_globals(None))
@@ -77,27 +102,70 @@ class Renderer(Sandbox):
     def handle_exception(self, source: str | None = None) -> Any:
         raise  # Jinja would rewrite the traceback, taking offsets for line numbers.
 
+    def running_tag(self, stack: Iterable[tuple[FrameType, int]]) -> Span:
+        """The tag that the first template in a stack of Python frames has reached."""
+        for frame, line in stack:
+            if compiled := frame.f_globals.get("__jinja_template__"):
+                offset = compiled.get_corresponding_lineno(line) - 1
+                return self.templates[compiled.name].tag_at(offset)
+        return self.sources[0].span(0)
+
     # ---- Output
 
-    def literal(self, site: int, text: str) -> Traced:
-        return self._emit(text, Piece(len(text), self.sites[site], self.frame, literal=True))
+    def run(self, index: int, *values: Any) -> Traced:
+        texts: list[str] = []
+        pieces: list[Piece] = []
+        for part in self.runs[index].parts:
+            span, text, argument, member = part
+            if argument >= 0:
+                text = values[argument]
+            if member or type(text) is not str:
+                text, more = self._print_part(part, text)
+                pieces += more
+                if len(pieces) > _MAX_PIECES:
+                    raise _too_much_output(span)
+            elif text:
+                pieces.append(Piece(len(text), span, self.frame, argument < 0))
+            texts.append(text)
+        self._count(sum(map(len, texts)), pieces)
+        return traced("".join(texts), pieces)
 
     def printed(self, site: int, value: Any) -> Traced:
         if isinstance(value, Traced):
             return value
-        tag, name = self.sites[site], ""
-        if isinstance(value, self.undefined):
-            name = self._used(value, tag)
-            value = ""
-        text = value if isinstance(value, str) else str(self.bounded(value))
-        return self._emit(text, Piece(len(text), tag, self.frame, False, name))
+        text, pieces = self._print(self.sites[site], value)
+        self._count(len(text), pieces)
+        return traced(text, pieces)
 
-    def _emit(self, text: str, piece: Piece) -> Traced:
-        self._characters += len(text)
-        self._pieces += 1
+    def _print_part(self, part: Part, value: Any) -> tuple[str, Sequence[Piece]]:
+        tag = part.span
+        if value is missing:
+            start = tag.start + tag.text.index(part.text)
+            value = self._unknown(tag.source.span(start, start + len(part.text)))
+        try:
+            return self._print(tag, self.getattr(value, part.member) if part.member else value)
+        except TemplateError as error:
+            error.span = error.span or tag
+            raise
+        except (ValueError, jinja2.UndefinedError) as error:
+            raise TemplateError(reworded(str(error)), tag) from None
+
+    def _print(self, tag: Span, value: Any) -> tuple[str, Sequence[Piece]]:
+        if isinstance(value, Traced):
+            return value, value.pieces
+        if isinstance(value, self.undefined):
+            text, name = "", self._used(value, tag)
+        else:
+            text, name = str(self.bounded(value)), self._undefined_in(tag)
+        self._latest_use = None
+        piece = Piece(len(text), tag, self.frame, False, name)
+        return self.made(text), [piece] if text or name else []
+
+    def _count(self, characters: int, pieces: Sequence[Piece]) -> None:
+        self._characters += characters
+        self._pieces += len(pieces)
         if self._characters > MAX_SIZE or self._pieces > _MAX_PIECES:
-            raise _too_much_output(piece.span)
-        return traced(text, (piece,) if text or piece.undefined else ())
+            raise _too_much_output(pieces[-1].span)
 
     def _concat(self, outputs: Iterable[Traced]) -> Traced:
         texts: list[str] = []
@@ -148,91 +216,63 @@ class Renderer(Sandbox):
     # ---- Undefined names
 
     def unknown(self, site: int) -> jinja2.Undefined:
-        span = self.sites[site]
-        value = self.undefined(name=span.text, exc=lambda _: UndefinedName(span))  # type: ignore[arg-type]
-        value.span = span  # type: ignore[attr-defined]
+        return self._unknown(self.sites[site])
+
+    def _unknown(self, name: Span) -> jinja2.Undefined:
+        self.latest_unknown = name
+        value = self.undefined(name=name.text, exc=lambda _: UndefinedName(name))  # type: ignore[arg-type]
+        vars(value)["_span"] = name
         return value
 
     def _used(self, value: Any, tag: Span | None = None) -> str:
         """Record that an undefined value was used as if it were defined, and give its name."""
-        name = str(value._undefined_name)
-        span = vars(value).get("span", tag)
-        if span:
-            self.undefined_uses.setdefault(span, (name, self.frame))
-        return name
+        name, span, reason = value._undefined_name, vars(value).get("_span"), ""
+        if span is None:  # a member, an element or a macro's parameter
+            if isinstance(name, jinja2.Undefined):
+                return self._used(name, tag)
+            span = tag or self.running_tag(walk_stack(sys._getframe()))
+            reason = reworded(value._undefined_message)
+            name = name if isinstance(name, str) else span.text.strip("{%-+ }")
+        self.undefined_uses.setdefault(span, Use(name, self.frame, reason))
+        self._latest_use = span
+        return self.undefined_uses[span].name
 
-    def _undefined_type(self) -> type[jinja2.Undefined]:
-        used = self._used
-
-        class Lenient(jinja2.Undefined):
-            """Behaves as Jinja's default, and reports each use that `StrictUndefined` refuses."""
-
-            __hash__ = jinja2.Undefined.__hash__
-
-            def __str__(self) -> str:
-                return used(self)[:0]
-
-            def __len__(self) -> int:
-                return len(str(self))
-
-            def __bool__(self) -> bool:
-                return bool(str(self))
-
-            def __iter__(self) -> Iterator[Any]:
-                return iter(str(self))
-
-            def __eq__(self, other: object) -> bool:
-                used(self)
-                return super().__eq__(other)
-
-        return Lenient
+    def _undefined_in(self, tag: Span) -> str:
+        """An undefined name that has just had a part in a tag's value."""
+        use = self._latest_use
+        inside = use and use.source is tag.source and tag.start <= use.start < tag.end
+        return self.undefined_uses[use].name if use and inside else ""
 
 
-class UndefinedName(TemplateError):
-    def __init__(self, span: Span) -> None:
-        super().__init__(f"{quoted(span.text)} is undefined", span)
+def _lenient(used: Callable[[jinja2.Undefined], object]) -> type[jinja2.Undefined]:
+    class Lenient(jinja2.Undefined):
+        """Behaves as Jinja's default, and reports each use that `StrictUndefined` refuses."""
 
+        def __str__(self) -> str:
+            used(self)
+            return ""
 
-class _Loader(jinja2.BaseLoader):
-    def __init__(self, folders: Sequence[Path], read: Callable[[Path], Source]) -> None:
-        self.folders, self.read = folders, read
+        def __len__(self) -> int:
+            return len(str(self))
 
-    def load(
-        self,
-        environment: jinja2.Environment,
-        name: str,
-        globals: MutableMapping[str, Any] | None = None,
-    ) -> jinja2.Template:
-        assert isinstance(environment, Renderer)
-        return environment.build(self._find(str(name)))
+        def __bool__(self) -> bool:
+            return bool(str(self))
 
-    def _find(self, name: str) -> Source:
-        windows = PureWindowsPath(name)
-        if windows.anchor or ".." in windows.parts:
-            remedy = "name it from the file's folder, or add its folder to `include` in ipu.toml"
-            raise TemplateError(f"{quoted(name)} leads outside the search folders", None, remedy)
-        for folder in self.folders:
-            path = folder / PurePosixPath(name)
-            if not path.resolve().is_relative_to(folder.resolve()):
-                raise TemplateError(f"{quoted(name)} is a link that leads out of {folder}")
-            if path.exists() and not path.is_file():
-                continue
-            try:
-                source = self.read(path)
-            except (FileNotFoundError, NotADirectoryError):
-                continue
-            except OSError as error:
-                raise TemplateError(f"cannot read {path}: {error.strerror}") from None
-            if len(source.text) > MAX_SIZE:
-                raise LimitError(f"{path} is larger than the limit of 8 MB")
-            return source
-        searched = ", ".join(map(str, self.folders))
-        where = f"in {searched}" if searched else "as this source is in no folder"
-        raise jinja2.TemplateNotFound(name, f"cannot find {quoted(name)} {where}")
+        def __iter__(self) -> Iterator[Any]:
+            return iter(str(self))
+
+        def __hash__(self) -> int:
+            return hash(str(self))
+
+        def __eq__(self, other: object) -> bool:
+            used(self)
+            return super().__eq__(other)
+
+    return Lenient
 
 
 def _too_much_output(span: Span | None) -> LimitError:
-    return LimitError("the expansion is larger than the limit of 8 MB, or a million pieces", span)
+    return LimitError("the expansion is larger than the limit of 8 MB, or 500,000 pieces", span)
 
 
 def _copied(value: object) -> object:

@@ -6,6 +6,7 @@ The limits work in process, with no signal or child, so they hold in threads and
 from __future__ import annotations
 
 import re
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, MappingView, Sized
 from functools import wraps
@@ -13,18 +14,21 @@ from typing import Any
 
 from jinja2 import Undefined
 from jinja2.environment import TemplateModule
-from jinja2.runtime import Context, LoopContext, Macro
-from jinja2.sandbox import SandboxedEnvironment
+from jinja2.filters import FILTERS
+from jinja2.runtime import Context, LoopContext
+from jinja2.sandbox import MAX_RANGE, SandboxedEnvironment
 from jinja2.utils import Cycler, Namespace
 
+from ipu_lang.diagnostics import did_you_mean, quoted
 from ipu_lang.project import TemplateObject
-from ipu_lang.source import MAX_SIZE
-from ipu_lang.templates.parsing import TemplateError
+from ipu_lang.source import MAX_SIZE, Span
+from ipu_lang.templates.errors import LimitError, TemplateError
 
 MAX_SECONDS = 5
 MAX_DEPTH = 64
 _MAX_INTEGER_BITS = 1 << 14  # division is quadratic, and cannot be interrupted
-_MAX_ALLOCATED = 64 * MAX_SIZE
+_MAX_ALLOCATED = 40 * MAX_SIZE
+_OBJECT_SIZE = 64  # bytes, roughly, of a short string and the pointer to it
 
 
 def _words(text: str) -> frozenset[str]:
@@ -32,33 +36,57 @@ def _words(text: str) -> frozenset[str]:
 
 
 _CHEAP_FILTERS = _words("count d default first last length")
-_FILTERS = _CHEAP_FILTERS | _words("""
-    abs batch capitalize center dictsort float format groupby indent int items join list lower map
-    max min reject rejectattr replace reverse round select selectattr slice sort string sum title
-    trim unique upper wordcount
+_ITEM_FILTERS = _words("""
+    batch dictsort groupby items join list map max min reject rejectattr select selectattr slice
+    sort sum title unique wordcount
 """)
+_SLOW_FILTERS = _words("pprint tojson wordwrap")
+_OTHER_FILTERS = _words("""
+    abs attr capitalize center e escape filesizeformat float format indent int lower replace
+    reverse round safe string trim truncate upper
+""")
+_FILTERS = _CHEAP_FILTERS | _ITEM_FILTERS | _SLOW_FILTERS | _OTHER_FILTERS
 _METHODS: Mapping[type, frozenset[str]] = {
     str: _words("""
-        capitalize center count endswith find format index isalnum isalpha isdigit islower isupper
-        join ljust lower lstrip partition removeprefix removesuffix replace rfind rjust rpartition
-        rsplit rstrip split splitlines startswith strip title upper zfill
+        capitalize casefold center count endswith expandtabs find format index isalnum isalpha
+        isascii isdecimal isdigit isidentifier islower isnumeric isspace istitle isupper join ljust
+        lower lstrip partition removeprefix removesuffix replace rfind rindex rjust rpartition
+        rsplit rstrip split splitlines startswith strip swapcase title upper zfill
     """),
     list: _words("append clear copy count extend index insert pop remove reverse sort"),
-    tuple: _words("count index grouper list"),
-    dict: _words("copy get items keys pop setdefault update values"),
-    int: _words("bit_count bit_length"),
-    float: _words("is_integer"),
-    range: _words("count index start step stop"),
-    Macro: _words("arguments caller name"),
-    Cycler: _words("current next reset"),
+    tuple: _words("count index"),
+    dict: _words("clear copy get items keys pop popitem setdefault update values"),
+    int: _words("bit_count bit_length to_bytes"),
+    float: _words("as_integer_ratio hex is_integer"),
+    bytes: _words("hex"),
+    range: _words("count index"),
+    Cycler: _words("next reset"),
 }
+_DATA = (int, float, str, tuple, list, dict, type(None))
+_SEQUENCES = (str, bytes, list, tuple)
 _OPEN_OBJECTS = (LoopContext, Namespace, TemplateModule)
 _CONTAINERS = (list, tuple, dict, set, frozenset, MappingView, Namespace)
 _FORMAT_FIELD = re.compile(r"%[^%a-zA-Z]*|\{[^}]*")
 
 
-class LimitError(TemplateError):
-    """A template went past a limit, so there is no point in rendering the rest of it."""
+class Functions(dict[str, Any]):
+    """The filters or the tests. In an `if`, Jinja lets an unknown one pass until it is called."""
+
+    def __init__(self, kind: str, functions: Mapping[str, Any]) -> None:
+        super().__init__(functions)
+        self.kind = kind
+
+    def __missing__(self, name: str) -> Callable[..., None]:
+        def refuse(*args: object, **kwargs: object) -> None:
+            raise self.refusal(name)
+
+        return refuse
+
+    def refusal(self, name: str, tag: Span | None = None) -> TemplateError:
+        if self.kind == "filter" and name in FILTERS:
+            return TemplateError(f"a template may not use the filter `{name}`", tag)
+        remedy = 'write `"%#x" | format(n)`' if name == "hex" else did_you_mean(name, self)
+        return TemplateError(f"there is no {self.kind} {quoted(name)}", tag, remedy)
 
 
 class Sandbox(SandboxedEnvironment):
@@ -69,10 +97,11 @@ class Sandbox(SandboxedEnvironment):
         super().__init__(optimized=False, **options)
         self._deadline, self._allocated = deadline, 0
         del self.globals["lipsum"]
+        self.globals["range"] = _range
         filters: dict[str, Any] = self.filters
         tests: dict[str, Any] = self.tests
-        self.filters = {name: self._limited(name, filters[name]) for name in _FILTERS}
-        self.tests = {name: self._limited(name, test) for name, test in tests.items()}
+        self.filters = Functions("filter", {n: self._limited(n, filters[n]) for n in _FILTERS})
+        self.tests = Functions("test", {n: self._limited(n, test) for n, test in tests.items()})
 
     # ---- Time and space
 
@@ -92,16 +121,19 @@ class Sandbox(SandboxedEnvironment):
         self.tick()
         if isinstance(value, int) and value.bit_length() > _MAX_INTEGER_BITS:
             raise _integer_too_large()
-        if isinstance(value, str | list | tuple | dict):
+        if isinstance(value, (*_SEQUENCES, dict, set)):
             _require_size(len(value))
-            self._allocated += len(value) * (1 if isinstance(value, str) else 8)
-            if self._allocated > _MAX_ALLOCATED:
-                raise LimitError("this template keeps making values near the limit of 8 MB")
+            self._allocate(sys.getsizeof(value))
         return value
+
+    def _allocate(self, size: int) -> None:
+        self._allocated += size
+        if self._allocated > _MAX_ALLOCATED:
+            raise LimitError("this template keeps making values near the limit of 8 MB")
 
     def _size(self, value: Any, known: dict[int, int]) -> int:
         """Roughly the length of a value in print. Parts that it shares count each time."""
-        if isinstance(value, str | range):
+        if isinstance(value, str | bytes | range):
             return len(value)
         if not isinstance(value, _CONTAINERS):
             return 1 + value.bit_length() // 4 if isinstance(value, int) else 1
@@ -125,8 +157,19 @@ class Sandbox(SandboxedEnvironment):
         numbers = [abs(a) for a in arguments if isinstance(a, int)]
         text = subject if isinstance(subject, str) else ""
         match name:
-            case "center" | "ljust" | "rjust" | "zfill" | "batch" | "slice":
+            case "center" | "ljust" | "rjust" | "zfill" | "to_bytes":
                 _require_size(max(numbers, default=0))
+            case "batch" | "slice":
+                _require_size(max(numbers, default=0) * 8)
+            case "expandtabs":
+                _require_size(text.count("\t") * max(numbers, default=8))
+            case "strip" | "lstrip" | "rstrip" | "trim" | "rfind" | "rindex" | "rpartition":
+                _require_size(sizes[0] * max(sizes[1:], default=0) // 64)  # these are quadratic
+            case "split" | "rsplit" | "splitlines":
+                _require_size(sizes[0] * max(sizes[1:], default=0) // 64)
+                self._allocate(len(text) * _OBJECT_SIZE // 2)
+            case _ if name in _SLOW_FILTERS:
+                _require_size(sizes[0] * max([_OBJECT_SIZE, *numbers, *sizes[1:]]))
             case "round":
                 if max(numbers, default=0) > _MAX_INTEGER_BITS:
                     raise _integer_too_large()
@@ -154,6 +197,8 @@ class Sandbox(SandboxedEnvironment):
         @wraps(function)
         def limited(*args: Any, **kwargs: Any) -> Any:
             values = [self._drained(value) for value in args[first:]]
+            if name in _ITEM_FILTERS and isinstance(values[0], str | bytes):
+                _require_size(len(values[0]) * 8)  # each character becomes an item
             self._check_growth(name, values[0], [*values[1:], *kwargs.values()])
             return self.made(function(*args[:first], *values, **kwargs))
 
@@ -178,7 +223,7 @@ class Sandbox(SandboxedEnvironment):
             self._check_growth("%", left, [right])
         elif operator == "*":
             for items, times in ((left, right), (right, left)):
-                if isinstance(items, str | list | tuple) and isinstance(times, int):
+                if isinstance(items, _SEQUENCES) and isinstance(times, int):
                     _require_size(len(items) * times)
         return self.made(super().call_binop(context, operator, left, right))
 
@@ -189,14 +234,16 @@ class Sandbox(SandboxedEnvironment):
         adds_to_owner = name in ("append", "extend", "insert", "setdefault", "update")
         self._check_growth(name, None if adds_to_owner else owner, [*values, *kwargs.values()])
         result = super().call(context, callee, *values, **kwargs)
-        if name == "extend":
-            self.made(values[0] if len(owner or ()) <= MAX_SIZE else owner)
+        if name == "extend" and isinstance(owner, list):
+            _require_size(len(owner))
+            self._allocate(self._size(values[0], {}) * 8)
         return self.made(result)
 
     # ---- Attributes
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
-        if isinstance(obj, _OPEN_OBJECTS):
+        is_field = isinstance(value, _DATA) and not isinstance(obj, str | type)
+        if is_field or isinstance(obj, _OPEN_OBJECTS):
             return not attr.startswith("_")
         return any(isinstance(obj, kind) and attr in names for kind, names in _METHODS.items())
 
@@ -212,6 +259,13 @@ class Sandbox(SandboxedEnvironment):
         if isinstance(obj, TemplateObject) and isinstance(argument, str):
             return obj.lookup(argument)
         return super().getitem(obj, argument)
+
+
+def _range(*bounds: int) -> range:
+    numbers = range(*bounds)
+    if numbers[MAX_RANGE:]:
+        raise TemplateError(f"this range is longer than the limit of {MAX_RANGE:,} numbers")
+    return numbers
 
 
 def _leaves(values: list[Any]) -> Iterator[Any]:

@@ -82,7 +82,8 @@ def test_rename(before, name, expected):
 @pytest.mark.parametrize(
     ("text", "name", "reason"),
     [
-        ("$0a: B b;; b: B a;;", "b", "already defined"),
+        ("$0a: B b;; b: B a;;", "b", "already means"),
+        ("$0a: B a;; {% if false %}b: B b;;{% endif %}", "b", "already means"),
         ("$0a: B a;;", "two words", "cannot be a label"),
         ("B $0nowhere;;", "a", "no label is called"),
         ("IN$0C lr0 1;;", "a", "only labels"),

@@ -13,7 +13,7 @@ def test_fixes_are_repeated_until_none_is_left():
         INCC lr2 1;;
         BLT {{ cont }} cr2 tpo;;
     """
-    result = fixed(Source(clean(text)), lambda source: diagnose(analyse(source)))
+    result = fixed(Source(clean(text)), lambda source: diagnose(analyse(source)), unsafe=True)
     assert result.remaining == []
     assert result.source.text == clean("""
         {% set count = "lr1" %}
@@ -22,6 +22,13 @@ def test_fixes_are_repeated_until_none_is_left():
         BLT {{ count }} cr2 top;;
         BKPT;;
     """)
+
+
+def test_a_program_that_works_is_not_changed_unasked():
+    source = Source("INC lr0 1;; # note\n{#- x -#}\nINC lr1 1;;")
+    result = fixed(source, lambda source: diagnose(analyse(source)))
+    assert result.source == source
+    assert {d.code for d in result.remaining if d.fix} == {"swallowed-code", "missing-halt"}
 
 
 def test_a_fix_that_does_not_help_is_not_kept():

@@ -83,7 +83,8 @@ def test_a_library_kernel_opens_with_no_set_up(client, folder):
     write_files(folder, {"scale/kernel.toml": KERNEL_TOML, "scale/scale.asm": ""})
     kernel, toml = ((folder / "scale" / name).as_uri() for name in ("scale.asm", "kernel.toml"))
     assert client.edit(kernel, "SET {{ lr.rows }} {{ cr.x }}; HALT;;") == []
-    assert client.wait_for("ipu/status")["reason"] == "kernel.toml"
+    status = client.wait_for("ipu/status", lambda status: status["uri"] == kernel)
+    assert status["reason"] == "kernel.toml"
     assert [place["uri"] for place in client.ask("definition", kernel, "x }}")] == [toml]
     client.edit(toml, KERNEL_TOML.replace('x = "CR2"', ""))
     assert "has no member `x`" in client.diagnostics(kernel)[0]["message"]

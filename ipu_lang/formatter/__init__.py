@@ -1,0 +1,77 @@
+"""One layout for assembly, which changes only white space and the case of mnemonics."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ipu_lang.analysis import Analysis
+from ipu_lang.assembler import assemble_tree
+from ipu_lang.diagnostics import Diagnostic, errors
+from ipu_lang.formatter.layout import laid_out
+from ipu_lang.formatter.lines import split_lines
+from ipu_lang.isa import REVISIONS
+from ipu_lang.listing import Listing
+from ipu_lang.source import Source
+from ipu_lang.syntax import parse
+from ipu_lang.templates import expand
+
+__all__ = ["FormatError", "format_source"]
+
+
+class FormatError(ValueError):
+    """A source cannot be formatted safely."""
+
+    def __init__(self, reason: str, diagnostics: tuple[Diagnostic, ...] = ()) -> None:
+        super().__init__(reason)
+        self.diagnostics = diagnostics
+        """The source's errors, if they are the reason."""
+
+
+def format_source(analysis: Analysis) -> str:
+    """The formatted text, which assembles to the same words. Raises `FormatError`."""
+    problems = tuple(errors(analysis.diagnostics))
+    if problems and not _only_defines(analysis):
+        first = problems[0]
+        raise FormatError(f"it does not assemble: line {first.line}: {first.problem}", problems)
+    text = laid_out(split_lines(analysis.source), _spellings(analysis))
+    if text == analysis.source.text:
+        return text
+    if _outcome(_assembled(text, analysis)) != _outcome(analysis.listing):
+        raise FormatError("its template depends on the layout, so the binary would change")
+    return text
+
+
+def _only_defines(analysis: Analysis) -> bool:
+    """Whether it is a library of macros, whose one error is that it has no instructions."""
+    listing = analysis.listing
+    is_empty = not listing.bundles and not any(error.span.text for error in listing.errors)
+    return is_empty and errors(analysis.diagnostics) == list(listing.errors)
+
+
+def _spellings(analysis: Analysis) -> Mapping[str, str]:
+    """The table's mnemonics by their upper case; none if respelling could break the file."""
+    written = {e.statement.mnemonic.text for b in analysis.listing.bundles for e in b.entries}
+    # Detection may have picked the wrong one of two revisions that both fit.
+    ambiguous = not analysis.settings.isa and any(
+        revision.dialect.exact_case and all(map(revision.lookup, written))
+        for revision in REVISIONS.values()
+    )
+    return {} if ambiguous else {name.upper(): name for name in analysis.revision.mnemonics}
+
+
+def _assembled(text: str, analysis: Analysis) -> Listing:
+    included = {source.path: source for source in analysis.expansion.included}
+
+    def read(path: Path) -> Source:  # an editor's unsaved text, as the analysis saw it
+        return included.get(path) or Source.read(path)
+
+    settings = analysis.settings
+    source = Source(text, analysis.source.path)
+    expansion = expand(source, settings.variables, settings.folders, read)
+    return assemble_tree(analysis.revision, expansion, parse(expansion))
+
+
+def _outcome(listing: Listing) -> tuple[list[int], int]:
+    words = [bundle.word for bundle in listing.bundles]
+    return words, len(listing.errors) + len(listing.expansion.errors)

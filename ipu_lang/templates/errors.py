@@ -1,0 +1,147 @@
+"""What can go wrong in a template, with Jinja's complaints put in an author's terms."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from ipu_lang.diagnostics import Fix, did_you_mean, quoted
+from ipu_lang.source import Source, Span
+from ipu_lang.strays import describe_character, straighten_quotes
+
+_CLOSERS = {"{{": "}}", "{%": "%}", "{#": "#}"}
+_OPENER = re.compile(r"\{[{%#]")
+_TOKEN = re.compile(r"[%}]\}|\w+|\S")
+_NESTED = re.compile(r"\{%[^%\n]*?\{\{[^%\n]*%\}")
+_STATEMENTS = ("call", "elif", "else", "filter", "for", "from", "if", "import", "include", "macro")
+_KEYWORDS = (*_STATEMENTS, "raw", "set", "with", "endfor", "endif", "endmacro")
+_FOREIGN_TAGS = {
+    "elseif": "write `elif`",
+    "do": "write `{% set _ = ... %}`",
+    "break": "filter the loop instead: `{% for x in xs if ... %}`",
+    "continue": "put the rest of the loop's body in an `{% if %}`",
+}
+_JARGON = {
+    "'end of print statement'": "`}}`",
+    "'end of statement block'": "`%}`",
+    "token 'name'": "a name",
+    "got 'string'": "got a string",
+    "got 'integer'": "got a number",
+    "expected token ": "expected ",
+    ", got ": ", found ",
+}
+_REMEDIES = {
+    r"unexpected `[<>&^]`|expected a name, found a number": (
+        "Jinja has no bit operators, so use `*`, `//` and `%`"
+    ),
+    r"expected `%}`, found `=`": "compare with `==`",
+    r"expected `%}`, found `-`": "a name cannot hold `-`",
+    r"`float` object cannot be interpreted": "`/` gives a float and `//` an integer",
+    r"can only concatenate str": "join text and numbers with `~`",
+    r"`int` object is not iterable": "write `range(N)`",
+    r"`len` is undefined": "use the filter `length`",
+    r"`(abs|float|int|max|min|round|sum)` is undefined": "use the filter, as in `[a, b] | max`",
+}
+
+
+class TemplateError(Exception):
+    """A template cannot be rendered."""
+
+    def __init__(
+        self, problem: str, span: Span | None = None, remedy: str = "", fix: Fix | None = None
+    ) -> None:
+        super().__init__(problem)
+        self.problem, self.span, self.remedy, self.fix = problem, span, remedy, fix
+
+
+class LimitError(TemplateError):
+    """A template went past a limit, so there is no point in rendering the rest of it."""
+
+
+class UndefinedName(TemplateError):
+    def __init__(self, span: Span) -> None:
+        super().__init__(f"{quoted(span.text)} is undefined", span)
+
+
+def explain(
+    source: Source, text: str, offset: int, problem: str, open_blocks: Sequence[int]
+) -> TemplateError:
+    """A syntax error at `offset`. `open_blocks` are the offsets of the keywords around it."""
+    blocks = [_token_at(source, text, keyword) for keyword in open_blocks]
+    if problem.startswith("Unexpected end of template") and blocks:
+        keyword, tag = blocks[-1].text, tag_around(source, text, blocks[-1].start)
+        remedy = f"add `{{% end{keyword} %}}`"
+        if keyword == "set":
+            remedy = f"give it a value after `=`, or {remedy}"
+        return TemplateError(f"this `{keyword}` is never closed", tag, remedy)
+    tag, place = tag_around(source, text, offset), _token_at(source, text, offset)
+    if problem.startswith("Missing end of raw"):
+        return TemplateError("this `raw` is never closed", tag, "add `{% endraw %}`")
+    closer = _CLOSERS.get(tag.text[:2])
+    if closer and not tag.text[2:].endswith(closer):
+        return TemplateError("this tag is never closed", tag, f"add `{closer}`")
+    if nested := _nested_tag(source, text, tag):
+        return TemplateError("a tag cannot hold another", nested, "leave out the `{{ }}`")
+    if problem.startswith("Encountered unknown tag"):
+        return _unknown_tag(place, blocks[:-1])
+    if problem.startswith("unexpected char"):
+        if place.text in "'\"":
+            return TemplateError("this quote is never closed", place)
+        problem = f"unexpected {describe_character(place.text[0])}"
+        return TemplateError(problem, place, *straighten_quotes(tag))
+    on_first_line = tag.start <= place.start < tag.end and place.line == tag.line
+    return TemplateError(reworded(problem), place if on_first_line else tag)
+
+
+def usual_remedy(problem: str) -> str:
+    """What to do about a habit from another language, or nothing."""
+    return next((remedy for start, remedy in _REMEDIES.items() if re.match(start, problem)), "")
+
+
+def reworded(problem: str) -> str:
+    """A message of Jinja's or Python's in the style of ours."""
+    for jargon, plain in _JARGON.items():
+        problem = problem.replace(jargon, plain)
+    problem = re.sub(r"(?<!\w)'([^']+)'", lambda match: quoted(match[1]), problem[:300])
+    printable = "".join(c if c.isprintable() else " " for c in problem)
+    return printable[:1].lower() + printable[1:].rstrip(".")
+
+
+def tag_around(source: Source, text: str, offset: int) -> Span:
+    """The tag that holds `offset`, even a broken one: an unclosed tag ends with its line."""
+    start = max(text.rfind(opener, 0, offset + 2) for opener in _CLOSERS)
+    if start < 0:
+        return source.line_span(source.position(offset)[0])
+    line = source.line_span(source.position(start)[0])
+    nested = _NESTED.match(text, max(text.rfind("{%", line.start, start + 2), line.start))
+    if nested and nested.end() > start:
+        return source.span(*nested.span())
+    closer = text.find(_CLOSERS[text[start : start + 2]], start + 2)
+    following = _OPENER.search(text, start + 2)
+    if closer >= 0 and not (following and following.start() < closer):
+        return source.span(start, closer + 2)
+    return source.span(start, min(line.end, following.start()) if following else line.end)
+
+
+def _token_at(source: Source, text: str, offset: int) -> Span:
+    token = _TOKEN.match(text, offset)
+    return source.span(*token.span()) if token else tag_around(source, text, offset)
+
+
+def _nested_tag(source: Source, text: str, tag: Span) -> Span | None:
+    start = text.find("{{", tag.start + 2, tag.end)
+    return source.span(start, start + 2) if start >= 0 else None
+
+
+def _unknown_tag(keyword: Span, blocks: Sequence[Span]) -> TemplateError:
+    name = keyword.text
+    if name in _KEYWORDS or name in ("endcall", "endfilter", "endraw", "endset", "endwith"):
+        if not blocks:
+            return TemplateError(f"this `{name}` belongs to no open block", keyword, "remove it")
+        block = blocks[-1]
+        problem = f"this `{name}` does not belong to the `{block.text}` at line {block.line}"
+        return TemplateError(problem, keyword, f"close that with `{{% end{block.text} %}}`")
+    remedy = _FOREIGN_TAGS.get(name) or did_you_mean(name, _KEYWORDS)
+    if blocks and re.fullmatch("end|fi|done", name):
+        remedy = f"write `end{blocks[-1].text}`"
+    return TemplateError(f"there is no tag {quoted(name)}", keyword, remedy)
