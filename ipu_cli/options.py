@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,12 +12,23 @@ import click
 
 from ipu_cli.values import ASSIGNMENT, DUMP, PLACED_FILE, Dump
 from ipu_lang.diagnostics import did_you_mean, quoted
+from ipu_lang.files import is_machine_code
 from ipu_lang.isa import REVISIONS
 from ipu_lang.project import Case, CaseError, case_from_mapping, cases_for
 from ipu_lang.project.kinds import absolute
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
+
+class _SourceFile(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path = super().convert(value, param, ctx)
+        if is_machine_code(Path(value)):
+            self.fail("it is machine code; `ipu disassemble` gives its source", param, ctx)
+        return path
+
+
+SOURCE = _SourceFile(exists=True, dir_okay=False, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, readable=False, path_type=Path)
 
@@ -169,6 +180,18 @@ def chosen_case(program: Path, name: str | None) -> Case:
     if name is None:
         return cases[0] if cases else Case(program=absolute(program), folder=Path.cwd())
     return cases_named([name], cases, program)[0]
+
+
+def defined_case(program: Path, name: str | None, define: Mapping[str, object]) -> Case:
+    """`chosen_case` with `-D` laid over it."""
+    case = chosen_case(program, name)
+    return case_from_mapping({"define": define}, Path.cwd(), case) if define else case
+
+
+def protect_inputs(outputs: Iterable[Path | None], inputs: Sequence[Path | None]) -> None:
+    for output in filter(None, outputs):
+        if output.is_file() and any(p and p.exists() and p.samefile(output) for p in inputs):
+            raise click.UsageError(f"{quoted(output.name)} is an input, and would be overwritten")
 
 
 def cases_named(names: Sequence[str], cases: Sequence[Case], where: object) -> list[Case]:

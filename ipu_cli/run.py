@@ -4,23 +4,31 @@ from __future__ import annotations
 
 import json
 import sys
-from contextlib import ExitStack, redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from ipu_cli import report
 from ipu_cli.mistakes import INTERRUPTED, WRONG_PROGRAM
-from ipu_cli.options import Launch, LaunchCommand, launch_options
+from ipu_cli.options import OUTPUT, Launch, LaunchCommand, launch_options, protect_inputs
+from ipu_lang.files import replacing
+from ipu_lang.isa import REVISIONS, Revision
+from ipu_lang.project import CaseError
 
 if TYPE_CHECKING:
     from ipu_emu.cases import Outcome
+    from ipu_emu.machine import Machine
+    from ipu_emu.stops import Stop
 
 
 @click.command("run", cls=LaunchCommand)
 @launch_options
+@click.option("--trace", type=OUTPUT, help="Write the commit trace: a JSON line for each cycle.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
-def command(launch: Launch, as_json: bool) -> None:
+def command(launch: Launch, trace: Path | None, as_json: bool) -> None:
     """Run a program, and compare XMEM with what its case expects.
 
     PROGRAM is an .asm, a .bin or a .mem. Options override its case in ipu.toml or kernel.toml.
@@ -35,7 +43,9 @@ def command(launch: Launch, as_json: bool) -> None:
       ipu run scale.asm --cr 2=4 --load x.npy@0 --dump y.npy@0x8000:512:int32
     """
     if launch.script:
-        _run_script(launch, as_json)
+        if trace or as_json:
+            raise click.UsageError("a Python file takes neither --trace nor --json")
+        _run_script(launch.script, launch.argv)
         return
     # These need NumPy, which `--help` should not wait for.
     from ipu_cli.attending import attended
@@ -43,6 +53,7 @@ def command(launch: Launch, as_json: bool) -> None:
     from ipu_cli.findings import findings
     from ipu_emu.cases import build, run_case, summary
 
+    protect_inputs([trace, *(dump.file for dump in launch.dumps)], [launch.case.program])
     job = build(launch.case, launch.isa, launch.include)
     report.show(job.warnings)
     for note in job.case.notes:
@@ -50,6 +61,8 @@ def command(launch: Launch, as_json: bool) -> None:
     with ExitStack() as stack:
         if as_json:
             stack.enter_context(redirect_stdout(sys.stderr))  # a harness may print
+        if trace:
+            stack.enter_context(_tracing(trace, job.program.revision))
         stack.enter_context(attended())
         stack.enter_context(checking_dumps(launch.dumps, job.case))
         outcome = run_case(job, launch.engine)
@@ -64,15 +77,30 @@ def command(launch: Launch, as_json: bool) -> None:
         click.get_current_context().exit(status)
 
 
-def _run_script(launch: Launch, as_json: bool) -> None:
+@contextmanager
+def _tracing(path: Path, revision: Revision) -> Iterator[None]:
+    from ipu_emu import driver
+    from ipu_emu.trace import run_traced
+
+    def drive(machine: Machine, max_cycles: int) -> Stop:
+        stop = run_traced(file, machine, max_cycles)
+        if stop.reason == "interrupt":
+            raise KeyboardInterrupt  # half a trace must not replace an earlier one
+        return stop
+
+    if revision.trace_header is None:
+        known = ", ".join(name for name, other in REVISIONS.items() if other.trace_header)
+        raise CaseError(f"revision {revision.name} defines no commit trace; {known} does")
+    with replacing(path) as file, driver.installed(drive):
+        yield
+
+
+def _run_script(script: Path, argv: Sequence[str]) -> None:
     from ipu_emu.cases.harness import blaming_python
     from ipu_graph import run_script
 
-    assert launch.script
-    if as_json:
-        raise click.UsageError("a Python file takes no --json")
     with blaming_python():
-        profile = run_script(launch.script, launch.argv)
+        profile = run_script(script, argv)
     if profile:
         report.echo(profile)
 

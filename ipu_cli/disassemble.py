@@ -1,0 +1,28 @@
+"""`ipu disassemble`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from ipu_cli.options import FILE, OUTPUT, isa_option, protect_inputs
+from ipu_lang.disassembler import disassemble
+from ipu_lang.files import load_program, write_whole
+
+
+@click.command("disassemble")
+@click.argument("file", type=FILE)
+@click.option("-o", "--output", type=OUTPUT, help="Write the source to a file, not to stdout.")
+@isa_option
+def command(file: Path, output: Path | None, isa: str | None) -> None:
+    """Print a .bin or a .mem as source that assembles to the same bytes.
+
+    Given a source file, it shows what the assembler made of that.
+    """
+    protect_inputs([output], [file])
+    text = disassemble(load_program(file, isa=isa))
+    if output:
+        write_whole(output, text)
+    else:
+        click.echo(text, nl=False)
