@@ -1,0 +1,73 @@
+"""One run of a machine, with all that its host knows about it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ipu_debug.cells import MAX_ELEMENTS, Array, Cells, element_format, plain
+from ipu_emu import layouts
+from ipu_emu.cases.regions import described, size_of
+from ipu_emu.driver import UNLIMITED
+from ipu_emu.machine import Machine
+from ipu_lang.program import Program
+from ipu_lang.project import Case, Region
+
+
+@dataclass(frozen=True)
+class Caller:
+    """A line of Python that led to a run."""
+
+    name: str
+    path: Path
+    line: int
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    machine: Machine
+    max_cycles: int = UNLIMITED
+    case: Case | None = None
+    tile: int | None = None
+    callers: tuple[Caller, ...] = ()
+    """Innermost first."""
+    arrays: Mapping[str, Cells] = field(default_factory=dict)
+    """The named data in XMEM: a case's regions, or the operands of a step of a graph."""
+    values: Mapping[str, int] = field(default_factory=dict)
+    """A graph's per-call values."""
+
+    @property
+    def program(self) -> Program:
+        """All that is in instruction memory, with the source of what was loaded last."""
+        machine = self.machine
+        listing = machine.program.listing if machine.program else None
+        return Program(machine.revision, machine.words, listing)
+
+
+def regions_of(machine: Machine, case: Case) -> dict[str, Cells]:
+    """Raises `DiagnosticError` if a region's file cannot be read."""
+    regions = (*case.load, *case.expect, *case.unjudged)
+    return {region.name: _region(machine, described(machine, region)) for region in regions}
+
+
+def _region(machine: Machine, region: Region) -> Cells:
+    assert region.shape is not None
+    row_format, format = region.format, plain(region.dtype or "float32")
+    if row_format and row_format.is_nx8:
+        format = element_format(machine, "xmem", lambda: row_format.qf)
+    elif row_format:
+        format = plain("float32")
+    elif region.dtype == "uint8" and machine.mode.decoder:
+        format = element_format(machine, "xmem", int)
+    span = range(region.address, region.address + size_of(region))
+    if len(span) > 4 * MAX_ELEMENTS * format.size:
+        return Cells.run(machine, "xmem", span, format)
+    positions: Array = (
+        layouts.positions(region.shape, region.layout)
+        if row_format
+        else np.arange(len(span) // format.size).reshape(region.shape)
+    )
+    return Cells(machine, "xmem", np.asarray(region.address + positions * format.size), format)
