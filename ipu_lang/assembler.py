@@ -20,6 +20,7 @@ from ipu_lang.syntax import (
     Statement,
     Tree,
     Word,
+    bundle_break,
     edit_at,
     error_at,
     fix_of,
@@ -27,7 +28,6 @@ from ipu_lang.syntax import (
 )
 from ipu_lang.templates import Expansion
 
-_BEFORE_SEPARATOR = re.compile(r"\s*;")
 _PROSE = re.compile(r"(?:; |.;)[^\n;#]*(?:\n|\Z)")  # from two characters before its first word
 _MAX_SUGGESTIONS = 20  # errors after which a search through all labels is not worth its time
 
@@ -52,7 +52,8 @@ class _Assembler:
         self.taken: dict[Slot, Entry] = {}
         self.may_conflict = True
         """False once the bundle seems to lack a `;;`, which would explain any further conflict."""
-        self.previous: Statement | None = None
+        self.statements: list[Statement] = []
+        """Those of the bundle so far."""
 
     def run(self) -> Listing:
         capacity, written = self.revision.capacity, self.tree.bundles
@@ -85,7 +86,7 @@ class _Assembler:
     # ---- Bundles and slots
 
     def _bundle(self, address: int, syntax: BundleSyntax) -> Bundle:
-        self.address, self.taken, self.may_conflict = address, {}, True
+        self.address, self.taken, self.statements, self.may_conflict = address, {}, [], True
         entries = tuple(entry for written in syntax.statements for entry in self._entries(written))
         if address + 1 == self.revision.capacity == len(self.tree.bundles):
             self._check_fillers(syntax.statements[0].mnemonic)
@@ -123,18 +124,13 @@ class _Assembler:
             return
         fix = None
         if not remedy:
-            remedy, fix = "end the bundle before it with `;;`", self._bundle_break(mnemonic)
+            first = min(entry.statement.start for entry in others)
+            ends = [statement for statement in self.statements if statement.start >= first]
+            remedy, fix = "end the bundle before it with `;;`", bundle_break(self.expansion, ends)
             self.may_conflict = False
         origins = (self.expansion.origin(e.statement.start, e.statement.end) for e in others)
         related = [Related(origin.span, "already in this bundle") for origin in origins]
         self._error(mnemonic, "slot-conflict", problem, remedy, fix, related)
-
-    def _bundle_break(self, mnemonic: Word) -> Fix | None:
-        """A guess, as the bundle may have been meant to end at any earlier `;`."""
-        assert self.previous
-        between = _BEFORE_SEPARATOR.match(self.expansion.text, self.previous.end, mnemonic.start)
-        edit = between and edit_at(self.expansion, between.end() - 1, between.end(), ";;")
-        return Fix("End the bundle here", (edit,), guess=True) if edit else None
 
     def _may_join(self, mnemonic: Word, slot: Slot, instruction: Instruction) -> bool:
         if instruction.is_nop:
@@ -160,7 +156,7 @@ class _Assembler:
             entry, statement = self._entry(statement)
             if entry.slot:
                 self.taken[entry.slot] = entry
-            self.previous = entry.statement
+            self.statements.append(entry.statement)
             yield entry
 
     def _entry(self, statement: Statement) -> tuple[Entry, Statement | None]:

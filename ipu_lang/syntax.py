@@ -6,7 +6,7 @@ The tree is the same in all revisions. Offsets are into the expanded text.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice, zip_longest
@@ -32,6 +32,7 @@ COUNTED_AS_EMPTY = "is undefined, so it printed nothing here"
 _MISTAKES = frozenset({"COMMA", "ODD_SPACE", "BLOCK_COMMENT", "GARBLED"})
 _NON_BLANK = re.compile(r"[^ \t]+")
 _LABEL_NAME = re.compile(r"(?:(?!//)[^\s:#])+")
+_SEPARATOR = re.compile(r"\s*(?P<separator>;)(?P<line_end>[ \t]*(?:\n|#|//))?")
 _STATEMENT_END = re.compile(r"[;\n#]|//|\Z")
 _PROSE = re.compile(r"[ \t]*[^\s;#/:][^;:\n]*(?:\n|\Z)")
 _VALID_START = re.compile(r"(?:[+-]?[A-Za-z0-9_][A-Za-z0-9_.]*+)*+")
@@ -113,6 +114,17 @@ def insertion_after(expansion: Expansion, word: Word | Statement, text: str) -> 
     """The edit that adds text after a word, or after the tag that printed it."""
     span = expansion.origin(word.end - 1, word.end).span
     return Edit(span.source.span(span.end), text)
+
+
+def bundle_break(expansion: Expansion, statements: Sequence[Statement]) -> Fix | None:
+    """The fix that makes `;;` of the `;` after one of these: the last that ends a line, if any."""
+    marks = [m for s in statements if (m := _SEPARATOR.match(expansion.text, s.end))]
+    mark = max(reversed(marks), key=lambda m: m["line_end"] is not None, default=None)
+    if mark is None or not (edit := edit_at(expansion, *mark.span("separator"), ";;")):
+        return None
+    # In a macro or a loop, the other expansions may be right as they are.
+    is_shared = expansion.origin(*mark.span("separator")).frame is not None
+    return Fix("End the bundle with `;;`", (edit,), guess=len(statements) > 1 or is_shared)
 
 
 def fix_of(title: str, *edits: Edit | None) -> Fix | None:

@@ -256,7 +256,7 @@ def _code_actions(
                     action.fix.title,
                     kind=kind,
                     diagnostics=[lsp_diagnostic(found, request.positions)] if found else None,
-                    is_preferred=found is not None and action.fix is found.fix,
+                    is_preferred=bool(found and action.fix is found.fix and not action.fix.guess),
                     edit=request.positions.workspace_edit(action.fix.edits),
                 )
             )
@@ -265,7 +265,7 @@ def _code_actions(
 
 def _formatting(request: DocumentRequest, _: object) -> list[types.TextEdit]:
     try:
-        edits = format_edits(request.document, request.workspace)
+        edits = format_edits(request.document)
     except FormatError as error:
         # Saving a half-typed file must not raise a dialog: its errors are underlined already.
         if error.diagnostics:

@@ -24,13 +24,18 @@ _SET = re.compile(rf"\{{%[-+]?\s*set\s+({IDENTIFIER})\s*=")
 
 def problems(document: Document) -> list[Diagnostic]:
     """Errors and warnings. An error in another file is also shown where this file leads to it."""
-    shown = document.diagnostics
-    if document.is_included:
-        return [found for found in shown if found.span.source == document.source]
-    if _is_library(document):
-        shown = [found for found in shown if found not in document.listing.errors]
+    shown = mistakes_in(document)
     elsewhere = (d for d in shown if d.span.source != document.source and d.severity == "error")
     return [*shown, *(_echo(found, document.source) for found in elsewhere)]
+
+
+def mistakes_in(document: Document) -> list[Diagnostic]:
+    """All of a program's; an included file has its own part of them."""
+    if document.is_included:
+        return [found for found in document.diagnostics if found.span.source == document.source]
+    if _is_library(document):
+        return [found for found in document.diagnostics if found not in document.listing.errors]
+    return document.diagnostics
 
 
 def configuration_problems(source: Source, workspace: Workspace) -> list[Diagnostic]:

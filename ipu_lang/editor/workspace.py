@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from ipu_lang.analysis import analyse
+from ipu_lang.analysis import Analysis, analyse
 from ipu_lang.editor.document import Document
 from ipu_lang.project import load_project, settings_for
+from ipu_lang.project.folders import files_under
 from ipu_lang.project.ipu_toml import PROJECT_FILE
 from ipu_lang.project.kernel import KERNEL_FILE
 from ipu_lang.source import Source
@@ -20,7 +21,7 @@ from ipu_lang.source import Source
 Stamp = tuple[int, int] | None
 """When a file on disk was changed, and its size; None if there is no such file."""
 
-_SUFFIXES = (".asm", ".j2", ".inc")
+_SOURCES = ("*.asm", "*.j2", "*.inc")
 _MAX_FOLDERS = 10_000
 _MAX_FOLDERS_NEARBY = 200  # a lone file may lie in a home folder
 _MAX_HOSTS = 4
@@ -29,12 +30,25 @@ _MAX_HOSTS = 4
 class Workspace:
     """Buffers over the disk. A file is read once, so that all answers are about the same text."""
 
-    def __init__(self, roots: Sequence[Path] = (), buffers: Iterable[Source] = ()) -> None:
-        self.roots = roots
+    def __init__(
+        self,
+        roots: Sequence[Path] = (),
+        buffers: Iterable[Source] = (),
+        analyse: Callable[..., Analysis] = analyse,
+    ) -> None:
+        """A command passes an `analyse` that holds its options."""
+        self.roots, self._analyse = roots, analyse
         self.buffers: Mapping[str, Source] = {file_key(b.path): b for b in buffers if b.path}
         self.consulted: dict[str, Stamp] = {}
         """By `file_key`, each file whose text or absence went into a document."""
         self._files: dict[Path, Source] = {}
+        self._found: dict[Path, dict[str, Path]] = {}
+
+    def with_buffers(self, *buffers: Source) -> Workspace:
+        """A later moment, when files may have changed but none has come or gone."""
+        later = Workspace(self.roots, buffers, self._analyse)
+        later._found = self._found
+        return later
 
     def open(self, source: Source, previous: Document | None = None) -> Document:
         """Analyse a file. One that a program includes is seen as part of that program."""
@@ -51,7 +65,7 @@ class Workspace:
             for path in (folders[0] / KERNEL_FILE, *(f / PROJECT_FILE for f in folders)):
                 self._consult(path)
         isa = previous.settled_isa if previous else None
-        analysis = analyse(source, read=self.read, previous_isa=isa)
+        analysis = self._analyse(source, read=self.read, previous_isa=isa)
         # A file with no instructions yet, or a template that fails, says nothing of its revision.
         if any(bundle.is_complete for bundle in analysis.listing.bundles):
             isa = analysis.revision.name
@@ -76,9 +90,13 @@ class Workspace:
         if near and not any(near.is_relative_to(root) for root in roots):
             project = load_project(near, self._peek).path
             roots[(project or near).parent] = _MAX_FOLDERS if project else _MAX_FOLDERS_NEARBY
-        on_disk = (path for root, limit in roots.items() for path in _programs_under(root, limit))
-        paths = [*(buffer.path for buffer in self._programs()), *on_disk]
-        for path in {file_key(path): path for path in paths if path}.values():
+        paths = {file_key(buffer.path): buffer.path for buffer in self._programs() if buffer.path}
+        for root, limit in roots.items():
+            if root not in self._found:
+                files = files_under(root, *_SOURCES, max_folders=limit)
+                self._found[root] = {file_key(path): path for path in files}
+            paths |= self._found[root]
+        for path in paths.values():
             with suppress(OSError):
                 yield self._peek(path)
 
@@ -136,10 +154,3 @@ def _read_regular(path: Path) -> Source:
     if not path.is_file():  # reading a pipe would never end
         raise FileNotFoundError(2, "No such file", os.fspath(path))
     return Source.read(path)
-
-
-def _programs_under(top: Path, limit: int) -> Iterator[Path]:
-    for folder, folders, files in islice(os.walk(top), limit):
-        skipped = {"node_modules", *(folders if "pyvenv.cfg" in files else ())}
-        folders[:] = sorted(name for name in folders if name[0] != "." and name not in skipped)
-        yield from (Path(folder, name) for name in sorted(files) if name.endswith(_SUFFIXES))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from ipu_lang.analysis import Analysis
@@ -28,16 +29,21 @@ class FormatError(ValueError):
         """The source's errors, if they are the reason."""
 
 
-def format_source(analysis: Analysis) -> str:
-    """The formatted text, which assembles to the same words. Raises `FormatError`."""
+def format_source(analysis: Analysis, source: Source | None = None) -> str:
+    """The formatted text of the program, or of a `source` that it includes. Raises `FormatError`.
+
+    With that text the program assembles to the same words.
+    """
+    source = source or analysis.source
     problems = tuple(errors(analysis.diagnostics))
     if problems and not _only_defines(analysis):
         first = problems[0]
-        raise FormatError(f"it does not assemble: line {first.line}: {first.problem}", problems)
-    text = laid_out(split_lines(analysis.source), _spellings(analysis))
-    if text == analysis.source.text:
+        where = f"line {first.line}" if first.span.source == source else first.span
+        raise FormatError(f"it does not assemble: {where}: {first.problem}", problems)
+    text = laid_out(split_lines(source), _spellings(analysis))
+    if text == source.text:
         return text
-    if _outcome(_assembled(text, analysis)) != _outcome(analysis.listing):
+    if _outcome(_assembled(analysis, replace(source, text=text))) != _outcome(analysis.listing):
         raise FormatError("its template depends on the layout, so the binary would change")
     return text
 
@@ -60,15 +66,14 @@ def _spellings(analysis: Analysis) -> Mapping[str, str]:
     return {} if ambiguous else {name.upper(): name for name in analysis.revision.mnemonics}
 
 
-def _assembled(text: str, analysis: Analysis) -> Listing:
-    included = {source.path: source for source in analysis.expansion.included}
+def _assembled(analysis: Analysis, changed: Source) -> Listing:
+    sources = {s.path: s for s in (analysis.source, *analysis.expansion.included, changed)}
 
     def read(path: Path) -> Source:  # an editor's unsaved text, as the analysis saw it
-        return included.get(path) or Source.read(path)
+        return sources.get(path) or Source.read(path)
 
     settings = analysis.settings
-    source = Source(text, analysis.source.path)
-    expansion = expand(source, settings.variables, settings.folders, read)
+    expansion = expand(sources[analysis.source.path], settings.variables, settings.folders, read)
     return assemble_tree(analysis.revision, expansion, parse(expansion))
 
 

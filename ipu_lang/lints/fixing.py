@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ipu_lang.diagnostics import Diagnostic, Edit, edited
-from ipu_lang.lints import RULES
 from ipu_lang.source import Source
 
 _MAX_ROUNDS = 20  # one fix can uncover the next, but hardly this often
@@ -26,9 +25,8 @@ def fixed(
     """Fix and check again, until nothing more helps. Edits to other files are left to those."""
     result = Fixed(source, (), diagnose(source))
     for _ in range(_MAX_ROUNDS):
-        mended, edits = _compatible(
-            result.source, [d for d in result.remaining if unsafe or is_safe(d)]
-        )
+        wanted = [d for d in result.remaining if d.fix and (unsafe or not d.fix.guess)]
+        mended, edits = _compatible(result.source, wanted)
         if not mended:
             break
         source = replace(source, text=edited(result.source, edits))
@@ -37,10 +35,6 @@ def fixed(
             break
         result = Fixed(source, (*result.mended, *mended), remaining)
     return result
-
-
-def is_safe(diagnostic: Diagnostic) -> bool:
-    return diagnostic.code not in RULES or RULES[diagnostic.code].fix_is_safe
 
 
 def _compatible(

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ipu_lang.diagnostics import Diagnostic, Fix, Related, quoted
+from ipu_lang.diagnostics import Diagnostic, Related, quoted
 from ipu_lang.isa.cycle import Write
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.rule import Rule
 from ipu_lang.listing import Bundle, Entry, Listing
-from ipu_lang.syntax import edit_at, fix_of
+from ipu_lang.syntax import bundle_break
 
 RULE = Rule(
     "lr-conflict",
@@ -49,7 +49,8 @@ def _report(context: Context, bundle: Bundle, first: Write, second: Write) -> Di
     names = [_destination(listing, earlier, first), _destination(listing, later, second)]
     remedy, fix = "end the bundle between them with `;;`", None
     if names[0].lower() == names[1].lower():
-        fix = _split_before(listing, bundle, later)
+        ends = bundle.entries[bundle.entries.index(earlier) : bundle.entries.index(later)]
+        fix = bundle_break(listing.expansion, [entry.statement for entry in ends])
     else:
         remedy = f"{quoted(names[0])} and {quoted(names[1])} are both {name}"
         if any(e.operation and len(_written(context, bundle, e)) > 1 for e in (earlier, later)):
@@ -69,13 +70,3 @@ def _destination(listing: Listing, entry: Entry, write: Write) -> str:
     word = entry.statement.operands[entry.instruction.operands.index(write.place.operand)]
     text = listing.origin(word).span.text
     return text[2:-2].strip("-+ ") if text.startswith("{{") and text.endswith("}}") else text
-
-
-def _split_before(listing: Listing, bundle: Bundle, entry: Entry) -> Fix | None:
-    """No fix inside a macro or loop, whose other expansions may be right as they are."""
-    end = bundle.entries[bundle.entries.index(entry) - 1].statement.end
-    gap = listing.expansion.text[end : entry.statement.start]
-    at = end + len(gap) - len(gap.lstrip())
-    if not gap.lstrip().startswith(";") or listing.expansion.origin(at, at + 1).frame:
-        return None
-    return fix_of("End the bundle with `;;`", edit_at(listing.expansion, at, at + 1, ";;"))

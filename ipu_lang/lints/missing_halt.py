@@ -26,7 +26,6 @@ RULE = Rule(
     example="INC lr0 1;;",
     remedy="End with `BKPT`, or in 2026.10 `HALT`. The rest of its bundle still runs.",
     corrected="INC lr0 1; BKPT;;",
-    fix_is_safe=False,
 )
 
 
@@ -81,10 +80,8 @@ def _append(listing: Listing, halt: str) -> Fix | None:
     gap = "" if source.text.endswith("\n") else "\n"
     end = source.span(len(source.text))
     if last.terminator:
-        return Fix(f"Add `{halt}`", (Edit(end, f"{gap}{indent}{halt};;\n"),))
+        return Fix(f"Add `{halt}`", (Edit(end, f"{gap}{indent}{halt};;\n"),), guess=True)
     if origin.frame or ";" in listing.expansion.text[last.end :]:
         return None
-    return Fix(
-        f"Add `{halt}`",
-        (insertion_after(listing.expansion, last.statements[-1], f";;\n{indent}{halt};;"),),
-    )
+    edit = insertion_after(listing.expansion, last.statements[-1], f";;\n{indent}{halt};;")
+    return Fix(f"Add `{halt}`", (edit,), guess=True)

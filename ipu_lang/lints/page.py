@@ -22,10 +22,10 @@ ipu check --fix scale.asm     # apply the fixes, list them, and report what is l
 ipu check --json scale.asm    # file, code, severity, message, line, column, end_line, end_column
 ```
 
-`--fix` edits only the files that are checked, and keeps their encoding and line ends. Some fixes
-are guesses, such as the name nearest to a misspelt one, so read the list that it prints. Adding a
-halt, or bringing back code that a comment swallowed, can change a program that works: the editor
-offers those two, and `--unsafe-fixes` applies them.
+`--fix` edits only the files that are checked, keeps their encoding and line ends, and lists what it
+did. It leaves out guesses: a misspelling that is as close to two names, a `;;` that could go in
+several places, and what can change a program that works, such as adding a halt. The editor offers
+those too, and `--unsafe-fixes` applies them.
 
 ## What the lints assume
 

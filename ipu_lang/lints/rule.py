@@ -38,8 +38,6 @@ class Rule(Topic):
 
     needs_flow: bool = True
     """Whether it stays silent while an error elsewhere may have distorted the flow."""
-    fix_is_safe: bool = True
-    """False if its fix can change a program that works, so that it must be asked for."""
 
     def at(
         self, origin: Origin, problem: str, remedy: str, *related: Related, fix: Fix | None = None

@@ -7,7 +7,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ipu_lang.diagnostics import Diagnostic, Fix, Related
+from ipu_lang.diagnostics import Diagnostic, Edit, Fix, Related
 from ipu_lang.isa import Revision
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.rule import Rule
@@ -37,7 +37,6 @@ RULE = Rule(
         BKPT;;
     """,
     needs_flow=False,
-    fix_is_safe=False,
 )
 
 _COMMENT = re.compile(r"(?:#|//).*")
@@ -98,4 +97,5 @@ def _code_at(revision: Revision, text: str, start: int, end: int) -> tuple[int, 
 def _fix(comment: Span) -> Fix | None:
     source = comment.source
     tag = _STRIPPING_TAG.match(source.text, source.line_span(comment.line).end)
-    return Fix.replacing(source.span(*tag.span(1)), "", "Keep the line end") if tag else None
+    # The program may work as it is, with the lost instruction no longer wanted.
+    return tag and Fix("Keep the line end", (Edit(source.span(*tag.span(1)), ""),), guess=True)

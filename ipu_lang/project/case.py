@@ -95,7 +95,7 @@ class Region:
     address: int
     file: Path | None = None
     dtype: str | None = None
-    """A NumPy name."""
+    """A NumPy name, or `fp8` for the bytes of the mode's own FP8 format."""
     format: RowFormat | None = None
     shape: Shape | None = None
     """If set, an array must have exactly this shape, and a raw file is read as it."""

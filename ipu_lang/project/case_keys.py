@@ -32,7 +32,7 @@ REVISION = one_of(tuple(REVISIONS))
 DEFINES = table_of(PLAIN, NAME)
 FORMAT = replace(TEXT.then(RowFormat.named), schema=matching(FORMAT_PATTERN, "").schema)
 WORD = integer(-(2**31), WORD_MASK).then(lambda value: value & WORD_MASK)
-_DTYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "float32")
+_DTYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "float32", "fp8")
 
 
 def _registers(bank: str) -> Kind:
@@ -70,7 +70,8 @@ _LOAD_KEYS = {
         "The XMEM address, in bytes. An override may give only the `name` that it replaces."
     ),
     "dtype": one_of(_DTYPES).doc(
-        "The type of the elements. An array is converted to it, and raw bytes are read as it."
+        "The type of the elements. An array is converted to it, and raw bytes are read as it. "
+        "`fp8` is the format of the case's mode."
     ),
     "shape": list_of(integer(1, 2**40)).doc("The dimensions. An array must have exactly these."),
     "format": FORMAT.doc(
@@ -171,6 +172,8 @@ def _check_region(region: Region, at: Place) -> None:
         size = region.format.row_bytes
         problem = f"address {region.address} is not the start of a row"
         (at / "address").report(problem, f"`{region.format.name}` rows are {size} bytes")
+    if region.format and region.dtype == "fp8":
+        (at / "dtype").report("a `format` is for floats, not for `fp8`", "leave one of the two out")
     if region.ulps and not (region.format and region.format.is_nx8):
         (at / "ulps").report("`ulps` needs an NX8 `format`", "use `rtol` and `atol`")
 

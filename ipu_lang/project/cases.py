@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from ipu_lang.project.case_keys import (
     replaced_region,
     with_settings,
 )
+from ipu_lang.project.folders import files_under
 from ipu_lang.project.ipu_toml import PROJECT_FILE, load_project, same_file
 from ipu_lang.project.kernel import (
     KERNEL_FILE,
@@ -64,7 +64,7 @@ def cases_under(path: StrPath, read: Reader = Source.read) -> list[Case]:
     elif is_file(top):
         return cases_for(top, read)
     else:
-        files = list(_configuration_files(top))
+        files = list(files_under(top, PROJECT_FILE, KERNEL_FILE))
     problems: list[Diagnostic] = []
     cases: list[Case] = []
     if top not in files and top / PROJECT_FILE not in files:
@@ -146,13 +146,6 @@ def _reselected(case: Case, old: Selection, settings: Mapping[str, Any], at: Pla
                 others.append(entry)
         rest[key] = tuple(others)
     return replace(old, define=define, given=given, overrides=(*old.overrides, (rest, at)))
-
-
-def _configuration_files(top: Path) -> Iterator[Path]:
-    for folder, folders, files in os.walk(top):
-        tools = "pyvenv.cfg" in files
-        folders[:] = sorted(f for f in folders if not (tools or f[0] == "." or f == "node_modules"))
-        yield from (Path(folder, name) for name in (PROJECT_FILE, KERNEL_FILE) if name in files)
 
 
 def _raise_errors(problems: Iterable[Diagnostic]) -> None:

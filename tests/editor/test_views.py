@@ -217,7 +217,7 @@ def test_the_expanded_view_assembles_and_maps_back():
 
 def test_formatting_edits_only_the_lines_that_change():
     document, _ = opened("top:\n    INC lr0 1;;\nB top;;\n")
-    edits = format_edits(document, Workspace())
+    edits = format_edits(document)
     assert [(edit.span.line, edit.text) for edit in edits] == [(3, "    B top;;")]
 
 

@@ -1,0 +1,50 @@
+"""The files that `ipu check` and `ipu fmt` are given."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import click
+
+from ipu_cli import mistakes, report
+from ipu_lang.editor.workspace import file_key
+from ipu_lang.files import is_machine_code
+from ipu_lang.project.folders import files_under
+from ipu_lang.project.kinds import absolute
+from ipu_lang.source import Source
+
+paths_argument = click.argument(
+    "paths", nargs=-1, metavar="[PATH]...", type=click.Path(exists=True, path_type=Path)
+)
+
+
+class Sources:
+    """Files, and what matches in folders. One that cannot be used does not stop the others."""
+
+    def __init__(self, paths: Sequence[Path], *patterns: str) -> None:
+        files: dict[str, Path] = {}
+        for path in paths or [Path()]:
+            if is_machine_code(path) and not path.is_dir():
+                name = report.short_path(path)
+                raise click.UsageError(f"{name} is machine code; `ipu disassemble` gives a source")
+            found = filter(Path.is_file, files_under(path, *patterns)) if path.is_dir() else [path]
+            for file in found:
+                files.setdefault(file_key(file), file)
+        self.given = {absolute(file): file for file in files.values()}
+        """Each as the user would name it, by its absolute path."""
+        self._has_failed = False
+
+    def __iter__(self) -> Iterator[Source]:
+        for path in self.given:
+            try:
+                yield Source.read(path)
+            except OSError as error:
+                self.failed(error)
+
+    def failed(self, error: OSError) -> None:
+        report.echo(mistakes.describe(error), err=True)
+        self._has_failed = True
+
+    def status(self, *, is_wrong: bool) -> int:
+        return mistakes.WRONG_CALL if self._has_failed else mistakes.WRONG_PROGRAM * is_wrong
