@@ -1,0 +1,60 @@
+"""A case's regions of XMEM beside the pages that its program stored to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+from ipu_emu.cases import Outcome
+from ipu_emu.cases.regions import described, size_of
+from ipu_emu.engines.step import PAGE_SIZE
+
+Role = Literal["input", "output", "unnamed"]
+
+
+@dataclass(frozen=True)
+class Area:
+    name: str
+    role: Role
+    """`unnamed` is for written pages that no region reaches into."""
+    bytes: range
+    written: tuple[range, ...]
+    """Its bytes that lie in written pages. The stores themselves may have been fewer."""
+
+    @property
+    def bytes_written(self) -> int:
+        return sum(map(len, self.written))
+
+
+def memory_map(written_pages: Set[int], outcome: Outcome | None = None) -> tuple[Area, ...]:
+    """By address. Without an outcome there is no case, and so no region."""
+    areas = list(_regions(outcome, written_pages)) if outcome else []
+    covered = {page for area in areas for page in _pages(area.bytes)}
+    areas += (Area("", "unnamed", run, (run,)) for run in _extents(written_pages - covered))
+    return tuple(sorted(areas, key=lambda area: area.bytes.start))
+
+
+def _regions(outcome: Outcome, written_pages: Set[int]) -> Iterator[Area]:
+    case = outcome.job.case
+    for index, region in enumerate((*case.load, *case.expect, *case.unjudged)):
+        role: Role = "input" if index < len(case.load) else "output"
+        extent = range(region.address, region.address + size_of(described(outcome.machine, region)))
+        yield Area(region.name, role, extent, tuple(_written(extent, written_pages)))
+
+
+def _written(extent: range, written_pages: Set[int]) -> Iterator[range]:
+    for run in _extents(page for page in _pages(extent) if page in written_pages):
+        yield range(max(run.start, extent.start), min(run.stop, extent.stop))
+
+
+def _pages(extent: range) -> range:
+    return range(extent.start // PAGE_SIZE, -(-extent.stop // PAGE_SIZE))
+
+
+def _extents(pages: Iterable[int]) -> Iterator[range]:
+    """The bytes of each run of neighbouring pages."""
+    for _, group in groupby(enumerate(sorted(pages)), key=lambda pair: pair[1] - pair[0]):
+        run = [page for _, page in group]
+        yield range(run[0] * PAGE_SIZE, (run[-1] + 1) * PAGE_SIZE)

@@ -1,0 +1,60 @@
+"""Taking the counts of every run that passes through the driver."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ipu_emu import driver
+from ipu_emu.machine import Machine
+from ipu_emu.stops import Stop
+from ipu_lang.isa.cycle import Setup
+from ipu_lang.program import Program
+
+
+@dataclass(eq=False)
+class Recording:
+    """All the runs of one program in one mode."""
+
+    program: Program
+    setup: Setup
+    runs: NDArray[np.int64]
+    """For each cell of instruction memory, and not only those of the program."""
+    written_pages: set[int] = field(default_factory=set)
+
+
+@contextmanager
+def recording() -> Iterator[list[Recording]]:
+    """Record the runs of all threads, in the order in which their programs first end."""
+    outer, lock = driver.current() or Machine.run, threading.Lock()
+    recorded: list[Recording] = []
+
+    def drive(machine: Machine, max_cycles: int) -> Stop:
+        machine.records_pages = True
+        before = np.array(machine.runs)
+        try:
+            return outer(machine, max_cycles)
+        finally:
+            with lock:
+                record = _recording_for(machine, recorded)
+                record.runs += np.asarray(machine.runs) - before
+                record.written_pages.update(machine.take_written_pages()["xmem"])
+
+    with driver.installed(drive):
+        yield recorded
+
+
+def _recording_for(machine: Machine, recorded: list[Recording]) -> Recording:
+    for record in recorded:
+        if (record.program.words, record.setup) == (machine.words, machine.setup):
+            return record
+    # Instruction memory may still hold the end of a longer program.
+    listing = machine.program.listing if machine.program else None
+    program = Program(machine.revision, machine.words, listing)
+    recorded.append(Recording(program, machine.setup, np.zeros(len(machine.runs), np.int64)))
+    return recorded[-1]

@@ -1,0 +1,107 @@
+"""`ipu profile`."""
+
+from __future__ import annotations
+
+import errno
+import json
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ipu_cli import report
+from ipu_cli.mistakes import INTERRUPTED, WRONG_PROGRAM
+from ipu_cli.options import OUTPUT, Launch, LaunchCommand, launch_options
+from ipu_lang.files import write_whole
+
+if TYPE_CHECKING:
+    from ipu_emu.cases import Outcome
+    from ipu_emu.profiling import Profile
+
+
+@click.command("profile", cls=LaunchCommand)
+@launch_options
+@click.option("--html", type=OUTPUT, metavar="OUT", help="Also write the profile as one web page.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of tables.")
+@click.option(
+    "--top",
+    type=click.IntRange(min=0),
+    default=10,
+    metavar="N",
+    help="The most rows in each list, or 0 for all. Default: 10.",
+)
+def command(launch: Launch, html: Path | None, as_json: bool, top: int) -> None:
+    """Run a program, and show where its cycles went.
+
+    It takes the options of `ipu run`. After a fault or Ctrl-C, the profile is of the cycles up to
+    there.
+
+    \b
+    Examples:
+      ipu profile scale.asm --case large
+      ipu profile scale.asm --html profile.html
+    """
+    # These need NumPy, which `--help` should not wait for.
+    from ipu_cli.dumps import save_dumps
+    from ipu_cli.findings import findings
+
+    if launch.script:
+        raise click.UsageError(
+            "profile the .asm or .bin, and name its harness with --app; "
+            "`ipu run` shows the profile of a Python file's graphs"
+        )
+    if html:
+        _check_page_path(html, launch)
+    with redirect_stdout(sys.stderr) if as_json else nullcontext():  # a harness may print
+        outcome, profiles = _run(launch)
+    problems = [report.render(*finding) for finding in findings(outcome, launch.engine)]
+    for problem in problems:
+        report.echo(problem + "\n", err=True)
+    if as_json:
+        click.echo(json.dumps(_as_json(profiles, outcome)))
+    else:
+        from ipu_cli.profile_table import tables
+
+        report.echo("\n\n\n".join(tables(profile, top) for profile in profiles))
+    if html:
+        from ipu_emu.profiling.page import page
+
+        write_whole(html, page(profiles, [*map(click.unstyle, problems)]).encode(errors="replace"))
+        report.echo(f"wrote {report.short_path(html)}", err=True)
+    save_dumps(launch.dumps, outcome)
+    if status := {"failed": WRONG_PROGRAM, "interrupted": INTERRUPTED}.get(outcome.status):
+        click.get_current_context().exit(status)
+
+
+def _run(launch: Launch) -> tuple[Outcome, list[Profile]]:
+    from ipu_cli.attending import attended
+    from ipu_cli.dumps import checking_dumps
+    from ipu_emu.cases import build
+    from ipu_emu.profiling import profile_case
+
+    job = build(launch.case, launch.isa, launch.include)
+    report.show(job.warnings)
+    for note in job.case.notes:
+        report.echo(report.heading("note", note), err=True)
+    with attended(), checking_dumps(launch.dumps, job.case):
+        return profile_case(job, launch.engine)
+
+
+def _check_page_path(html: Path, launch: Launch) -> None:
+    """Refuse before a long run, and not after it."""
+    if not html.parent.is_dir():
+        raise OSError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(html))
+    if html.exists() and launch.case.program and html.samefile(launch.case.program):
+        raise click.BadParameter("it would replace the program", param_hint="'--html'")
+
+
+def _as_json(profiles: Sequence[Profile], outcome: Outcome) -> dict[str, object]:
+    from ipu_emu.profiling.as_json import as_json
+
+    first, *others = map(as_json, profiles)
+    fault = outcome.fault and report.fault_as_json(outcome.fault)
+    return {**first, "status": outcome.status, "fault": fault, "other_programs": others}
