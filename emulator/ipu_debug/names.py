@@ -15,7 +15,7 @@ from ipu_debug.runs import Run
 from ipu_debug.source_map import Level, SourceMap, operand_places
 from ipu_lang.isa import Revision
 from ipu_lang.isa.encoding import decode_slot
-from ipu_lang.isa.state import Place
+from ipu_lang.isa.state import Place, Register
 from ipu_lang.isa.values import LANES
 
 _TYPES = {
@@ -106,15 +106,19 @@ class Names:
     def cells(self, place: Place) -> Cells:
         """Scalars are signed, and XMEM is bytes."""
         machine, register = self.machine, place.register
-        span, kind = place.byte_range(machine.mode), register.storage(machine.mode).kind
+        span = place.byte_range(machine.mode)
         if place.half is not None:
             return Cells.run(machine, register.name, span[2 * place.half :], plain("int16"))[0]
-        if register.holds == "element":
-            format = plain("uint8") if register.memory else self._elements(register.name)
-        else:
-            format = plain("int32" if kind.value == "uint32" else kind.value)
+        is_bytes = register.memory and register.holds == "element"
+        format = plain("uint8") if is_bytes else self.format_of(register)
         cells = Cells.run(machine, register.name, span, format)
         return cells[0] if place.is_scalar else cells
+
+    def format_of(self, register: Register) -> Format:
+        if register.holds == "element":
+            return self._elements(register.name)
+        kind = register.storage(self.machine.mode).kind
+        return plain("int32" if kind.value == "uint32" else kind.value)
 
     def place_of(self, found: object) -> Place | None:
         """The register that a result is, if it is exactly one."""
