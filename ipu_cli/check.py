@@ -49,7 +49,7 @@ def command(
     A folder stands for every .asm, ipu.toml and kernel.toml in and below it, and the default is the
     working folder. A file that a program includes is checked as part of that program.
     """
-    sources = Sources(paths, "*.asm", PROJECT_FILE, KERNEL_FILE)
+    sources = Sources(paths, ".asm", PROJECT_FILE, KERNEL_FILE)
     workspace = Workspace(analyse=partial(analyse, **settings))
     if fix or unsafe_fixes:
         for source in sources:

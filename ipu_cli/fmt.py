@@ -35,7 +35,7 @@ def command(
     white space and the case of mnemonics change. A file that does not assemble, or whose binary
     would change, is left alone and gives status 1.
     """
-    sources, is_dry = Sources(paths, "*.asm"), check or diff
+    sources, is_dry = Sources(paths, ".asm"), check or diff
     workspace = Workspace(analyse=partial(analyse, **settings))
     changed = refused = 0
     for source in sources:

@@ -22,13 +22,13 @@ paths_argument = click.argument(
 class Sources:
     """Files, and what matches in folders. One that cannot be used does not stop the others."""
 
-    def __init__(self, paths: Sequence[Path], *patterns: str) -> None:
+    def __init__(self, paths: Sequence[Path], *kinds: str) -> None:
         files: dict[str, Path] = {}
         for path in paths or [Path()]:
             if is_machine_code(path) and not path.is_dir():
                 name = report.short_path(path)
                 raise click.UsageError(f"{name} is machine code; `ipu disassemble` gives a source")
-            found = filter(Path.is_file, files_under(path, *patterns)) if path.is_dir() else [path]
+            found = filter(Path.is_file, files_under(path, *kinds)) if path.is_dir() else [path]
             for file in found:
                 files.setdefault(file_key(file), file)
         self.given = {absolute(file): file for file in files.values()}

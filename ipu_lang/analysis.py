@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from ipu_lang.listing import Listing
 from ipu_lang.program import Program
 from ipu_lang.project import Case, FileSettings, settings_for
 from ipu_lang.source import Source, Span, StrPath
-from ipu_lang.syntax import COUNTED_AS_EMPTY, STRAY, parse
+from ipu_lang.syntax import COMMENT, COUNTED_AS_EMPTY, STRAY, parse
 from ipu_lang.templates import Expansion, expand, is_template
 from ipu_lang.templates.expansion import UndefinedUse, advice_for
 
@@ -87,10 +88,26 @@ def _causes(settings: FileSettings, listing: Listing) -> Iterator[Diagnostic]:
     yield from expansion.errors
     if expansion.holes is None:
         return
-    undefined = [_undefined(use, listing.revision) for use in expansion.undefined]
+    harmless = _printed_in_comments(expansion) if expansion.undefined and not strict else ()
+    uses = (use for use in expansion.undefined if use.origin.span not in harmless)
+    undefined = [_undefined(use, listing) for use in uses]
     yield from undefined
     gaps = [*expansion.holes, *(d.span for d in errors(undefined))]
     yield from (error for error in listing.errors if not gaps or _is_independent(error, gaps))
+
+
+def _printed_in_comments(expansion: Expansion) -> set[Span]:
+    """The undefined names that only ever print nothing into a comment, so that no code is lost."""
+    comments = [comment.span() for comment in COMMENT.finditer(expansion.text)]
+    is_harmless: dict[Span, bool] = {}
+    for piece, start in zip(expansion.pieces, expansion.starts, strict=False):
+        if piece.undefined:
+            before = bisect_left(comments, (start,))
+            inside = before > 0 and start + piece.length <= comments[before - 1][1]
+            is_harmless[piece.span] = inside and is_harmless.get(piece.span, True)
+    tags = [tag for tag, verdict in is_harmless.items() if verdict]
+    names = (use.origin.span for use in expansion.undefined)
+    return {name for name in names if any(name in tag for tag in tags)}
 
 
 def _is_independent(error: Diagnostic, gaps: Sequence[Span]) -> bool:
@@ -108,13 +125,18 @@ def _is_independent(error: Diagnostic, gaps: Sequence[Span]) -> bool:
     return "{{" not in span.text or not any(gap.text.startswith("{%") for gap in gaps)
 
 
-def _undefined(use: UndefinedUse, revision: Revision) -> Diagnostic:
+def _undefined(use: UndefinedUse, listing: Listing) -> Diagnostic:
+    revision, expansion = listing.revision, listing.expansion
     strict = revision.dialect.declared_parameters
     remedy, replacement = use.reason or advice_for(use.suggestion), use.suggestion
     if use.name.lower() in revision.places and not (use.reason or use.suggestion):
         replacement = f'"{use.name}"'
         remedy = f"if you mean the register, write `{replacement}`"
-    span = use.origin.span
+    span, fix = use.origin.span, None
+    if replacement and use.origin.literal:
+        # A slip of the fingers is seldom made twice; that is more likely a missing define.
+        is_repeated = sum(other.name == use.name for other in expansion.undefined) > 1
+        fix = replace(Fix.replacing(span, replacement), guess=is_repeated)
     return Diagnostic(
         "template" if strict else "undefined-name",
         f"{quoted(use.name)} is undefined" + ("" if strict else ", so it counts as empty"),
@@ -122,5 +144,5 @@ def _undefined(use: UndefinedUse, revision: Revision) -> Diagnostic:
         remedy,
         "error" if strict else "warning",
         use.origin.related,
-        Fix.replacing(span, replacement) if replacement and use.origin.literal else None,
+        fix,
     )

@@ -58,7 +58,7 @@ def for_mnemonic(revision: Revision, statement: Statement) -> Advice:
     fitting = {i.mnemonic: None for i in revision.instructions if _accepts(i, words)}
     if advice := respelling(written, fitting):
         return advice
-    family = [m for m in revision.mnemonics if m.lower().startswith(f"{lower}.")]
+    family = [m for m in revision.mnemonics if m.lower().startswith((f"{lower}.", f"{lower}_"))]
     if family:
         return Advice(f"write {' or '.join(f'`{mnemonic}`' for mnemonic in family)}")
     if advice := respelling(written, revision.mnemonics):

@@ -102,6 +102,9 @@ class Span:
     def end_column(self) -> int:
         return self.source.position(self.end)[1]
 
+    def __contains__(self, other: Span) -> bool:
+        return self.start <= other.start and other.end <= self.end and self.source == other.source
+
     def __str__(self) -> str:
         return f"{self.source.name}:{self.line}:{self.column}"
 
@@ -141,3 +144,7 @@ class Encoding:
 
 def decode(data: bytes) -> str:
     return Encoding.of(data).decode(data)
+
+
+NOWHERE = Source("").span(0)
+"""The place of a problem that no text is to blame for."""

@@ -29,6 +29,8 @@ STRAY = "unexpected"
 COUNTED_AS_EMPTY = "is undefined, so it printed nothing here"
 """How the remedy ends when an undefined name is the cause."""
 
+COMMENT = re.compile(r"(?:#|//).*")
+
 _MISTAKES = frozenset({"COMMA", "ODD_SPACE", "BLOCK_COMMENT", "GARBLED"})
 _NON_BLANK = re.compile(r"[^ \t]+")
 _LABEL_NAME = re.compile(r"(?:(?!//)[^\s:#])+")

@@ -21,7 +21,7 @@ from ipu_lang.source import Source
 Stamp = tuple[int, int] | None
 """When a file on disk was changed, and its size; None if there is no such file."""
 
-_SOURCES = ("*.asm", "*.j2", "*.inc")
+_SOURCES = (".asm", ".j2", ".inc")
 _MAX_FOLDERS = 10_000
 _MAX_FOLDERS_NEARBY = 200  # a lone file may lie in a home folder
 _MAX_HOSTS = 4

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import accumulate, groupby
+from operator import or_
 
 from ipu_lang.diagnostics import Diagnostic
-from ipu_lang.flow import Loop
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.rule import Rule
 
@@ -33,16 +34,19 @@ RULE = Rule(
 
 def check(context: Context) -> Iterator[Diagnostic]:
     flow = context.flow
-    for loop in flow.loops:
-        exits = [at for at in loop.body if not loop.body.issuperset(flow.graph.targets[at])]
-        if loop.header in flow.reachable and len(exits) <= 1:
-            yield from _judge(context, loop, exits[0] if exits else None)
+    for header, loops in groupby(flow.loops, lambda loop: loop.header):
+        bodies = [loop.body for loop in loops] if header in flow.reachable else []
+        # Ways back to one label may be nested loops, or the arms of a single one.
+        for body in dict.fromkeys([*bodies, *accumulate(bodies, or_)]):
+            exits = [at for at in body if not body.issuperset(flow.graph.targets[at])]
+            if len(exits) <= 1:
+                yield from _judge(context, body, exits[0] if exits else None)
 
 
-def _judge(context: Context, loop: Loop, way_out: int | None) -> Iterator[Diagnostic]:
+def _judge(context: Context, body: frozenset[int], way_out: int | None) -> Iterator[Diagnostic]:
     flow = context.flow
     # With no way out, the last bundle of the text is one that branches back.
-    bundle = context.listing.bundles[max(loop.body) if way_out is None else way_out]
+    bundle = context.listing.bundles[max(body) if way_out is None else way_out]
     meaning = flow.steps[bundle.address].meaning
     assert meaning.jump
     origin = context.instruction(bundle, meaning.jump.slot)
@@ -50,7 +54,7 @@ def _judge(context: Context, loop: Loop, way_out: int | None) -> Iterator[Diagno
     wanted = flow.register_set(*tested)
     if way_out is None:
         yield RULE.at(origin, "nothing leads out of this loop", "branch back on a condition")
-    elif not any(flow.steps[at].writes & wanted for at in loop.body):
+    elif not any(flow.steps[at].writes & wanted for at in body):
         names = " and ".join(dict.fromkeys(place.name for place in tested))
         problem = f"this loop's only exit tests {names}, which the loop never changes"
         yield RULE.at(origin, problem, "step the counter inside the loop")

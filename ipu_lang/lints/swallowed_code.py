@@ -12,6 +12,7 @@ from ipu_lang.isa import Revision
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.rule import Rule
 from ipu_lang.source import Span
+from ipu_lang.syntax import COMMENT
 from ipu_lang.templates import Origin
 
 RULE = Rule(
@@ -39,14 +40,13 @@ RULE = Rule(
     needs_flow=False,
 )
 
-_COMMENT = re.compile(r"(?:#|//).*")
 _CODE = re.compile(r";;?|(?:[\w.]+\s*:\s*)?(?P<words>[\w.,+\- \t]*[\w.])?")
 _STRIPPING_TAG = re.compile(r"\s*\{[#%{](-)")
 
 
 def check(context: Context) -> Iterator[Diagnostic]:
     expansion = context.listing.expansion
-    for comment in _COMMENT.finditer(expansion.text):
+    for comment in COMMENT.finditer(expansion.text):
         start, end = comment.span()
         joints = expansion.starts[
             bisect_right(expansion.starts, start) : bisect_left(expansion.starts, end)

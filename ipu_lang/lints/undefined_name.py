@@ -9,6 +9,7 @@ RULE = Rule(
     why="""
         Jinja prints nothing for it and takes it as false, so text vanishes silently: with a
         misspelt `n`, `lr1{{ n }}` is `lr1`. In 2026.10 this is a `template` error.
+        Before 2026.10, a name that is only printed into a comment is not reported.
     """,
     example="""
         {% set index = 2 %}

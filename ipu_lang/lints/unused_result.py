@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ipu_lang.diagnostics import Diagnostic
-from ipu_lang.isa.cycle import Write
+from ipu_lang.isa.cycle import Write, semantics
+from ipu_lang.isa.state import Place
 from ipu_lang.isa.values import Op
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.rule import Rule
@@ -56,11 +57,32 @@ def check(context: Context) -> Iterator[Diagnostic]:
         # An unrolled pipeline drops its last product, as the loop that it stands for would.
         if origin.span in used and any(frame.kind == "loop" for frame in origin.frames):
             continue
+        if write.place.name == pipeline.activation and _may_show_through(context, bundle, write):
+            continue
         beside = flow.steps[bundle.address].incoming
         if any(read.place == write.place and read.slot is not write.slot for read in beside):
             remedy = f"its reader in this bundle sees the old {write.place.name}, so move that down"
         problem = f"nothing reads {what} {context.mnemonic(bundle, write.slot)}"
         yield RULE.at(origin, problem, remedy)
+
+
+def _may_show_through(context: Context, bundle: Bundle, write: Write) -> bool:
+    """In some modes, an activation with another dstructure leaves lanes of the one before it."""
+    flow, name = context.flow, write.place.name
+
+    def shape(address: int) -> set[Place]:
+        reads = flow.steps[address].meaning.reads
+        return {read.place for read in reads if read.slot is write.slot and read.operand}
+
+    def is_partial(address: int) -> bool:
+        meanings = (semantics(s, context.listing.bundles[address].word) for s in context.setups)
+        return any(w.partial for m in meanings for w in m.writes if w.slot is write.slot)
+
+    return any(
+        is_partial(later) and bundle.address in flow.sources_of(later, name, write.slot)
+        for later in flow.writers(name)
+        if shape(later) != shape(bundle.address)
+    )
 
 
 def _used_multiplies(context: Context, unused: list[tuple[Bundle, Write]]) -> set[Span]:

@@ -42,6 +42,7 @@ def test_a_source_is_taken_for_another_revision_only_if_that_wins_the_tie():
         ("incr lr1 $1;;", "2026.03"),
         ("HALT; INC lr0 999;; INC lr1 999;; FOO;;", "2026.10"),
         ("incr lr1 {{ 1 // 0 }};;", "2026.03"),
+        ("set lr0 1\nset lr1 2\nincr lr0 1\nbkpt", "2026.03"),
         ("", "2026.08"),
     ],
 )

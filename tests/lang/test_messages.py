@@ -192,12 +192,12 @@ def test_each_use_of_an_undefined_name_is_a_warning_and_the_cause_of_its_error()
 
 def test_why_a_name_is_undefined():
     check("""
-        {% set p = lr1 %}NOP;; # {{ p }}
+        {% set p = lr1 %}NOP;; {{ p }}
                    ^^^ undefined-name: `"lr1"`
-        {% for i in [1] %}{% set j = i %}{% endfor %} # {{ j }}
-                                                           ^ undefined-name: inside a loop
-        {% macro m(a) %} # {{ a }}{% endmacro %}{{ m() }}
-                           ^^^^^^^ undefined-name: not provided
+        {% for i in [1] %}{% set j = i %}{% endfor %} {{ j }}
+                                                         ^ undefined-name: inside a loop
+        {% macro m(a) %} {{ a }}{% endmacro %}{{ m() }}
+                         ^^^^^^^ undefined-name: not provided
     """)
 
 
@@ -207,7 +207,7 @@ def test_why_a_name_is_undefined():
      "{{ x ~ 1 }}", "{{ x|length }}", "{{ {}.get(x) }}", "{% if {}.x %}{% endif %}", "{{ [][0] }}"],
 )  # fmt: skip
 def test_strict_revision_refuses_what_others_warn_of(use):
-    text = f"NOP;; # {use}"
+    text = f"at{use}: NOP;;"
     assert [(d.code, d.severity) for d in diagnose(text)] == [("undefined-name", "warning")]
     assert [(d.code, d.severity) for d in diagnose(text, isa="2026.10")] == [("template", "error")]
 
@@ -224,3 +224,25 @@ def test_a_rename_between_revisions_has_a_fix():
 def test_control_characters_never_reach_a_message():
     for text in ("INC \x1b[2J 1;;", "{{ {}['\x1b[2J'].x }}", "{% include '\x1b[2J' %}"):
         assert all(d.message.isprintable() for d in diagnose(text))
+
+
+def test_an_undefined_name_loses_nothing_in_a_comment():
+    text = "# INC {{ old }} 1;;\nNOP;; // {{ old }}"
+    assert not diagnose(text)
+    assert [d.code for d in diagnose(text, isa="2026.10")] == ["template"] * 2
+    text = "{% macro m() %}INC lr1{{ n }} 1;;{% endmacro %}# {{ m() }}\n{{ m() }}"
+    assert [d.code for d in diagnose(text)] == ["undefined-name"]
+
+
+def test_a_name_that_is_undefined_twice_may_be_no_misspelling():
+    found = diagnose("{% set row = 1 %}INC lr1{{ rows }} 1;; INC lr1{{ rows }} 1;;")
+    assert [d.fix.guess for d in found] == [True, True]
+
+
+def test_where_a_bundle_is_split():
+    [error] = diagnose("ACC.ADD; ACC.ADD;;")
+    assert not error.fix.guess
+    check(
+        "ACC.ADD; INC lr0 1;\nINC lr1 1; ACC.ADD;;\n           ^^^^^^^ slot-conflict\n",
+        "ACC.ADD; INC lr0 1;;\nINC lr1 1; ACC.ADD;;\n",
+    )

@@ -72,10 +72,10 @@ def test_json_has_the_fields_of_a_diagnostic():
 
 def test_a_folder_is_searched_and_each_mistake_reported_once():
     write("a/ipu.toml", 'isa = "2026.08"\nincludes = []\n')
-    for name in ("a/one.asm", "a/two.asm", "b/three.asm", ".git/no.asm", "b/notes.txt"):
+    for name in ("a/one.asm", "a/two.asm", "b/three.ASM", ".git/no.asm", "b/notes.txt"):
         write(name, "FOO;;")
-    expected = [("a/ipu.toml", 2, "config"), ("b/three.asm", 1, "unknown-mnemonic")]
-    assert places() == places("a", "b", "b/three.asm") == expected
+    expected = [("a/ipu.toml", 2, "config"), ("b/three.ASM", 1, "unknown-mnemonic")]
+    assert places() == places("a", "b", "b/three.ASM") == expected
 
 
 def test_options_reach_the_template():

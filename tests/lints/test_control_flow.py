@@ -1,3 +1,5 @@
+import re
+
 import ipu_lang
 
 CODES = {"endless-loop", "unreachable-code", "missing-halt"}
@@ -96,3 +98,16 @@ def test_2026_10_faults_past_the_end():
     assert certain.fix.edits[0].text == "\nHALT;;\n"
     [possible] = ipu_lang.check("BZ lr1 1f;; HALT;; 1: INC lr1 1;;")
     assert (possible.code, possible.severity) == ("missing-halt", "warning")
+
+
+def test_a_loop_with_two_ways_back(check):
+    text = """
+        top: BGE lr1 cr2 done;;
+             ^^^^^^^^^^^^^^^^ endless-loop: tests lr1 and cr2
+        BZ lr2 even;;
+        DEC lr2 1; B top;;
+        even: INC lr2 1; B top;;
+        done: BKPT;;
+    """
+    check(text)
+    check(re.sub(r".*\^.*\n", "", text).replace("even:", "even: INC lr1 1;"))

@@ -171,3 +171,16 @@ def test_2026_03_picks_the_mask_with_an_lr(check):
         mult.ve.cr lr0 lr3 lr0 cr2; acc;;
         str_acc_reg lr0 cr3; bkpt;;
     """)
+
+
+def test_an_activation_may_fill_the_lanes_that_the_next_leaves(check, with_case):
+    text = f"""
+        {MULT}; ACC.ADD.FIRST;;
+        ACTIVATE.QUANTIZE identity cr15;;
+        MARK
+        ACTIVATE.QUANTIZE exp2 cr14; STR_POST_AAQ_REG lr0 cr3; BKPT;;
+    """
+    check(text.replace("MARK", ""))
+    marked = text.replace("MARK", "^" * 31 + " unused-result")
+    check(marked.replace("cr14", "cr15"))
+    check(marked, path=with_case('mode = "int8"'))
