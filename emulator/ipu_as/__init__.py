@@ -1,0 +1,1 @@
+"""The reference assembler's entry points, over `ipu_lang`."""

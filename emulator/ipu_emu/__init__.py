@@ -5,6 +5,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from ipu_emu import app_finder
+
 if TYPE_CHECKING:
     from ipu_emu.debug_cli import (
         DebugCLI,
@@ -78,12 +80,18 @@ __all__ = [
 
 # Searched in this order on first use, so that nobody waits for a part that they do not need.
 _MODULES = ("runs", "ipu_state", "ipu_math", "execute", "emulator", "debug_cli")
+# The reference imports these with the package, so `import ipu_emu` is all that their users write.
+_HOST_MODULES = (*_MODULES[1:], "ipu", "ipu_config", "regfile", "stats", "xmem")
+
+app_finder.install()
 
 
 def __getattr__(name: str) -> object:
     for module in _MODULES if name in __all__ else ():
         if name in (names := vars(import_module(f"{__name__}.{module}"))):
             return names[name]
+    if name in _HOST_MODULES:
+        return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

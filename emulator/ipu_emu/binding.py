@@ -24,10 +24,12 @@ class Binding:
         self.written: set[str] = set()
         """Registers that the host has set, if only to the stand-in's reset value."""
         self._changes: dict[Hashable, Change] = {}
+        self._stored: set[tuple[int, int]] = set()
+        """The address and size of each write to the stand-in's XMEM."""
 
     @classmethod
-    def to(cls, isa: str | None = None) -> Binding:
-        name = isa or os.environ.get("IPU_ISA") or next(iter(REVISIONS))
+    def to(cls, isa: str | None = None, stand_in: str = next(iter(REVISIONS))) -> Binding:
+        name = isa or os.environ.get("IPU_ISA") or stand_in
         return cls(Machine(revision_named(name)), settled=isa is not None)
 
     @property
@@ -41,6 +43,17 @@ class Binding:
             self._changes.pop(key, None)
             self._changes[key] = change
 
+    def write(self, address: int, data: bytes) -> None:
+        self.machine.write(address, data)
+        if not self.settled:
+            self._stored.add((address, len(data)))
+
+    def clear(self) -> None:
+        """Zero XMEM, without touching the pages that nothing has used."""
+        pages = np.frombuffer(self.machine.xmem, np.uint64).reshape(-1, _PAGE_WORDS)
+        pages[np.flatnonzero(pages.max(axis=1))] = 0
+        self._stored.clear()
+
     def load(self, program: Program, overlay: bool = True) -> None:
         if not self.settled and program.revision is not self.machine.revision:
             self.machine = self._successor(program)
@@ -49,8 +62,12 @@ class Binding:
 
     def _successor(self, program: Program) -> Machine:
         old, new = self.machine, Machine(program.revision, engine=self.machine.engine)
-        for start, end in used_pages(old.xmem):
-            new.write(start, old.xmem[start:end])
+        for address, size in self._stored:
+            new.write(address, old.read(address, size))
+        at_reset = Machine(old.revision).cr
+        for index, value in enumerate(old.cr):
+            if value != at_reset[index]:
+                new.set_cr(index, value)
         for name, buffer in old.state.registers().items():
             changed = name in self.written or buffer != old.state.at_reset(name, len(buffer))
             if changed and buffer is not old.state.buffers["cr"]:
@@ -62,10 +79,3 @@ class Binding:
             change(new)
         new.pc = old.pc
         return new
-
-
-def used_pages(memory: memoryview) -> list[tuple[int, int]]:
-    """The byte ranges of the pages that hold anything but zeros. It commits no memory."""
-    pages = np.frombuffer(memory, np.uint64).reshape(-1, _PAGE_WORDS)
-    size = 8 * _PAGE_WORDS
-    return [(page * size, (page + 1) * size) for page in np.flatnonzero(pages.max(1)).tolist()]

@@ -44,12 +44,21 @@ class WideVectorArithmetic(StrEnum):
 
 def cr_code(value: int) -> int:
     """What a mode CR holds for a `DType`, or for the value of one. Other numbers are themselves."""
-    return CR_DTYPES.index(DType(value)) if value in CR_DTYPES else value
+    if isinstance(value, DType) or value in CR_DTYPES:
+        modes = [dtype.mode for dtype in CR_DTYPES]
+        if DType(value).mode in modes:
+            return modes.index(DType(value).mode)
+    return int(value)
 
 
 def narrow_mode(revision: Revision, dtype: DType) -> str:
     """`INT8`, which a state has unless told otherwise, is the default mode of any revision."""
     return revision.default_mode.name if dtype is DType.INT8 else dtype.mode
+
+
+def native_dtype(revision: Revision, mode: str) -> DType | None:
+    """The member that has the rules of one of a revision's modes, if any has."""
+    return next((dtype for dtype in native_dtypes(revision) if dtype.mode == mode), None)
 
 
 def native_dtypes(revision: Revision) -> tuple[DType, ...]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ipu_emu.driver import Driver
-from ipu_emu.dtypes import DType, native_dtypes
+from ipu_emu.dtypes import DType, native_dtype
 from ipu_emu.instruction_memory import program_of_cells
 from ipu_emu.ipu import EmulatorError
 from ipu_emu.ipu_math import fp32_to_fp8_bytes
@@ -105,9 +105,10 @@ def _run_with_stops(ask: Callable[[int], object], machine: Machine, max_cycles: 
 
 def load_program(state: IpuState, instructions: Iterable[int | None] | Program) -> None:
     """Fill instruction memory from address 0. Later cells and the program counter stay."""
-    if not isinstance(instructions, Program):
-        instructions = program_of_cells(list(instructions), state.isa)
-    state.load(instructions)
+    if isinstance(instructions, Program):
+        state.load(instructions)
+    elif cells := list(instructions):
+        state.load(program_of_cells(cells, state.isa))
 
 
 def load_program_from_binary(state: IpuState, path: StrPath) -> None:
@@ -148,9 +149,8 @@ def load_fp32_as_fp8_to_xmem(
     data = Path(path).read_bytes()
     if len(data) % 4:
         raise ValueError(f"{path}: {len(data)} bytes are not a whole number of binary32 values")
-    dtypes = (own for own in native_dtypes(state.machine.revision) if own.mode == DType(dtype).mode)
-    own = next(dtypes, dtype) if state.isa else dtype
-    codes = fp32_to_fp8_bytes(np.frombuffer(data, "<f4"), own)
+    own = native_dtype(state.machine.revision, DType(dtype).mode) if state.isa else None
+    codes = fp32_to_fp8_bytes(np.frombuffer(data, "<f4"), own or dtype)
     state.xmem.write_address(base_addr, codes)
     return len(codes)
 

@@ -8,7 +8,7 @@ from typing import Any
 from ipu_emu.binding import Binding
 from ipu_emu.loading import program_from_words
 from ipu_lang.isa.encoding import filler_bits
-from ipu_lang.program import Program
+from ipu_lang.program import BinaryError, Program
 
 INST_MEM_SIZE = 1024
 
@@ -29,6 +29,8 @@ class InstructionMemory(list[int | None]):
 
 def program_of_cells(cells: Sequence[int | None], isa: str | None) -> Program:
     """An empty cell becomes a bundle of no-ops, which also takes a cycle and does nothing."""
+    if len(cells) > INST_MEM_SIZE:
+        raise BinaryError(f"{len(cells)} bundles are too large a program for {INST_MEM_SIZE} cells")
     revision = program_from_words([word for word in cells if word is not None], isa).revision
     words = [
         sum(filler_bits(revision, slot, address) for slot in revision.slots)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -106,6 +107,10 @@ class IpuState:
     def inst_mem(self) -> InstructionMemory:
         return InstructionMemory(self._binding)
 
+    @inst_mem.setter
+    def inst_mem(self, cells: Iterable[int | None]) -> None:
+        self.inst_mem[:] = cells
+
     @property
     def program_counter(self) -> int:
         return self.machine.pc
@@ -192,23 +197,23 @@ class IpuState:
 
     def set_cr_dtype(self, dtype: int) -> None:
         """Takes a `DType`, the value of an `FP8_` member, or a CR's own code: 0, 1 or 2."""
-        code = cr_code(int(dtype))
+        code = cr_code(dtype)
 
         def change(machine: Machine) -> None:
-            if machine.revision.mode_cr is not None:
+            if machine.revision.mode_cr is not None and not isinstance(dtype, DType):
                 machine.set_cr(machine.revision.mode_cr, code)
             elif isinstance(dtype, DType) or code in range(len(CR_DTYPES)):
                 chosen = dtype if isinstance(dtype, DType) else CR_DTYPES[code]
                 replace(self._arithmetic, dtype=chosen).apply(machine)
 
         self._binding.apply("mode", change)
-        self._cr_dtype = int(dtype)
+        self._cr_dtype = dtype
 
     def get_cr_dtype(self) -> int:
         """What `set_cr_dtype` was given, or the CR's contents if they have changed since."""
         index = self.machine.revision.mode_cr
         if index is None or self.machine.cr[index] == cr_code(self._cr_dtype):
-            return self._cr_dtype
+            return int(self._cr_dtype)
         return self.machine.cr[index]
 
     @property

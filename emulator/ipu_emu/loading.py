@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -56,7 +57,8 @@ def _configured(path: Path) -> str | None:
 
 
 def _candidates(isa: str | None) -> list[str]:
-    return sorted(REVISIONS, key=lambda name: name != isa)
+    first = isa or os.environ.get("IPU_ISA")
+    return sorted(REVISIONS, key=lambda name: name != first)
 
 
 def _fitting(size: int) -> str | None:
@@ -68,17 +70,18 @@ def _is_canonical(program: Program) -> bool:
 
 
 def _likeliest(readings: Mapping[str, Program], isa: str | None) -> Program | None:
-    """Of the readings of hand-made words, the one in which most slots look assembled."""
+    """Of the readings of hand-made words, the one that looks most like an assembler's."""
     if isa:
         return readings.get(isa)
     return max(readings.values(), key=_share_assembled, default=None)
 
 
-def _share_assembled(program: Program) -> float:
-    revision = program.revision
-    return sum(_slots_assembled(revision, word) for word in program.words) / (
-        len(revision.slots) * len(program.words)
-    )
+def _share_assembled(program: Program) -> tuple[float, float]:
+    """Of its words, and of its slots."""
+    revision, words = program.revision, program.words
+    whole = sum(is_canonical(revision, word) for word in words)
+    slots = sum(_slots_assembled(revision, word) for word in words) / len(revision.slots)
+    return whole / len(words), slots / len(words)
 
 
 def _slots_assembled(revision: Revision, word: int) -> int:

@@ -78,7 +78,7 @@ class RegFile:
     """
 
     def __init__(self, binding: Binding | None = None) -> None:
-        self._binding = binding or Binding.to(min(REVISIONS))
+        self._binding = binding or Binding.to(stand_in=min(REVISIONS))
 
     get_lr, set_lr = _scalars("lr")
     get_cr, set_cr = _scalars("cr")

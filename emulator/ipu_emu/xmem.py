@@ -8,7 +8,7 @@ from typing import Any, SupportsIndex, overload
 
 import numpy as np
 
-from ipu_emu.binding import Binding, used_pages
+from ipu_emu.binding import Binding
 
 XMEM_SIZE_BYTES = 8 << 20
 """In 2026.08. `XMem.size` has that of a state's own revision."""
@@ -25,8 +25,8 @@ class XMem:
     def write_address(self, address: int, data: Any) -> None:
         """Store bytes, or an array in C order. On `ValueError`, nothing is written."""
         if isinstance(data, np.ndarray):
-            data = data.astype(data.dtype.newbyteorder("<"), copy=False)
-        self._binding.machine.write(int(address), data)
+            data = data.astype(data.dtype.newbyteorder("<"), copy=False).tobytes()
+        self._binding.write(int(address), _bytes_of(data))
 
     def read_address(self, address: int, size: int) -> bytearray:
         return bytearray(self._binding.machine.read(int(address), int(size)))
@@ -45,8 +45,7 @@ class XMem:
             self.write_address(start_address + offset, data[row * cols : (row + 1) * cols])
 
     def clear(self) -> None:
-        for start, end in used_pages(self._bytes):
-            self._bytes[start:end] = bytes(end - start)
+        self._binding.clear()
 
     @property
     def size(self) -> int:
@@ -67,16 +66,26 @@ class XMem:
 
     def __setitem__(self, key: SupportsIndex | slice, value: Any) -> None:
         if not isinstance(key, slice):
-            self._bytes[key] = value
+            self._binding.write(range(self.size)[key], bytes([value]))
             return
-        data, size = bytes(value), len(self._bytes[key])
-        if len(data) != size:
-            raise ValueError(f"{len(data)} bytes cannot replace {size}: XMEM has a fixed size")
-        self._bytes[key] = data
+        data, addresses = _bytes_of(value), range(self.size)[key]
+        if len(data) != len(addresses):
+            raise ValueError(f"{len(data)} bytes cannot replace {len(addresses)} of XMEM's")
+        if addresses.step == 1:
+            self._binding.write(addresses.start, data)
+        else:
+            for address, byte in zip(addresses, data, strict=True):
+                self[address] = byte
 
     @property
     def _bytes(self) -> memoryview:
         return self._binding.machine.xmem
+
+
+def _bytes_of(data: Any) -> bytes:
+    if isinstance(data, int | np.integer):  # `bytes` would take it for a length
+        raise TypeError(f"XMEM takes bytes or an array, not the number {data}")
+    return bytes(data)
 
 
 def words_needed_for_bytes(n: int) -> int:

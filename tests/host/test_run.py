@@ -1,0 +1,77 @@
+from base64 import b64decode
+
+import numpy as np
+import pytest
+
+import ipu_emu
+import ipu_lang
+from tests.conformance.cases import FOLDER, all_cases, name_of
+
+CASES = [case for case in all_cases("execute") if not case.get("nan")][::12]
+
+
+@pytest.mark.parametrize("case", CASES, ids=name_of)
+def test_conformance(case):
+    folder = FOLDER / case["isa"]
+    meta = np.fromfile(folder / case["image_meta"], "<u2") if "image_meta" in case else ()
+    result = ipu_emu.run(
+        ipu_lang.Program.from_binary(b64decode(case["binary"]), case["isa"]),
+        mode=case["mode"],
+        cr=case["cr"],
+        xmem={0: (folder / case["image"]).read_bytes()},
+        xmem_meta=dict(enumerate(meta)),
+        max_cycles=case["max_cycles"],
+        **case.get("options", {}),
+    )
+    state, fault = result.state, case.get("fault")
+    assert result.cycles == case["cycles"]
+    if fault:
+        assert (result.fault.kind, result.fault.pc) == (fault["kind"], fault["pc"])
+        return
+    assert result.fault is None
+    registers = dict(case["registers"])
+    assert [state.regfile.get_lr(index) for index in range(16)] == registers.pop("lr")
+    for name, data in registers.items():
+        assert state.register(name) == b64decode(data), name
+    for run in case["xmem"]:
+        data = b64decode(run["data"])
+        assert state.xmem.read_address(run["address"], len(data)) == data
+    for row in case.get("xmem_meta", ()):
+        assert state.row_meta(row["row"]) == row["value"]
+    assert state.flags == set(case.get("flags", ()))
+    stats = case.get("stats", {})
+    assert {name: getattr(state.stats, name) for name in stats} == stats
+
+
+@pytest.mark.parametrize("engine", ["auto", "interpreter", "native"])
+def test_a_file_with_arrays_and_registers(tmp_path, engine):
+    (path := tmp_path / "square.asm").write_text(
+        """LDR_CYCLIC_MULT_REG lr1 cr0 lr0;;
+        MULT.RC.VS lr0 0 lr0 cr15; ACC.ADD; STR_ACC_REG lr0 cr2; BKPT;;"""
+    )
+    x = np.arange(128, dtype=np.float32)
+    result = ipu_emu.run(path, "fp32", cr={2: 4}, lr={1: 1}, xmem={512: x}, engine=engine)
+    assert result.state.xmem.read_address(2048, 512) == (x * x).tobytes()
+    assert (result.state.wide_vector_debug, result.state.stats.total_cycles) == (True, 2)
+
+
+def test_a_fault_is_returned():
+    fault = ipu_emu.run(ipu_lang.assemble("NOP;;\nagain: B again;;"), max_cycles=5).fault
+    assert (fault.kind, fault.pc, fault.line) == ("cycle-limit", 1, 2)
+    assert fault.message.startswith("Exceeded 5 cycles")
+
+
+@pytest.mark.parametrize(
+    ("settings", "problem"),
+    [
+        ({"mode": "nx8"}, "no mode 'nx8'"),
+        ({"engine": "fast"}, "unknown engine"),
+        ({"alpha": 1}, "no option 'alpha'"),
+        ({"cr": {16: 0}}, "no cr16"),
+        ({"xmem": {-1: b"a"}}, "out of bounds"),
+        ({"xmem_meta": {0: 1}}, "no metadata"),
+    ],
+)
+def test_a_set_up_that_the_revision_cannot_have(settings, problem):
+    with pytest.raises(ValueError, match=problem):
+        ipu_emu.run(ipu_lang.assemble("BKPT;;"), **settings)
