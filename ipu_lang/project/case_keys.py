@@ -11,6 +11,7 @@ from ipu_lang.diagnostics import Diagnostic
 from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.project.case import WORD_MASK, Case, Region, check_case
 from ipu_lang.project.kinds import (
+    FLAG,
     NAME,
     PATH,
     PLAIN,
@@ -109,9 +110,10 @@ CASE_KEYS: Mapping[str, Kind] = {
     ),
     "args": table_of(PLAIN, NAME).doc("Keyword arguments for the harness."),
     "max_cycles": integer(1, 2**63 - 1).doc("Stop with an error after this many cycles."),
+    "check": FLAG.doc("Report undefined lanes that are stored, and stores over wanted data."),
 }
 
-_REPLACED = ("name", "program", "isa", "mode", "app", "max_cycles")
+_REPLACED = ("name", "program", "isa", "mode", "app", "max_cycles", "check")
 _MERGED = ("options", "define", "cr", "lr", "xmem_meta", "args")
 
 

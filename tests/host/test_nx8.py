@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+import ipu_emu
+import ipu_lang
+from ipu_emu import nx8
+
+QFS = {"e4": 0x0148, "e1": 0x0118, "dynamic": 0x1108, "s0e3w6": 0x0036}
+COPY = ipu_lang.assemble(
+    """LD.MULT r0 lr0 cr0;;
+    MULT.VE lr0 cr1 0 lr0 cr15.L cr2.L; ACC.ADD.FIRST;
+    ACTIVATE.QUANTIZE identity cr15.L cr3.L cr1 lr0; HALT;;"""
+)
+
+
+def test_a_row_worked_out_from_the_manual():
+    codes, meta = nx8.encode([8, -12, 1, 8.5, *[0] * 124], "e4")
+    assert (list(codes[:5]), meta) == ([0x00, 0x84, 0x18, 0x01, 0x78], 130)
+    assert list(nx8.decode(codes, meta, "e4")[:5]) == [8, -12, 1, 9, 0]
+
+
+@pytest.mark.parametrize("format", QFS)
+def test_the_machine_reads_and_writes_the_same(format):
+    codes, meta = nx8.encode(np.random.default_rng(0).standard_normal(128) * 100, "e5")
+    crs = {2: 0x0158, 3: QFS[format]}
+    state = ipu_emu.run(COPY, cr=crs, xmem={0: codes}, xmem_meta={0: meta}).state
+    values = nx8.decode(codes, meta, "e5")
+    assert state.register("r_acc") == values.tobytes()
+    stored = nx8.encode(values, format)
+    assert (state.xmem[128:256], state.row_meta(1)) == (stored.codes.tobytes(), stored.meta)
+
+
+def test_each_row_has_its_own_scale():
+    values = np.arange(1, 9) * 2.0 ** np.arange(-60, 60, 20).reshape(2, 3, 1)
+    values = np.tile(values, 16)
+    rows = nx8.encode(values)
+    assert rows.meta.tolist() == [[70, 90, 110], [130, 150, 170]]
+    np.testing.assert_array_equal(nx8.decode(*rows), values)
+
+
+@pytest.mark.parametrize(
+    ("call", "problem"),
+    [
+        (lambda: nx8.encode([0, np.nan] * 64), r"element \[1\] is NaN"),
+        (lambda: nx8.encode(np.zeros((2, 100))), "must be 128"),
+        (lambda: nx8.encode(np.zeros(128), "fp32"), "no NX8 format"),
+        (lambda: nx8.decode(np.zeros(128), 0, "e9"), "no NX8 format"),
+        (lambda: nx8.decode(np.zeros((2, 128)), [0]), r"metadata of shape \(2,\)"),
+    ],
+)
+def test_refusals(call, problem):
+    with pytest.raises(ValueError, match=problem):
+        call()
