@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -15,6 +17,7 @@ COMMANDS = (
     *("check", "fmt", "explain", "assemble", "disassemble", "expand"),
     *("lsp", "dap"),
 )
+_SERVERS = ("lsp", "dap")
 
 
 class _Commands(click.Group):
@@ -37,6 +40,10 @@ class _Commands(click.Group):
 
             remedy = did_you_mean(args[0], COMMANDS) or f"the commands are {', '.join(COMMANDS)}"
             ctx.fail(f"there is no command {quoted(args[0])}; {remedy}")
+        if args[0] not in _SERVERS:
+            # Looking for garbage among imports, and again on exit, is a sixth of a short command.
+            gc.set_threshold(200_000)
+            atexit.register(gc.freeze)
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -8,16 +8,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-import numpy as np
-
 from ipu_cli import report
 from ipu_cli.values import Dump
 from ipu_emu import driver
-from ipu_emu.cases import Outcome, save_region
-from ipu_emu.cases.regions import described, size_of
+from ipu_emu.cases import Outcome, region_named, save_region
+from ipu_emu.cases.regions import described, element_type, size_of
 from ipu_emu.machine import Machine
 from ipu_emu.stops import Stop
-from ipu_lang.diagnostics import did_you_mean, quoted
 from ipu_lang.project import Case, CaseError, Region, case_from_mapping
 from ipu_lang.project.rows import LANES
 
@@ -54,7 +51,7 @@ def save_dumps(dumps: Sequence[Dump], outcome: Outcome) -> None:
 def _region(dump: Dump, machine: Machine, case: Case) -> Region:
     entry, size = dict(dump.entry), dump.size
     if "name" in entry:
-        named = described(machine, _named(entry.pop("name"), case))
+        named = described(machine, region_named(case, entry.pop("name")))
         if not size and entry.keys() == {"file"}:
             return named
         entry["address"], size = named.address, size or size_of(named)
@@ -63,17 +60,9 @@ def _region(dump: Dump, machine: Machine, case: Case) -> Region:
     if region.format:
         unit, units = region.format.row_bytes, f"{region.format.name} rows"
     else:
-        region = replace(region, dtype=region.dtype or "uint8")
-        unit, units = np.dtype(region.dtype).itemsize, f"{region.dtype} values"
+        region = replace(region, dtype="uint8" if region.dtype in (None, "fp8") else region.dtype)
+        unit, units = element_type(region).itemsize, f"{region.dtype} values"
     if size % unit:
         raise CaseError(f"{dump.file.name}: {size} bytes are not a whole number of {units}")
     shape = (size // unit, LANES) if region.format else (size // unit,)
     return described(machine, replace(region, shape=shape))
-
-
-def _named(name: str, case: Case) -> Region:
-    regions = {region.name: region for region in (*case.load, *case.expect, *case.unjudged)}
-    if name not in regions:
-        remedy = did_you_mean(name, regions) or "give an address and a number of bytes"
-        raise CaseError(f"the case has no array {quoted(name)} to dump; {remedy}")
-    return regions[name]

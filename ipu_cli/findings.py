@@ -12,6 +12,11 @@ from ipu_lang.diagnostics import Diagnostic
 
 
 def findings(outcome: Outcome, engine: str = "auto") -> list[Finding]:
+    checks = [Finding(finding.diagnostic) for finding in outcome.findings]
+    return checks + _of_the_end(outcome, engine)
+
+
+def _of_the_end(outcome: Outcome, engine: str) -> list[Finding]:
     """A mismatch costs a second run, which watches for the stores of the wrong elements."""
     if outcome.fault:
         return [report.fault_finding(outcome.fault)]

@@ -92,6 +92,11 @@ engine_option = click.option(
     default="auto",
     help="`auto` interprets at first, and translates a run that goes on.",
 )
+check_option = click.option(
+    "--check",
+    is_flag=True,
+    help="Report undefined lanes that are stored, and stores over inputs or unread results.",
+)
 
 _run_options = _all_of(
     click.argument("program", type=FILE),
@@ -122,11 +127,12 @@ _run_options = _all_of(
     click.option("--app", metavar="MODULE:CLASS", help="Let this `IpuApp` set the machine up."),
     assignments("--arg", "args", help="A keyword argument for the application."),
     click.option("--max-cycles", metavar="N", help="Fault after this many cycles. Default: 10^9."),
+    check_option,
     engine_option,
 )
 _CASE_FLAGS = (
     *("define", "mode", "format", "options", "cr", "lr", "xmem_meta"),
-    *("load", "expect", "app", "args", "max_cycles"),
+    *("load", "expect", "app", "args", "max_cycles", "check"),
 )
 
 

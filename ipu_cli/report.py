@@ -83,7 +83,7 @@ def fault_finding(fault: Fault) -> Finding:
 
 def heading(severity: str, problem: str, code: str = "") -> str:
     title = f"{severity}[{code}]" if code else severity
-    text = "\n".join(map(printable, problem.split("\n")))
+    text = printable_lines(problem)
     return click.style(title, _COLOURS[severity], bold=True) + click.style(f": {text}", bold=True)
 
 
@@ -130,6 +130,10 @@ def printable(text: str) -> str:
         _TAB if c == "\t" else c if c.isprintable() else " " if c.isspace() else "\ufffd"
         for c in text
     )
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def _range(span: Span) -> dict[str, int]:

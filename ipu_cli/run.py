@@ -71,7 +71,7 @@ def command(launch: Launch, trace: Path | None, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(_as_json(outcome)))
     else:
-        report.echo("\n".join(map(report.printable, summary(outcome).split("\n"))))
+        report.echo(report.printable_lines(summary(outcome)))
     save_dumps(launch.dumps, outcome)
     if status := {"failed": WRONG_PROGRAM, "interrupted": INTERRUPTED}.get(outcome.status):
         click.get_current_context().exit(status)
@@ -117,6 +117,9 @@ def _as_json(outcome: Outcome) -> dict[str, object]:
         "lr": list(machine.lr),
         "flags": sorted(machine.flags),
         "fault": outcome.fault and report.fault_as_json(outcome.fault),
+        "findings": [
+            {**report.as_json(f.diagnostic), "pc": f.pc, "cycle": f.cycle} for f in outcome.findings
+        ],
         "expect": [
             {"name": v.region.name, "count": v.count, "wrong": v.wrong} for v in outcome.verdicts
         ],

@@ -10,7 +10,7 @@ import numpy as np
 
 from ipu_debug.cells import MAX_ELEMENTS, Array, Cells, element_format, plain
 from ipu_emu import layouts
-from ipu_emu.cases.regions import described, size_of
+from ipu_emu.cases.regions import described, element_type, size_of
 from ipu_emu.driver import UNLIMITED
 from ipu_emu.machine import Machine
 from ipu_lang.program import Program
@@ -55,12 +55,12 @@ def regions_of(machine: Machine, case: Case) -> dict[str, Cells]:
 
 def _region(machine: Machine, region: Region) -> Cells:
     assert region.shape is not None
-    row_format, format = region.format, plain(region.dtype or "float32")
+    row_format, format = region.format, plain(element_type(region).name)
     if row_format and row_format.is_nx8:
         format = element_format(machine, "xmem", lambda: row_format.qf)
     elif row_format:
         format = plain("float32")
-    elif region.dtype == "uint8" and machine.mode.decoder:
+    elif region.dtype in ("uint8", "fp8") and machine.mode.decoder:
         format = element_format(machine, "xmem", int)
     span = range(region.address, region.address + size_of(region))
     if len(span) > 4 * MAX_ELEMENTS * format.size:

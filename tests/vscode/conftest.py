@@ -13,6 +13,8 @@ from tests.vscode.code_server import code_server
 ROOT = Path(__file__).parents[2]
 SCREENSHOTS = ROOT / "build/screenshots"
 
+collect_ignore = ["kernels"]  # the cases of the tour, one of which is meant to fail
+
 OFFLINE = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
     *("--disable-component-update", "--disable-sync"),

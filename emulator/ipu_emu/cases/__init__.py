@@ -5,11 +5,12 @@ machine for itself calls `prepare` and `judge` instead. A mistake in the case or
 `DiagnosticError`, `BinaryError` or `OSError`.
 """
 
+from ipu_emu.cases.goldens import update_goldens
 from ipu_emu.cases.harness import run_app
 from ipu_emu.cases.job import Job, build, prepare
 from ipu_emu.cases.judging import Difference, Expectation, Verdict, expectation, judge
 from ipu_emu.cases.outcome import Outcome, summary
-from ipu_emu.cases.regions import read_region, save_region
+from ipu_emu.cases.regions import read_region, region_named, save_region
 from ipu_emu.cases.running import Store, last_stores, run_case
 
 __all__ = [
@@ -25,8 +26,10 @@ __all__ = [
     "last_stores",
     "prepare",
     "read_region",
+    "region_named",
     "run_app",
     "run_case",
     "save_region",
     "summary",
+    "update_goldens",
 ]

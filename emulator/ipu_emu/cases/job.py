@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from ipu_emu.cases.data_files import NOWHERE
 from ipu_emu.cases.regions import store_region
@@ -28,6 +28,8 @@ class Job:
     isa_reason: str = "detected"
     """Or what named the revision, worded to follow "from"."""
     warnings: tuple[Diagnostic, ...] = ()
+    ignores: Callable[[Diagnostic], bool] = lambda _: False
+    """Whether the author has switched off a finding of the run-time checks."""
 
     @property
     def max_cycles(self) -> int:
@@ -40,12 +42,22 @@ def build(case: Case, isa: str | None = None, include: Sequence[StrPath] = ()) -
     if is_machine_code(case.program):
         program = load_program(case.program, isa=isa, case=case)
         settings = settings_for(Source("", case.program), isa=isa, case=case)
-        job = Job(case, program, settings.isa_reason or "detected")
+        job = Job(
+            case,
+            program,
+            settings.isa_reason or "detected",
+            (),
+            lambda d: d.code in settings.ignore,
+        )
     else:
         from ipu_lang.analysis import analyse  # a binary needs neither Lark nor Jinja
 
         analysis = analyse(Source.read(case.program), isa=isa, include=include, case=case)
         job = Job(case, analysis.program(), analysis.revision_reason, analysis.diagnostics)
+        if case.check:
+            from ipu_lang.lints.ignores import Ignores
+
+            job = replace(job, ignores=Ignores(analysis).covers)
     if problems := check_case(case, job.program.revision) or merged(_unbound_crs(job)):
         raise DiagnosticError(problems)
     return job

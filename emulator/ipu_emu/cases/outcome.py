@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from ipu_emu.cases.judging import Verdict
 from ipu_emu.cases.regions import read_region
 from ipu_emu.faults import Fault
 from ipu_emu.machine import Machine
+
+if TYPE_CHECKING:
+    from ipu_emu.checking import Finding
 
 Status = Literal["passed", "failed", "unchecked", "interrupted"]
 
@@ -31,6 +34,8 @@ class Outcome:
     interrupted: bool = False
     verdicts: tuple[Verdict, ...] = ()
     """Empty unless the run finished."""
+    findings: tuple[Finding, ...] = ()
+    """Those of the run-time checks."""
 
     @property
     def finished(self) -> bool:
@@ -40,7 +45,7 @@ class Outcome:
     def status(self) -> Status:
         if self.interrupted:
             return "interrupted"
-        if self.fault or not all(verdict.passed for verdict in self.verdicts):
+        if self.fault or self.findings or not all(verdict.passed for verdict in self.verdicts):
             return "failed"
         return "passed" if self.verdicts and self.job.case.checked else "unchecked"
 
@@ -69,6 +74,8 @@ def _rows(outcome: Outcome) -> Iterator[tuple[str, str]]:
     yield "XMEM", f"{counters['xmem_reads']} reads, {counters['xmem_writes']} writes"
     if machine.flags:
         yield "flags", ", ".join(sorted(machine.flags))
+    if job.case.check:
+        yield "checks", ", ".join(dict.fromkeys(f.code for f in outcome.findings)) or "no findings"
     yield from ((verdict.region.name, verdict.headline) for verdict in outcome.verdicts)
     for region in job.case.unjudged if outcome.finished else ():
         values = read_region(machine, region)

@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ipu_emu import layouts
 from ipu_emu.cases.data_files import Array, is_array_file, read_file, refusal, write_file
 from ipu_emu.machine import Machine
-from ipu_lang.project import Region, RowFormat
+from ipu_lang.diagnostics import did_you_mean, quoted
+from ipu_lang.project import Case, CaseError, Region, RowFormat
 from ipu_lang.project.rows import LANES
 
 
@@ -38,7 +40,7 @@ def read_region(machine: Machine, region: Region) -> Array:
     assert region.shape is not None
     data = machine.read(region.address, size_of(region))
     if not region.format:
-        return np.frombuffer(data, np.dtype(region.dtype).newbyteorder("<")).reshape(region.shape)
+        return np.frombuffer(data, element_type(region)).reshape(region.shape)
     meta = _metadata(machine, region) if region.format.is_nx8 else None
     elements = np.frombuffer(data, "<f4" if meta is None else np.uint8).reshape(-1, LANES)
     return layouts.crop(decoded(region.format, elements, meta), region.shape, region.layout)
@@ -46,11 +48,29 @@ def read_region(machine: Machine, region: Region) -> Array:
 
 def save_region(machine: Machine, region: Region, path: Path) -> None:
     array = read_region(machine, region)
-    as_named = region.dtype and not is_array_file(path)
-    write_file(path, array.astype(np.dtype(region.dtype).newbyteorder("<")) if as_named else array)
+    if region.dtype == "fp8" and is_array_file(path):
+        from ipu_emu.cases.fp8_files import values_of
+
+        array = values_of(machine, region, array)
+    elif region.dtype and not is_array_file(path):
+        array = array.astype(element_type(region))
+    write_file(path, array)
+
+
+def region_named(case: Case, name: str) -> Region:
+    """Of an input and an output with one name, the output. Raises `CaseError`."""
+    regions = {region.name: region for region in (*case.load, *case.expect, *case.unjudged)}
+    if name not in regions:
+        remedy = did_you_mean(name, regions) or f"it has {', '.join(regions) or 'none'}"
+        raise CaseError(f"the case has no array {quoted(name)}; {remedy}")
+    return regions[name]
 
 
 def data_of(machine: Machine, region: Region) -> Array:
+    if region.dtype == "fp8":
+        from ipu_emu.cases.fp8_files import read_codes
+
+        return read_codes(machine, region)
     if region.file:
         return read_file(region, len(machine.xmem))
     assert region.shape is not None
@@ -64,7 +84,7 @@ def described(machine: Machine, region: Region, data: Array | None = None) -> Re
     if data is None and (region.shape is None or not (region.dtype or region.format)):
         data = data_of(machine, region)
     if data is not None:
-        dtype = region.dtype if region.format else data.dtype.name
+        dtype = region.dtype if region.format or region.dtype == "fp8" else data.dtype.name
         region = replace(region, shape=data.shape, dtype=dtype)
     size, end = size_of(region), len(machine.xmem)
     if region.format and region.format.is_nx8:
@@ -81,11 +101,17 @@ def size_of(region: Region) -> int:
     """The bytes of XMEM that a `described` region covers."""
     assert region.shape is not None
     if not region.format:
-        return math.prod(region.shape) * np.dtype(region.dtype).itemsize
+        return math.prod(region.shape) * element_type(region).itemsize
     try:
         return region.layout.rows(region.shape) * region.format.row_bytes
     except ValueError as error:
         raise refusal(region, str(error)) from None
+
+
+def element_type(region: Region) -> np.dtype[Any]:
+    """How the elements of a region without a `format` lie in XMEM."""
+    name = "uint8" if region.dtype in (None, "fp8") else region.dtype
+    return np.dtype(name).newbyteorder("<")
 
 
 def held(region: Region, tensor: Array) -> Array:

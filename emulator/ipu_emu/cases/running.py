@@ -22,16 +22,23 @@ from ipu_emu.stops import Stop, Stops
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError
 
 if TYPE_CHECKING:
+    from ipu_emu.checking import Checker
+    from ipu_lang.isa.cycle import Write
     from ipu_lang.templates import Origin
 
 
 def run_case(job: Job, engine: str = "auto", *, judged: bool = True) -> Outcome:
     """Run under whichever driver is installed. A fault is part of the outcome, and not raised."""
     outer, outcomes = driver.current() or Machine.run, list[Outcome]()
+    checkers: dict[Machine, Checker] = {}
 
     def drive(machine: Machine, max_cycles: int) -> Stop:
         for region in job.case.expect if judged and not outcomes else ():
             expectation(machine, region)  # a bad file should not wait for the end of a long run
+        if job.case.check:
+            from ipu_emu.checking import check_next_run
+
+            checkers[machine] = check_next_run(machine, job.ignores)
         before = machine.counters
         try:
             stop = outer(machine, max_cycles)
@@ -57,7 +64,8 @@ def run_case(job: Job, engine: str = "auto", *, judged: bool = True) -> Outcome:
     else:
         machine = prepare(job, engine)
         drive(machine, driver.cycle_budget(machine, job.max_cycles))
-    outcome = outcomes[-1]
+    found = (finding for checker in checkers.values() for finding in checker.findings)
+    outcome = replace(outcomes[-1], findings=tuple(found))
     if judged and outcome.finished:
         return replace(outcome, verdicts=judge(outcome.machine, job.case))
     return outcome
@@ -81,16 +89,42 @@ def last_stores(job: Job, addresses: Iterable[int], engine: str = "auto") -> dic
             found.update((watch.bytes.start, store) for watch in stop.watches)
         return stop
 
-    # The user has seen what the harness prints.
-    with driver.installed(drive), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-        run_case(job, engine, judged=False)
+    _run_again(job, engine, drive)
     return found
 
 
+def stored_ranges(job: Job, engine: str = "auto") -> list[range]:
+    """Run again, and give the bytes of each store, by address."""
+    found = set[range]()
+
+    def drive(machine: Machine, max_cycles: int) -> Stop:
+        stores = {at: _stores(machine, at) for at in range(len(machine.words))}
+        stops = Stops(addresses=frozenset(at for at, writes in stores.items() if writes))
+        stop = machine.run(max_cycles, stops)
+        while stop.reason == "address":
+            for write in () if machine.fault() else stores[machine.pc]:
+                happens, start = machine.evaluate(write.when, write.start)
+                size = write.storage.kind.size
+                if happens:
+                    found.add(range(start * size, (start + write.count) * size))
+            stop = machine.run(max_cycles - machine.cycles, stops, resume=True)
+        return stop
+
+    _run_again(job, engine, drive)
+    return sorted(found, key=lambda stored: stored.start)
+
+
+def _run_again(job: Job, engine: str, drive: driver.Driver) -> None:
+    # The user has seen what the harness prints.
+    with driver.installed(drive), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        run_case(replace(job, case=replace(job.case, check=False)), engine, judged=False)
+
+
+def _stores(machine: Machine, address: int) -> list[Write]:
+    bundle = machine.bundle(address)
+    return [write for write in bundle.writes if write.storage.name == "xmem"] if bundle else []
+
+
 def _origin_of_store(machine: Machine, address: int) -> Origin | None:
-    bundle, listing = machine.bundle(address), machine.program and machine.program.listing
-    if not (bundle and listing):
-        return None
-    return listing.origin_of(
-        address, [w.slot for w in bundle.writes if w.storage.name == "xmem"][-1]
-    )
+    listing = machine.program and machine.program.listing
+    return listing.origin_of(address, _stores(machine, address)[-1].slot) if listing else None

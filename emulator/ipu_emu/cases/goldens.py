@@ -1,0 +1,81 @@
+"""Taking what a run left in XMEM as what its case expects from now on."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from ipu_emu.cases.data_files import is_array_file, refusal
+from ipu_emu.cases.judging import expectation
+from ipu_emu.cases.outcome import Outcome
+from ipu_emu.cases.regions import described, element_type, save_region
+from ipu_emu.cases.running import stored_ranges
+from ipu_lang.diagnostics import DiagnosticError
+from ipu_lang.project import Region
+from ipu_lang.project.ipu_toml import same_file
+from ipu_lang.project.rows import LANES
+
+
+def update_goldens(outcome: Outcome, engine: str = "auto") -> list[Region]:
+    """Write each expected file that is missing or does not match, and give those regions."""
+    case, stale = outcome.job.case, list(_stale(outcome, engine))
+    inputs = [file for file in (case.program, *(r.file for r in case.load)) if file]
+    for region in stale:
+        if any(region.file and same_file(region.file, file) for file in inputs):
+            raise refusal(region, "it is also an input of the case, so it is not overwritten")
+    for region in stale:
+        assert region.file
+        region.file.parent.mkdir(parents=True, exist_ok=True)
+        save_region(outcome.machine, region, region.file)
+    return stale
+
+
+def _stale(outcome: Outcome, engine: str) -> Iterator[Region]:
+    """Each with its shape and type: those of its old file, if that can be read."""
+    machine = outcome.machine
+    for region in outcome.job.case.expect:
+        expected = None
+        with suppress(DiagnosticError):
+            expected = expectation(machine, region)
+        if expected is None:
+            yield described(machine, _as_stored(region, outcome, engine))
+        elif expected.wrong(machine).any():
+            yield expected.region
+
+
+def _as_stored(region: Region, outcome: Outcome, engine: str) -> Region:
+    """Whatever the case leaves open follows from the program's stores."""
+    if region.shape is not None and (region.dtype or region.format):
+        return region
+    assert region.file
+    case, mode = outcome.job.case, outcome.machine.mode
+    stores = [s for s in stored_ranges(outcome.job, engine) if s.stop > region.address]
+    if not stores or stores[0].start > region.address:
+        raise refusal(
+            region,
+            f"the program stores nothing at {region.address:#x}",
+            "correct the `address`, or give a `shape` and a `dtype`",
+        )
+    later = (r.address for r in (*case.load, *case.expect) if r.address > region.address)
+    size = min([_end_of_run(stores), *later]) - region.address
+    if region.format:
+        return replace(region, shape=(math.ceil(size / region.format.row_bytes), LANES))
+    kind = mode.lane if len(stores[0]) == LANES * mode.lane.size else mode.element
+    likely = np.dtype(kind.value).name if is_array_file(region.file) else "uint8"
+    region = replace(region, dtype=region.dtype or likely)
+    count = math.ceil(size / element_type(region).itemsize)
+    shape = (count,) if count % LANES else (count // LANES, LANES)
+    return replace(region, shape=region.shape or shape)
+
+
+def _end_of_run(stores: Sequence[range]) -> int:
+    """Where the first gap between sorted ranges starts."""
+    end = stores[0].stop
+    for store in stores:
+        if store.start <= end:
+            end = max(end, store.stop)
+    return end

@@ -1,0 +1,153 @@
+"""`ipu test`."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from ipu_cli import report
+from ipu_cli.mistakes import WRONG_PROGRAM
+from ipu_cli.options import OUTPUT, cases_named, check_option, engine_option
+from ipu_cli.testing import Result, Status, Trial, collect, try_case
+from ipu_lang.files import write_whole
+from ipu_lang.project import Case
+
+_COLOURS = {"passed": "green", "failed": "red", "error": "red"}
+
+
+@click.command("test")
+@click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "-k",
+    "words",
+    metavar="TEXT",
+    multiple=True,
+    help="Only the cases that have this text in `PROGRAM::NAME`, in any letter case.",
+)
+@click.option("--case", "names", metavar="NAME", multiple=True, help="Only the cases of this name.")
+@click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Run this many cases at once. Default: one for each processor.",
+)
+@engine_option
+@check_option
+@click.option("--update", is_flag=True, help="Write each golden file that is missing or differs.")
+@click.option("--junit", "junit_path", type=OUTPUT, help="Also write the results as JUnit XML.")
+@click.option("--json", "as_json", is_flag=True, help="Print the results as a JSON list.")
+def command(
+    paths: Sequence[Path],
+    words: Sequence[str],
+    names: Sequence[str],
+    jobs: int | None,
+    engine: str,
+    check: bool,
+    update: bool,
+    junit_path: Path | None,
+    as_json: bool,
+) -> None:
+    """Run the cases of ipu.toml and kernel.toml files, and compare their results.
+
+    Each of PATHS is a folder, a program or one of those files; the default is this folder. A case
+    that expects nothing is `unchecked`. The exit status is 1 if any case fails, or if there is none
+    that checks anything.
+    """
+    started, paths = time.perf_counter(), paths or [Path()]
+    where = ", ".join(report.short_path(path) for path in paths)
+    chosen = _chosen(collect(paths), words, names, where)
+    results = []
+    trial = partial(try_case, engine=engine, update=update, check=check)
+    for result in _results(trial, paths, chosen, jobs):
+        results.append(result)
+        if not as_json:
+            report.echo(_line(result))
+    if as_json:
+        click.echo(json.dumps([_as_json(result) for result in results]))
+    elif results:
+        _summarise(results, time.perf_counter() - started)
+    if junit_path:
+        from ipu_cli.junit import junit
+
+        write_whole(junit_path, junit(results))
+    if all(result.status == "unchecked" for result in results):
+        if results:
+            problem = "no case checked anything; give one an `expect`"
+        elif words:
+            problem = f"no case in {where} matches -k"
+        else:
+            problem = f"there is no case in {where}; add a `[[case]]` to ipu.toml"
+        report.echo(report.heading("error", problem), err=True)
+    elif not any(result.is_failure for result in results):
+        return
+    click.get_current_context().exit(WRONG_PROGRAM)
+
+
+def _chosen(
+    cases: Sequence[Case], words: Sequence[str], names: Sequence[str], where: str
+) -> dict[int, Case]:
+    def is_chosen(case: Case) -> bool:
+        assert case.program
+        title = f"{case.program.name}::{case.name}".casefold()
+        has_word = not words or any(word.casefold() in title for word in words)
+        return has_word and (not names or case.name in names)
+
+    cases_named(names, cases, where)
+    return {index: case for index, case in enumerate(cases) if is_chosen(case)}
+
+
+def _results(
+    trial: Trial, paths: Sequence[Path], chosen: Mapping[int, Case], jobs: int | None
+) -> Iterator[Result]:
+    jobs = min(jobs or _processors(), len(chosen))
+    if jobs <= 1:
+        return map(trial, chosen.values())
+    from ipu_cli.workers import in_parallel
+
+    return in_parallel(trial, paths, chosen, jobs)
+
+
+def _processors() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def _title(result: Result) -> str:
+    return f"{report.short_path(result.program)}::{report.printable(result.name)}"
+
+
+def _line(result: Result) -> str:
+    status = click.style(f"{result.status:<9}", _COLOURS.get(result.status, "yellow"))
+    cycles = "" if result.cycles is None else f" ({report.counted(result.cycles, 'cycle')})"
+    remark = f"  {result.message}" if result.message and not result.is_failure else ""
+    return f"{status} {_title(result)}{cycles}{remark}"
+
+
+def _summarise(results: Sequence[Result], seconds: float) -> None:
+    for result in results:
+        if result.is_failure:
+            report.echo(f"\n{click.style(f'---- {_title(result)}', bold=True)}\n{result.message}")
+            if result.output:
+                report.echo(f"its harness printed:\n{result.output.rstrip()}")
+    counts = Counter(result.status for result in results)
+    totals = (
+        report.counted(counts[status], status)
+        if status == "error"
+        else f"{counts[status]} {status}"
+        for status in get_args(Status)
+        if counts[status]
+    )
+    report.echo(f"\n{', '.join(totals)} in {seconds:.1f} s")
+
+
+def _as_json(result: Result) -> dict[str, object]:
+    return vars(result) | {"program": str(result.program), "message": click.unstyle(result.message)}

@@ -1,0 +1,109 @@
+"""One case as a test, for `ipu test` and for pytest alike."""
+
+from __future__ import annotations
+
+import io
+import time
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from ipu_cli import report
+from ipu_cli.mistakes import MISTAKES, describe
+from ipu_cli.report import Finding
+from ipu_lang.diagnostics import Diagnostic, DiagnosticError
+from ipu_lang.project import Case, Region, cases_under
+
+Status = Literal["passed", "failed", "error", "unchecked", "updated"]
+
+
+@dataclass(frozen=True)
+class Result:
+    program: Path
+    name: str
+    status: Status
+    """`error` if the case could not run."""
+    message: str = ""
+    """In colour."""
+    file: str | None = None
+    line: int | None = None
+    cycles: int | None = None
+    seconds: float = 0.0
+    output: str = ""
+    """What its harness printed."""
+
+    @classmethod
+    def of(cls, case: Case, status: Status, message: str = "") -> Result:
+        assert case.program
+        return cls(case.program, case.name, status, message)
+
+    @property
+    def is_failure(self) -> bool:
+        return self.status in ("failed", "error")
+
+
+Trial = Callable[[Case], Result]
+
+
+def collect(paths: Sequence[Path]) -> list[Case]:
+    """Each case once, however the paths overlap. Raises `DiagnosticError`."""
+    cases = (case for path in paths for case in cases_under(path))
+    return list({(case.program, case.name, bool(case.kernel)): case for case in cases}.values())
+
+
+def try_case(case: Case, engine: str = "auto", update: bool = False, check: bool = False) -> Result:
+    """No mistake of the user's is raised."""
+    started, output = time.perf_counter(), io.StringIO()
+    with redirect_stdout(output), redirect_stderr(output):
+        try:
+            result = _run(replace(case, check=check or case.check), engine, update)
+        except DiagnosticError as error:
+            result = _failure(case, "error", [Finding(d) for d in error.diagnostics])
+        except MISTAKES as error:
+            result = Result.of(case, "error", describe(error))
+    seconds = time.perf_counter() - started
+    return replace(result, seconds=seconds, output=report.printable_lines(output.getvalue()))
+
+
+def _run(case: Case, engine: str, update: bool) -> Result:
+    # A process that only hands out cases need not wait for NumPy.
+    from ipu_cli.findings import findings
+    from ipu_emu.cases import build, run_case, update_goldens
+    from ipu_emu.cases.outcome import UNCHECKED
+
+    job = build(case)
+    missing = [region for region in case.expect if region.file and not region.file.exists()]
+    if missing and not update:
+        return _failure(case, "failed", [_missing_golden(region) for region in missing])
+    outcome = run_case(job, engine, judged=not update)
+    if found := findings(outcome, engine):
+        result = _failure(case, "failed", found)
+    elif update and (written := update_goldens(outcome, engine)):
+        result = Result.of(case, "updated", "; ".join(map(_wrote, written)))
+    elif case.checked:
+        result = Result.of(case, "passed")
+    else:
+        reason = case.notes[-1] if case.unjudged else "it has no `expect`"
+        result = Result.of(case, "unchecked", report.printable(f"{UNCHECKED}: {reason}"))
+    return replace(result, cycles=outcome.cycles)
+
+
+def _failure(case: Case, status: Status, found: Sequence[Finding]) -> Result:
+    result = Result.of(case, status, "\n\n".join(report.render(*finding) for finding in found))
+    first = found[0].diagnostic
+    return replace(result, file=first.file, line=first.line) if first.file else result
+
+
+def _missing_golden(region: Region) -> Finding:
+    assert region.file and region.span
+    problem = f"the golden file {report.short_path(region.file)} does not exist"
+    remedy = "make it, or let `ipu test --update` save what the program gives"
+    return Finding(Diagnostic("data", problem, region.span, remedy))
+
+
+def _wrote(region: Region) -> str:
+    assert region.file and region.shape is not None
+    kind = region.format.name if region.format else region.dtype
+    return f"wrote {report.short_path(region.file)}, {kind}{list(region.shape)}"
