@@ -51,8 +51,13 @@ class Matcher:
 
     def through(self, path: Path, run: Run) -> SourceMap | None:
         """The run's program as one that comes of this file, if it does."""
+        program = run.program
+        if program.listing and program.listing.expansion.source.path:
+            return None
         with self._lock:
-            return self._search(run, self._programs_with(path))
+            if found := self._search(run, self._programs_with(path)):
+                self._found[program, id(program.listing)] = found
+            return found
 
     def guess(self, path: Path) -> SourceMap | None:
         """A program that the file is part of, for placing breakpoints before any has run."""

@@ -1,0 +1,118 @@
+"""The main thread, which belongs to the debuggee, and the end of the process."""
+
+from __future__ import annotations
+
+import _thread
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import NoReturn
+
+from ipu_debug.dap.launch import Launch
+from ipu_debug.debuggee import Front, Script, debug_case, debug_script, run_script
+from ipu_debug.errors import MISTAKES, message_of
+from ipu_emu.cases import run_case, summary
+
+INTERRUPTED = 130
+
+
+class Host:
+    """Make it, and call `serve`, on the main thread. The rest is for any other."""
+
+    def __init__(self, *, may_leave_group: bool) -> None:
+        """A process that leaves its group can no longer read from a terminal."""
+        self._queue: SimpleQueue[tuple[Launch, Front, Callable[[int], object]]] = SimpleQueue()
+        self._is_busy = self._is_unwanted = False
+        self._owns_group = may_leave_group and _lead_a_group()
+        signal.signal(signal.SIGINT, self._on_interrupt)
+        signal.signal(signal.SIGTERM, self._on_terminate)
+        self._pid = os.getpid()
+
+    def serve(self) -> NoReturn:
+        while True:
+            launch, front, report = self._queue.get()
+            try:
+                self._is_busy = True
+                status = INTERRUPTED if self._is_unwanted else _run(launch, front)
+                self._is_busy = False
+            except KeyboardInterrupt:
+                status = INTERRUPTED
+            except BaseException:
+                traceback.print_exc()
+                status = 1
+            self._is_busy = False
+            report(status)
+
+    def start(self, launch: Launch, front: Front, report: Callable[[int], object]) -> None:
+        """Run the debuggee, and report its exit status."""
+        self._is_unwanted = False
+        self._queue.put((launch, front, report))
+
+    def interrupt(self) -> None:
+        """As Ctrl-C would, so that the debuggee can clean up."""
+        self._is_unwanted = True
+        if hasattr(signal, "pthread_kill"):  # this also ends a sleep
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+        else:
+            _thread.interrupt_main()
+
+    def leave(self) -> NoReturn:
+        """End the process and those that the debuggee started, whatever its threads are doing."""
+        if multiprocessing := sys.modules.get("multiprocessing"):
+            for child in multiprocessing.active_children():
+                child.kill()
+        if self._owns_group:
+            self._owns_group = False
+            os.killpg(0, signal.SIGTERM)
+        os._exit(0)
+
+    def _on_interrupt(self, *_: object) -> None:
+        if self._is_busy:
+            self._is_busy = False
+            raise KeyboardInterrupt
+        if not self._is_unwanted:
+            self.leave()
+
+    def _on_terminate(self, *_: object) -> None:
+        if os.getpid() == self._pid:
+            self.leave()
+        os._exit(128 + signal.SIGTERM)  # a forked child has inherited this handler
+
+
+def _lead_a_group() -> bool:
+    """Whether every process in our group is one of ours. A shell's pipeline has others."""
+    if sys.platform == "win32":
+        return False
+    if os.getpgrp() == os.getpid():
+        return os.getsid(0) == os.getpid()
+    with suppress(OSError):
+        os.setpgid(0, 0)
+    return os.getpgrp() == os.getpid()
+
+
+def _run(launch: Launch, front: Front) -> int:
+    debuggee = launch.debuggee
+    if isinstance(debuggee, Script):
+        return run_script(debuggee) if launch.no_debug else debug_script(debuggee, front)
+    try:
+        if launch.no_debug:
+            outcome = run_case(debuggee, launch.engine)
+        else:
+            outcome = debug_case(debuggee, front, launch.engine)
+    except MISTAKES as error:
+        print(message_of(error), file=sys.stderr)
+        return 1
+    if outcome.interrupted:
+        return INTERRUPTED
+    if fault := outcome.fault:
+        print(f"error[{fault.kind}]: {fault.message}", file=sys.stderr)
+    for verdict in outcome.verdicts:
+        if not verdict.passed:
+            print(verdict.describe(), file=sys.stderr)
+    print(summary(outcome))
+    return int(outcome.status == "failed")

@@ -1,0 +1,128 @@
+"""From a `launch` request to something that can run."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ipu_debug.dap.attributes import CASE_ATTRIBUTES, OWN_ATTRIBUTES
+from ipu_debug.debuggee import Script
+from ipu_debug.errors import DebugError
+from ipu_debug.matching import Matcher
+from ipu_debug.runs import Run, regions_of
+from ipu_emu.cases import Job, build, prepare
+from ipu_lang.diagnostics import closest, did_you_mean, quoted
+from ipu_lang.project import Case, case_from_mapping, cases_for, cases_under
+from ipu_lang.project.kinds import PATH, Kind, is_file, table
+from ipu_lang.project.toml_file import Document
+from ipu_lang.source import Source
+
+_STARTING_FOLDER = Path.cwd()
+_CLIENTS_OWN = ("type", "request", "name")
+
+
+@dataclass(frozen=True)
+class Launch:
+    debuggee: Job | Script
+    matcher: Matcher
+    preview: Run | None
+    """A case's machine as it will start, for breakpoints that are set before it does."""
+    engine: str
+    stop_on_entry: bool
+    no_debug: bool
+    warnings: tuple[str, ...]
+
+
+def launch_from(attributes: Mapping[str, Any]) -> Launch:
+    """Enter its folder and its environment, and build it. Raises one of `MISTAKES`."""
+    given = {key: value for key, value in attributes.items() if value not in (None, "")}
+    folder = _read({"cwd": PATH}, given, _STARTING_FOLDER).get("cwd", _STARTING_FOLDER)
+    own = _read({**OWN_ATTRIBUTES, "program": PATH}, given, folder)
+    os.chdir(folder)
+    for name, value in own.get("env", {}).items():
+        if not name or "=" in name or "\0" in name:
+            raise DebugError(f"{quoted(name)} is no name for an environment variable")
+        os.environ[name] = value
+    settings = {key: given[key] for key in CASE_ATTRIBUTES if key in given and key != "program"}
+    include, preview = own.get("include", ()), None
+    debuggee: Job | Script | None = _script(own)
+    if debuggee is None:
+        case = case_from_mapping(settings, folder, _case(own, given, folder))
+        debuggee = build(case, case.isa if "isa" in settings else None, include)
+        machine = prepare(debuggee)
+        preview = Run(machine, case=case, arrays=regions_of(machine, case))
+    else:
+        case = case_from_mapping(settings, folder)
+    file = case.program or own.get("script") or own.get("program")
+    roots = [file.parent, folder] if file else [folder]
+    return Launch(
+        debuggee,
+        Matcher(roots, case.define, include),
+        preview,
+        own.get("engine", "auto"),
+        own.get("stopOnEntry", False),
+        own.get("noDebug", False),
+        tuple(_warnings(given, debuggee)),
+    )
+
+
+def _read(keys: Mapping[str, Kind], given: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    known = {key: given[key] for key in keys if key in given}
+    document = Document(Source(""), known, folder)
+    values: dict[str, Any] = table(keys).read(known, document.root)
+    if document.diagnostics:
+        raise DebugError("\n".join(problem.message for problem in document.diagnostics))
+    return values
+
+
+def _script(own: Mapping[str, Any]) -> Script | None:
+    program = own.get("program")
+    named = [own.get("script"), own.get("module"), program and program.suffix == ".py" and program]
+    targets = [target for target in named if target]
+    if len(targets) > 1:
+        raise DebugError("give only one of `script`, `module` and a Python `program`")
+    if targets and isinstance(targets[0], Path) and not is_file(targets[0]):
+        raise DebugError(f"{targets[0]}: there is no such file")
+    return Script(targets[0], own.get("argv", ())) if targets else None
+
+
+def _case(own: Mapping[str, Any], given: Mapping[str, Any], folder: Path) -> Case:
+    """The one that is named, or else the program's first, or else an empty one."""
+    program, name = own.get("program"), own.get("case")
+    if program is None and isinstance(args := given.get("args"), dict):
+        program = _read({"inst_path": PATH}, args, folder).get("inst_path")
+    if program is None and name is None:
+        raise DebugError("nothing to debug: give a `program`, a `case`, a `script` or a `module`")
+    where = program or folder
+    if not where.exists():
+        raise DebugError(f"{where}: there is no such file")
+    is_program = is_file(where) and where.suffix != ".toml"
+    cases = cases_for(where) if is_program else cases_under(where)
+    if name is not None:
+        names = list(dict.fromkeys(case.name for case in cases))
+        if name not in names:
+            remedy = did_you_mean(name, names) or f"it has {', '.join(names[:12]) or 'none'}"
+            raise DebugError(f"{where} has no case {quoted(name)}; {remedy}")
+        cases = [case for case in cases if case.name == name]
+    if len({case.program for case in cases}) > 1:
+        raise DebugError(f"several programs in {where} have such a case; choose with `program`")
+    if not (cases or is_program):
+        raise DebugError(f"{where} is no program, and has no cases")
+    return cases[0] if cases else Case(program=program, folder=folder)
+
+
+def _warnings(given: Mapping[str, Any], debuggee: Job | Script) -> list[str]:
+    """Clients add attributes of their own, so an unknown one is no error."""
+    known = [*CASE_ATTRIBUTES, *OWN_ATTRIBUTES, *_CLIENTS_OWN]
+    warnings = [
+        f"warning: the attribute {quoted(key)} is unknown; did you mean `{meant}`?"
+        for key in given
+        if key not in known and key[:1] != "_" and (meant := closest(key, known))
+    ]
+    if isinstance(debuggee, Job):
+        return [*warnings, *map(str, debuggee.warnings), *debuggee.case.notes]
+    unused = (key for key in CASE_ATTRIBUTES if key in given and key not in ("program", "define"))
+    return warnings + [f"warning: `{key}` does not apply to a Python program" for key in unused]

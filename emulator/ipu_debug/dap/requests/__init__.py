@@ -1,0 +1,5 @@
+"""What each request does: a function from the session and the arguments to the response's body.
+
+One that raises a `DebugError` has changed nothing. One that must act after its response, so that
+the events are in order, leaves that to `Session.afterwards`.
+"""

@@ -1,0 +1,120 @@
+"""Setting breakpoints of every kind."""
+
+from __future__ import annotations
+
+import json
+from functools import partial
+
+from ipu_debug.breakpoints import CATCHABLE, Address, Data, Entry, Line
+from ipu_debug.dap.requests.memory import address_of
+from ipu_debug.dap.requests.variables import member
+from ipu_debug.dap.session import Session
+from ipu_debug.dap.wire import Arguments, Json
+from ipu_debug.debugger import watched
+from ipu_debug.errors import DebugError
+from ipu_debug.names import Names
+from ipu_debug.source_map import SourceMap
+from ipu_lang.diagnostics import quoted
+
+
+def set_lines(session: Session, arguments: Arguments) -> Json:
+    key, path = session.places.source(arguments.part("source"))
+    wanted = arguments.parts("breakpoints")
+    if "breakpoints" not in arguments:
+        wanted = [Arguments({"line": line}) for line in arguments.items("lines", int)]
+    if path:
+        session.placing.paths[key] = path
+    for debugger in (thread.debugger for thread in session.threads.values()):
+        # Two files may give the same bytes, and this is the one that the user means.
+        is_other = path and wanted and not debugger.source_map.lines(key)
+        if path and is_other and (found := session.placing.matcher.through(path, debugger.run)):
+            debugger.use(found)
+            session.placing.met(found, session.places)
+
+    def line(breakpoint: Arguments) -> Line:
+        return Line(key, max(session.places.line(breakpoint.need("line", int)), 1))
+
+    return {"breakpoints": session.placing.replace(key, wanted, line, session.places)}
+
+
+def locations(session: Session, arguments: Arguments) -> Json:
+    key, path = session.places.source(arguments.part("source"))
+    if path:
+        session.placing.paths[key] = path
+    first = arguments.need("line", int)
+    wanted = range(first, arguments.get("endLine", first) + 1)
+    programs = session.placing.programs_with(key)
+    lines = {session.places.of_line(line) for program in programs for line in program.lines(key)}
+    return {"breakpoints": [{"line": line} for line in sorted(lines) if line in wanted]}
+
+
+def set_functions(session: Session, arguments: Arguments) -> Json:
+    def entry(breakpoint: Arguments) -> Entry:
+        return Entry(breakpoint.need("name", str).strip().removesuffix(":"))
+
+    wanted = arguments.parts("breakpoints")
+    return {"breakpoints": session.placing.replace(Entry, wanted, entry, session.places)}
+
+
+def set_instructions(session: Session, arguments: Arguments) -> Json:
+    def address(breakpoint: Arguments) -> Address:
+        return Address(address_of(breakpoint, "instructionReference"))
+
+    wanted = arguments.parts("breakpoints")
+    return {"breakpoints": session.placing.replace(Address, wanted, address, session.places)}
+
+
+def set_exceptions(session: Session, arguments: Arguments) -> Json:
+    filters = arguments.items("filters", str)
+    filters += [option.need("filterId", str) for option in arguments.parts("filterOptions")]
+    session.placing.breakpoints.caught = frozenset(CATCHABLE).intersection(filters)
+    return {"breakpoints": [{"verified": name in CATCHABLE} for name in filters]}
+
+
+def data_info(session: Session, arguments: Arguments) -> Json:
+    """The id holds the bytes, so that it means the same at every stop and in every run."""
+    text, size = arguments.need("name", str), arguments.get("bytes", 0)
+    reference = arguments.get("variablesReference", 0)
+    try:
+        if reference:
+            item, names = member(session, reference, text)
+            text = item.expression or text
+        else:
+            names = _names(session, arguments)
+        if arguments.get("asAddress", False) or (size and text.strip()[:1].isdigit()):
+            start = names.number(text)
+            text = f"u8({start:#x}, {size or 1})"
+        data = watched(text, names.state(text))
+    except DebugError as error:
+        return {"dataId": None, "description": str(error)}
+    id = json.dumps([text, data.register, [[span.start, span.stop] for span in data.spans]])
+    return {"dataId": id, "description": text, "accessTypes": ["write"], "canPersist": False}
+
+
+def set_data(session: Session, arguments: Arguments) -> Json:
+    wanted, data = arguments.parts("breakpoints"), partial(_data, session)
+    return {"breakpoints": session.placing.replace(Data, wanted, data, session.places)}
+
+
+def _data(session: Session, breakpoint: Arguments) -> Data:
+    id = breakpoint.need("dataId", str)
+    if breakpoint.get("accessType", "write") != "write":
+        raise DebugError("only writes can be watched")
+    if not id.startswith("["):
+        return watched(id, _names(session, Arguments({})).state(id))
+    try:
+        text, register, spans = json.loads(id)
+        ranges = tuple(range(start, stop) for start, stop in spans)
+        if not all(0 <= span.start < span.stop < 1 << 32 for span in ranges):
+            raise ValueError(spans)
+    except (ValueError, TypeError, RecursionError):
+        raise DebugError(f"{quoted(id)} did not come from `dataBreakpointInfo`") from None
+    return Data(str(text), str(register), ranges)
+
+
+def _names(session: Session, arguments: Arguments) -> Names:
+    run = session.launch and session.launch.preview
+    if run and not session.threads:
+        source_map = SourceMap(run.program, run.case)
+        return Names(run, source_map, source_map.stack(0))
+    return session.frame(arguments)[1]

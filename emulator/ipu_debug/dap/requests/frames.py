@@ -1,0 +1,53 @@
+"""Where the run stands, and why."""
+
+from __future__ import annotations
+
+from ipu_debug.dap.session import FRAMES, Session
+from ipu_debug.dap.wire import Arguments, Json
+from ipu_debug.errors import DebugError
+
+
+def threads(session: Session, _: Arguments) -> Json:
+    return {"threads": [{"id": id, "name": name} for id, name in session.thread_names().items()]}
+
+
+def stack_trace(session: Session, arguments: Arguments) -> Json:
+    """The bundle, the macro calls and inclusions around it, and then the Python that ran it."""
+    id, places = arguments.get("threadId", 0), session.places
+    if id in session.thread_names() and id not in session.threads and session.threads:
+        return {"stackFrames": [], "totalFrames": 0}
+    thread = session.thread(id)
+    debugger = thread.debugger
+    frames: list[Json] = [
+        {"name": level.name, "line": 0, "column": 0}
+        | (places.of_span(level.span, debugger.source_map) if level.span else {})
+        for level in debugger.stack()
+    ]
+    frames[0]["instructionPointerReference"] = hex(debugger.machine.pc)
+    frames += [
+        {
+            "name": caller.name,
+            "source": places.of_path(caller.path),
+            "line": places.of_line(caller.line),
+            "column": places.first_column,
+            "presentationHint": "subtle",
+        }
+        for caller in debugger.run.callers
+    ]
+    frames = [{"id": thread.id * FRAMES + at, **frame} for at, frame in enumerate(frames[:FRAMES])]
+    first, levels = max(arguments.get("startFrame", 0), 0), max(arguments.get("levels", 0), 0)
+    return {"stackFrames": frames[first:][: levels or None], "totalFrames": len(frames)}
+
+
+def source(session: Session, arguments: Arguments) -> Json:
+    reference = arguments.part("source").get("sourceReference", 0)
+    return {"content": session.places.text(reference or arguments.need("sourceReference", int))}
+
+
+def exception_info(session: Session, arguments: Arguments) -> Json:
+    event = session.stopped_thread(arguments.get("threadId", 0)).debugger.event
+    if not event or event.reason not in ("fault", "mismatch", "break"):
+        raise DebugError("the run did not stop for a fault")
+    fault = event.fault
+    id = " ".join(filter(None, [fault.kind, fault.number])) if fault else event.reason
+    return {"exceptionId": id, "description": event.text, "breakMode": "always"}

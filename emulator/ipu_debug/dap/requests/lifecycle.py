@@ -1,0 +1,67 @@
+"""Starting and ending."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from ipu_debug.breakpoints import CATCHABLE, CAUGHT_BY_DEFAULT
+from ipu_debug.dap.launch import launch_from
+from ipu_debug.dap.places import Places
+from ipu_debug.dap.session import Session
+from ipu_debug.dap.wire import Arguments, Json
+from ipu_debug.errors import DebugError
+
+_SUPPORTS = (
+    *("ConfigurationDoneRequest", "RestartRequest", "TerminateRequest", "StepBack"),
+    *("ConditionalBreakpoints", "HitConditionalBreakpoints", "LogPoints", "FunctionBreakpoints"),
+    *("InstructionBreakpoints", "DataBreakpoints", "DataBreakpointBytes"),
+    *("BreakpointLocationsRequest", "ExceptionInfoRequest", "SteppingGranularity"),
+    *("EvaluateForHovers", "ClipboardContext", "CompletionsRequest", "ValueFormattingOptions"),
+    *("SetVariable", "SetExpression", "ReadMemoryRequest", "WriteMemoryRequest"),
+    "DisassembleRequest",
+)
+
+
+def initialize(session: Session, arguments: Arguments) -> Json:
+    session.places, session.abilities = Places(arguments), arguments
+    session.afterwards(partial(session.client.event, "initialized"))
+    filters = [
+        {"filter": name, "label": label, "default": name in CAUGHT_BY_DEFAULT}
+        for name, label in CATCHABLE.items()
+    ]
+    return {f"supports{name}": True for name in _SUPPORTS} | {"exceptionBreakpointFilters": filters}
+
+
+def launch(session: Session, arguments: Arguments) -> None:
+    if session.launch:
+        raise DebugError("a program has been launched already; use `restart`")
+    _launch(session, arguments)
+
+
+def restart(session: Session, arguments: Arguments) -> None:
+    """From the files as they are now."""
+    if not session.attributes:
+        raise DebugError("no program has been launched")
+    _launch(
+        session, arguments.part("arguments") if "arguments" in arguments else session.attributes
+    )
+
+
+def _launch(session: Session, attributes: Arguments) -> None:
+    prepared = launch_from(attributes.entries)
+    for warning in prepared.warnings:
+        session.client.print(warning)
+    session.attributes = attributes
+    session.afterwards(partial(session.relaunch, prepared))
+
+
+def configuration_done(session: Session, _: Arguments) -> None:
+    session.afterwards(session.configured)
+
+
+def terminate(session: Session, _: Arguments) -> None:
+    session.afterwards(session.terminate)
+
+
+def disconnect(session: Session, _: Arguments) -> None:
+    session.afterwards(session.leave)

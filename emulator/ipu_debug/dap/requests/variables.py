@@ -1,0 +1,181 @@
+"""Looking at values, and changing them."""
+
+from __future__ import annotations
+
+import math
+import re
+from functools import partial
+
+import numpy as np
+
+from ipu_debug import scopes as tree
+from ipu_debug.cells import Cells
+from ipu_debug.dap.requests.memory import reference_to
+from ipu_debug.dap.requests.moves import CONSOLE_COMMANDS
+from ipu_debug.dap.session import Session
+from ipu_debug.dap.wire import Arguments, Json
+from ipu_debug.debugger import Event
+from ipu_debug.errors import DebugError
+from ipu_debug.formatting import text_of
+from ipu_debug.names import Names
+from ipu_debug.scopes import Item
+from ipu_lang.diagnostics import quoted
+
+_MAX_PAGE = 1024
+_COPIED = 4096
+_ASSIGNMENT = re.compile(r"([^=!<>]+)=(?!=)(.*)", re.DOTALL)
+_INDEX = re.compile(r"\[?([0-9]{1,12})\]?")
+
+
+def scopes(session: Session, arguments: Arguments) -> Json:
+    arguments.need("frameId", int)
+    _, names = session.frame(arguments)
+    return {"scopes": [_scope(session, group, names) for group in tree.scopes(names)]}
+
+
+def _scope(session: Session, group: Item, names: Names) -> Json:
+    hint = {"presentationHint": "registers"} if group.name.endswith("registers") else {}
+    reference = _reference(session, group, names)
+    return {"name": group.name, "variablesReference": reference, "expensive": False, **hint}
+
+
+def variables(session: Session, arguments: Arguments) -> Json:
+    parent, names = _item(session, arguments.need("variablesReference", int))
+    wanted, first = arguments.get("filter", ""), max(arguments.get("start", 0), 0)
+    end = first + min(max(arguments.get("count", 0), 0) or _MAX_PAGE, _MAX_PAGE)
+    items = [] if wanted == "indexed" else list(parent.children[first:end])
+    if wanted != "named":
+        items += map(parent.element, range(parent.length)[first:end])
+    return {"variables": [_variable(session, item, names, arguments) for item in items]}
+
+
+def _variable(session: Session, item: Item, names: Names, arguments: Arguments) -> Json:
+    variable = {"name": item.name, **_value(session, item, names, arguments)}
+    if item.expression:
+        variable["evaluateName"] = item.expression
+    if not (isinstance(item.value, Cells) or item.expression == "pc"):
+        variable["presentationHint"] = {"attributes": ["readOnly"]}
+    return variable
+
+
+def evaluate(session: Session, arguments: Arguments) -> Json:
+    text, context = arguments.need("expression", str).strip(), arguments.get("context", "")
+    thread, names = session.frame(arguments)
+    if context == "repl" and text.startswith(":"):
+        command, _, rest = text.partition(" ")
+        if command not in CONSOLE_COMMANDS:
+            raise DebugError(f"the commands are {', '.join(CONSOLE_COMMANDS)}")
+        CONSOLE_COMMANDS[command](session, Arguments({"expression": rest, "threadId": thread.id}))
+        return {"result": "", "variablesReference": 0}
+    if context == "repl" and (match := _ASSIGNMENT.fullmatch(text)):
+        item = _assigned(session, names, match[1].strip(), match[2])
+    else:
+        item = _evaluated(names, text)
+    result = _value(session, item, names, arguments)
+    shown = result.pop("value")
+    return result | {
+        "result": text_of(item.value, shown=_COPIED) if context == "clipboard" else shown
+    }
+
+
+def set_variable(session: Session, arguments: Arguments) -> Json:
+    reference, name = arguments.need("variablesReference", int), arguments.need("name", str)
+    item, names = member(session, reference, name)
+    if not item.expression:
+        raise DebugError(f"{quoted(name)} cannot be set: it is no register or memory")
+    value = arguments.need("value", str)
+    return _value(session, _assigned(session, names, item.expression, value), names, arguments)
+
+
+def set_expression(session: Session, arguments: Arguments) -> Json:
+    target, value = arguments.need("expression", str), arguments.need("value", str)
+    _, names = session.frame(arguments)
+    return _value(session, _assigned(session, names, target, value), names, arguments)
+
+
+def completions(session: Session, arguments: Arguments) -> Json:
+    places, lines = session.places, arguments.need("text", str).split("\n")
+    at = places.line(arguments.get("line", places.first_line)) - 1
+    line = lines[min(max(at, 0), len(lines) - 1)]
+    text = places.text_before(line, arguments.need("column", int))
+    start, words = session.frame(arguments)[1].completions(text)
+    if text.startswith(":") and " " not in text:
+        start, words = 0, [command for command in CONSOLE_COMMANDS if command.startswith(text)]
+    length = places.of_column(text) - places.of_column(text[:start])
+    return {"targets": [{"label": word, "length": length} for word in words]}
+
+
+def lanes(session: Session, arguments: Arguments) -> Json:
+    """The vector registers, for the extension's Lanes panel."""
+    debugger = session.stopped_thread(arguments.get("threadId", 0)).debugger
+    registers = [
+        {
+            "name": name,
+            "type": cells.format.name,
+            "values": [_as_json(number) for number in cells.read()],
+            "changed": debugger.changed(name),
+        }
+        for name, cells in debugger.registers().items()
+        if debugger.machine.place(name).register.holds in ("element", "lane")
+    ]
+    return {"cycle": debugger.machine.cycles, "registers": registers}
+
+
+def _as_json(number: np.integer | np.floating) -> int | float | str:
+    if isinstance(number, np.integer):
+        return int(number)
+    return float(str(number)) if math.isfinite(number) else str(number)
+
+
+def member(session: Session, reference: int, name: str) -> tuple[Item, Names]:
+    """By its name, or by the register or alias in that."""
+    parent, names = _item(session, reference)
+    for item in parent.children:
+        if name in (item.name, item.expression):
+            return item, names
+    if (index := _INDEX.fullmatch(name)) and int(index[1]) < parent.length:
+        return parent.element(int(index[1])), names
+    raise DebugError(f"there is no {quoted(name)} in {quoted(parent.name)}")
+
+
+def _evaluated(names: Names, text: str) -> Item:
+    value = names.evaluate(text)
+    is_simple = isinstance(value, Cells) and " if " not in text
+    return tree.described(names, text, value, text if is_simple else f"({text})")
+
+
+def _assigned(session: Session, names: Names, target: str, value: str) -> Item:
+    thread = session.stopped_thread(session.owner(names).id)
+    machine = thread.debugger.machine
+    before = machine.pc
+    thread.debugger.assign(target, value, names)
+    if machine.pc != before:
+        session.afterwards(partial(session.announce, thread, Event("step")))
+    else:
+        session.afterwards(session.invalidate)
+    return _evaluated(names, target)
+
+
+def _value(session: Session, item: Item, names: Names, arguments: Arguments) -> Json:
+    fields: Json = {"value": item.shown(as_hex=arguments.part("format").get("hex", False))}
+    has_children = item.members or item.length
+    fields["variablesReference"] = _reference(session, item, names) if has_children else 0
+    if item.length:
+        fields["indexedVariables"] = item.length
+    if isinstance(item.value, Cells):
+        fields["type"] = item.value.type
+        if item.length:
+            fields["memoryReference"] = reference_to(item.value)
+    return fields
+
+
+def _reference(session: Session, item: Item, names: Names) -> int:
+    reference = next(session.references)
+    session.items[reference] = item, names
+    return reference
+
+
+def _item(session: Session, reference: int) -> tuple[Item, Names]:
+    if reference not in session.items:
+        raise DebugError(f"there is no variable {reference} at this stop")
+    return session.items[reference]

@@ -1,0 +1,296 @@
+"""The runs of a debuggee as threads, of which at most one moves at a time."""
+
+from __future__ import annotations
+
+import threading
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from queue import Empty, SimpleQueue
+from typing import NoReturn
+
+from ipu_debug.breakpoints import Address, Entry
+from ipu_debug.dap.console import Console
+from ipu_debug.dap.host import Host
+from ipu_debug.dap.launch import Launch
+from ipu_debug.dap.places import Places
+from ipu_debug.dap.placing import Placing
+from ipu_debug.dap.wire import Arguments, Client, Json
+from ipu_debug.debugger import Debugger, Event, Reason, Work
+from ipu_debug.errors import MISTAKES, DebugError, message_of
+from ipu_debug.names import Names
+from ipu_debug.runs import Run
+from ipu_debug.scopes import Item
+from ipu_debug.source_map import SourceMap
+from ipu_emu.stops import Stop
+
+FIRST_THREAD = 1
+FIRST_TILE = 1000
+"""The id of tile 0's thread."""
+FRAMES = 256
+"""A frame's id is its level, plus this many for each of its thread's id."""
+
+_ABANDONED = Stop("interrupt")
+_SECONDS_TO_CLEAN_UP = 1.0
+_REASONS = {
+    "watch": "data breakpoint",
+    "break": "breakpoint",
+    "write": "goto",
+    "fault": "exception",
+    "mismatch": "exception",
+}
+_TARGET_REASONS = {Entry: "function breakpoint", Address: "instruction breakpoint"}
+
+
+@dataclass(frozen=True, eq=False)
+class Thread:
+    id: int
+    debugger: Debugger
+    ending: Future[Stop]
+
+
+@dataclass(frozen=True)
+class _Move:
+    thread: Thread
+    work: Work[Event | None]
+    is_step: bool
+
+
+class Session:
+    """Other threads may call only `post`. While one run is stopped, all are."""
+
+    def __init__(self, client: Client, console: Console, host: Host) -> None:
+        self.client, self.console, self._host = client, console, host
+        self.abilities = Arguments({})
+        """What the client said of itself in `initialize`."""
+        self.places = Places(self.abilities)
+        self.placing = Placing(client)
+        self.attributes: Arguments | None = None
+        self.launch: Launch | None = None
+        self.threads: dict[int, Thread] = {}
+        self.stopped: Thread | None = None
+        self.items: dict[int, tuple[Item, Names]] = {}
+        """By `variablesReference`, until the next move."""
+        self.references = count(1)
+        self._tasks: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self._follow_ups: list[Callable[[], object]] = []
+        self._move: _Move | None = None
+        self._is_configured = self._is_alive = self._is_abandoned = False
+        self._sequel: Callable[[], object] | None = None
+        """What follows the end of an abandoned debuggee, in place of `terminated`."""
+        self._next_entry: Reason | None = None
+        """Why to stop at the start of the next run."""
+        self._announced = {FIRST_THREAD}
+
+    def post(self, task: Callable[[], object]) -> None:
+        self._tasks.put(task)
+        if move := self._move:
+            move.thread.debugger.machine.interrupt()  # it may be waiting for a translation
+
+    def afterwards(self, task: Callable[[], object]) -> None:
+        """Do it once the present request has its response, and before any other."""
+        self._follow_ups.append(task)
+
+    def serve(self) -> NoReturn:
+        while True:
+            try:
+                self._next_task()()
+                while self._follow_ups:
+                    self._follow_ups.pop(0)()
+                self._advance()
+            except Exception:
+                self.client.print(traceback.format_exc(), "stderr")
+
+    def _next_task(self) -> Callable[[], object]:
+        try:
+            return self._tasks.get(block=self._move is None)
+        except Empty:
+            return lambda: None
+
+    # ---- The debuggee's life
+
+    def configured(self) -> None:
+        if not self._is_configured:
+            self._is_configured = True
+            self._start()
+
+    def relaunch(self, launch: Launch) -> None:
+        """Start it once the client is ready, and any earlier one has ended."""
+        self.launch = launch
+        self.placing.launched(launch, self.places)
+        if self.stopped:
+            self.client.event("continued", threadId=self.stopped.id, allThreadsContinued=True)
+        self._abandon(self._start)
+
+    def terminate(self) -> None:
+        self._abandon(partial(self.client.event, "terminated"))
+
+    def _abandon(self, sequel: Callable[[], object]) -> None:
+        if not self._is_alive:
+            sequel()
+            return
+        self._sequel, self._move, self.stopped = sequel, None, None
+        if not self.threads:
+            self._host.interrupt()
+        self._is_abandoned = True
+        for thread in list(self.threads.values()):
+            self._release(thread, _ABANDONED)
+
+    def leave(self) -> None:
+        threading.Timer(_SECONDS_TO_CLEAN_UP, self._host.leave).start()
+        self._abandon(self._host.leave)
+
+    def _start(self) -> None:
+        if launch := self._is_configured and self.launch:
+            self._is_alive, self._is_abandoned = True, False
+            self._next_entry = "entry" if launch.stop_on_entry else None
+            self.placing.forget_hits()
+            front = partial(self._take, launch)
+            self._host.start(launch, front, lambda status: self.post(partial(self._ended, status)))
+
+    def _ended(self, status: int) -> None:
+        sequel, self._is_alive = self._sequel, False
+        self._sequel, self._move, self.stopped = None, None, None
+        for thread in list(self.threads.values()):
+            self._release(thread, _ABANDONED)
+        self.console.catch_up()
+        if sequel:
+            sequel()
+        else:
+            self.client.event("exited", exitCode=status % 256)
+            self.client.event("terminated")
+
+    # ---- Runs
+
+    def _take(self, launch: Launch, run: Run) -> Stop:
+        """On the debuggee's thread."""
+        source_map, ending = launch.matcher.source_map(run, self.placing.files), Future[Stop]()
+        self._tasks.put(partial(self._arrived, run, source_map, ending))
+        return ending.result()
+
+    def _arrived(self, run: Run, source_map: SourceMap, ending: Future[Stop]) -> None:
+        if self._is_abandoned or not self._is_alive:
+            ending.set_result(_ABANDONED)
+            return
+        first = FIRST_THREAD if run.tile is None else FIRST_TILE + run.tile
+        id = next(number for number in count(first) if number not in self.threads)
+        debugger = Debugger(run, self.placing.breakpoints, self._log, source_map)
+        self.threads[id] = Thread(id, debugger, ending)
+        if id not in self._announced:
+            self._announced.add(id)
+            self.client.event("thread", reason="started", threadId=id)
+        self.placing.met(source_map, self.places)
+        self._go_on()
+
+    def _release(self, thread: Thread, stop: Stop) -> None:
+        del self.threads[thread.id]
+        self.items.clear()
+        thread.debugger.close()
+        thread.ending.set_result(stop)
+
+    def _go_on(self) -> None:
+        """Give a waiting run its turn, unless one has it."""
+        thread = next(iter(self.threads.values()), None)
+        if thread is None or self._move or self.stopped:
+            return
+        if self._next_entry:
+            self._show(thread, thread.debugger.stopped(Event(self._next_entry)))
+        else:
+            self.move(thread, thread.debugger.resume())
+
+    def _log(self, line: str) -> None:
+        self.console.catch_up()
+        self.client.print(line)
+
+    def thread_names(self) -> dict[int, str]:
+        return {id: _thread_name(id) for id in sorted(self._announced)}
+
+    # ---- Moving
+
+    def move(self, thread: Thread, work: Work[Event | None], *, is_step: bool = False) -> None:
+        """A step past the end of a run leads to the start of the next."""
+        self.items.clear()
+        self._move, self.stopped = _Move(thread, work, is_step), None
+
+    def pause(self) -> None:
+        if move := self._move:
+            self._show(move.thread, move.thread.debugger.stopped(Event("pause")))
+        elif not self.stopped:
+            self._next_entry = "pause"
+
+    def _advance(self) -> None:
+        if (move := self._move) is None:
+            return
+        try:
+            next(move.work)
+        except StopIteration as end:
+            self._move = None
+            if end.value:
+                self._show(move.thread, end.value)
+            else:
+                self._next_entry = "step" if move.is_step else None
+                self._release(move.thread, move.thread.debugger.outcome or _ABANDONED)
+                self._go_on()
+        except Exception as error:
+            self._move = None
+            text = message_of(error) if isinstance(error, MISTAKES) else traceback.format_exc()
+            self._show(move.thread, move.thread.debugger.stopped(Event("pause", text)))
+
+    def _show(self, thread: Thread, event: Event) -> None:
+        self._move, self.stopped, self._next_entry = None, thread, None
+        self.console.catch_up()
+        if event.text:
+            self.client.print(event.text, "stderr" if event.fault else "console")
+        self.announce(thread, event)
+
+    def announce(self, thread: Thread, event: Event) -> None:
+        reason = _REASONS.get(event.reason, event.reason)
+        body: Json = {"text": event.text} if event.text else {}
+        if event.breakpoints:
+            reason = _TARGET_REASONS.get(type(event.breakpoints[0].target), reason)
+            body["hitBreakpointIds"] = [breakpoint.id for breakpoint in event.breakpoints]
+        cause = event.fault.kind if event.fault else event.reason
+        description = f"Paused at cycle {thread.debugger.machine.cycles}: {cause}"
+        body |= {"description": description, "allThreadsStopped": True}
+        self.client.event("stopped", reason=reason, threadId=thread.id, **body)
+
+    def invalidate(self) -> None:
+        """After an edit, on which other values may depend."""
+        if self.abilities.entries.get("supportsInvalidatedEvent"):
+            self.client.event("invalidated", areas=["variables"])
+
+    # ---- What a request is about
+
+    def thread(self, id: int = 0, *, or_current: bool = False) -> Thread:
+        """By default, the one that is stopped or moving."""
+        current = self.stopped or (self._move and self._move.thread)
+        if id and id not in self._announced:
+            raise DebugError(f"there is no thread {id}")
+        if thread := self.threads.get(id) or (current if or_current or not id else None):
+            return thread
+        raise DebugError(f"{_thread_name(id)} is idle" if current else "no program is running")
+
+    def stopped_thread(self, id: int = 0) -> Thread:
+        thread = self.thread(id)
+        if not self.stopped:
+            raise DebugError("the program is running; pause it first")
+        return thread
+
+    def frame(self, arguments: Arguments) -> tuple[Thread, Names]:
+        id, level = divmod(frame := arguments.get("frameId", 0), FRAMES)
+        thread = self.threads.get(id) if frame else self.thread()
+        if not thread or level >= len(thread.debugger.stack()) + len(thread.debugger.run.callers):
+            raise DebugError(f"there is no frame {frame}")
+        return thread, thread.debugger.names(level)
+
+    def owner(self, names: Names) -> Thread:
+        return next(t for t in self.threads.values() if t.debugger.run is names.run)
+
+
+def _thread_name(id: int) -> str:
+    if id >= FIRST_TILE:
+        return f"tile {id - FIRST_TILE}"
+    return "IPU" if id == FIRST_THREAD else f"IPU {id}"
