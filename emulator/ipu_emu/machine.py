@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from ipu_lang.isa.cycle import HALT, Semantics, Setup, semantics
 from ipu_lang.isa.state import Mode, Place, Storage
 from ipu_lang.isa.values import Value
 from ipu_lang.program import Program
+
+if TYPE_CHECKING:
+    from ipu_emu.checking import Checker
 
 _WORD = 0xFFFF_FFFF
 _PROGRAMS_KEPT = 64
@@ -55,6 +58,9 @@ class Machine:
         """Completed so far. The host may set it."""
         self.records_pages = False
         """Whether `take_written_pages` has anything to tell."""
+        self.checker: Checker | None = None
+        self.loaded: set[tuple[int, int]] = set()
+        """Where each `write` started and ended, until a checker takes note."""
         self._pc, self._halted, self._interrupted = 0, False, False
         self._setup = Setup(revision, revision.default_mode)
         self._earlier_counts: Counter[str] = Counter()
@@ -158,6 +164,7 @@ class Machine:
         """Copy bytes or an array to XMEM. Raises `ValueError`, with nothing written."""
         raw = data.tobytes() if isinstance(data, np.ndarray | memoryview) else data
         self.xmem[self._span(address, len(raw))] = raw if isinstance(raw, bytearray) else bytes(raw)
+        self.loaded.add((address, address + len(raw)))
 
     def _span(self, address: int, size: int) -> slice:
         if address < 0 or size < 0 or address + size > len(self.xmem):
@@ -290,6 +297,8 @@ class Machine:
             np.asarray(self.runs)[pc:last] += 1
             self._advance(last, last - pc)
             return None
+        if self.checker and self.checker.review() and stops.findings:
+            return Stop("finding")
         written = written_by(self, bundle, stops.watches)
         self._advance(*self._engines(NO_STOPS).interpreter.run(pc, 1))
         return Stop("watch", watches=written, writer=pc) if written else None
@@ -323,7 +332,8 @@ class Machine:
         return pages
 
     def _engines(self, stops: Stops) -> Tiers:
-        hooks = Hooks(bool(stops), self.records_pages, stops.conditions)
+        instrument = self.checker.instrument if self.checker else None
+        hooks = Hooks(bool(stops), self.records_pages, stops.conditions, instrument)
         code = Code(self.setup, self.words, hooks)
         if stops and self._armed != (stops, code):
             arm(self, stops)

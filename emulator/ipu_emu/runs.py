@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ipu_emu import driver
 from ipu_emu.faults import Fault
@@ -14,6 +14,9 @@ from ipu_emu.machine import Machine
 from ipu_lang.program import Program
 from ipu_lang.source import StrPath
 
+if TYPE_CHECKING:
+    from ipu_emu.checking import Finding
+
 
 @dataclass(frozen=True)
 class Result:
@@ -21,6 +24,8 @@ class Result:
     """Those that were completed, so not the one that faulted."""
     fault: Fault | None
     state: IpuState
+    findings: tuple[Finding, ...] = ()
+    """Those of the run-time checks, if they were on."""
 
 
 def run(
@@ -32,6 +37,7 @@ def run(
     max_cycles: int = 10**9,
     engine: str = "auto",
     xmem_meta: Mapping[int, int] | None = None,
+    check: bool = False,
     **options: object,
 ) -> Result:
     """Run a program, or the file of one, on a new machine. A fault is returned, not raised.
@@ -52,6 +58,10 @@ def run(
         state.xmem.write_address(address, data)
     for row, value in (xmem_meta or {}).items():
         state.set_row_meta(int(row), value)
+    if check:
+        from ipu_emu.checking import check_next_run
+
+        check_next_run(machine)
     return run_state(state, max_cycles)
 
 
@@ -68,4 +78,6 @@ def run_state(state: IpuState, max_cycles: int, default: driver.Driver = Machine
     stats = state.stats
     if fault is None:
         stats.total_cycles = machine.cycles
-    return Result(machine.cycles, fault, state)
+    return Result(
+        machine.cycles, fault, state, tuple(machine.checker.findings if machine.checker else ())
+    )

@@ -39,6 +39,8 @@ class Stops:
     """Stop before a bundle whose `break` instruction fires."""
     watches: tuple[Watch, ...] = ()
     """Stop after a bundle that writes any of these, even with the value that it had."""
+    findings: bool = False
+    """Stop before a bundle in which the machine's checker finds something."""
     conditions: tuple[tuple[int, Value], ...] = ()
     """Stop before the bundle at an address if a truth about the state holds.
 
@@ -59,7 +61,7 @@ NO_STOPS = Stops()
 
 @dataclass(frozen=True)
 class Stop:
-    reason: Literal["halted", "limit", "fault", "address", "break", "watch", "interrupt"]
+    reason: Literal["halted", "limit", "fault", "address", "break", "watch", "finding", "interrupt"]
     fault: Fault | None = None
     watches: tuple[Watch, ...] = ()
     """Those that were written."""
@@ -90,9 +92,9 @@ def written_by(
 ) -> tuple[Watch, ...]:
     """The watches that a bundle would write if it ran now."""
     candidates = [w for w in bundle.writes if any(watch.is_hit(w, None) for watch in watches)]
-    outcomes = [(write, *machine.evaluate(write.when, write.start)) for write in candidates]
+    outcomes = {write: machine.evaluate(write.when, write.start) for write in candidates}.items()
     return tuple(
         watch
         for watch in watches
-        if any(happens and watch.is_hit(write, start) for write, happens, start in outcomes)
+        if any(happens and watch.is_hit(write, start) for write, (happens, start) in outcomes)
     )

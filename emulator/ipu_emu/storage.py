@@ -13,6 +13,9 @@ from ipu_lang.isa.state import Storage
 
 Buffer = bytearray | mmap.mmap
 
+_MEMORY_SIZE = 1 << 15
+"""No register is as large, and no memory is smaller."""
+
 
 class State:
     """Buffers by storage name. Each is made when it is first used, and never moves."""
@@ -20,7 +23,6 @@ class State:
     def __init__(self, revision: Revision) -> None:
         self.buffers: dict[str, Buffer] = {}
         self._resets = {register.name: register.reset for register in revision.registers}
-        self._memories = {register.name for register in revision.registers if register.memory}
         self._arrays: dict[Storage, NDArray[Any]] = {}
         self._scalars: dict[Storage, memoryview] = {}
         self.runs = memoryview(bytearray(8 * revision.capacity)).cast("q")
@@ -35,7 +37,7 @@ class State:
             # The system gives a mapping its pages only as they are touched.
             self.buffers[storage.name] = (
                 mmap.mmap(-1, storage.size, access=mmap.ACCESS_COPY)
-                if storage.name in self._memories
+                if storage.size >= _MEMORY_SIZE
                 else bytearray(self.at_reset(storage.name, storage.size))
             )
         return self.buffers[storage.name]

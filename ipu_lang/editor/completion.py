@@ -19,7 +19,7 @@ from ipu_lang.isa.manual import describe
 from ipu_lang.isa.operands import Operand, OperandType, parse_number, spelling
 from ipu_lang.isa.revision import Instruction
 from ipu_lang.isa.state import Place
-from ipu_lang.lints import RULES
+from ipu_lang.lints import IGNORABLE
 from ipu_lang.project import TemplateObject
 from ipu_lang.source import Span
 from ipu_lang.templates.sandbox import Sandbox
@@ -229,6 +229,6 @@ def _in_comment(line: Span) -> Completions:
     directive = _DIRECTIVE.search(line.text)
     if directive is None:
         return Completions(line.source.span(line.end), [])
-    names = sorted(REVISIONS if directive[1] else RULES)
+    names = sorted(REVISIONS if directive[1] else IGNORABLE)
     typed = line.source.span(line.start + directive.start(2), line.end)
     return Completions(typed, [Completion(name, "keyword") for name in names])

@@ -83,6 +83,8 @@ class Write:
     """Whether some of `place` may keep its contents."""
     listed_to_end: bool = False
     """Whether a commit trace lists the elements that follow it too."""
+    lanes: Value | None = None
+    """Those that are written, if not all. In the others, `value` is what the place held."""
 
     @property
     def count(self) -> int:
@@ -239,12 +241,13 @@ class Cycle:
             value = signed(value, width) if contents.kind.is_signed else value & (1 << width) - 1
         covers = max(value.lanes, 1) == (place.count or contents.lanes)
         partial = not covers or when.constant is not True
+        lanes = when if when.lanes else None
         if when.lanes:
             value, when = blend(when, value, part(contents, start, value.lanes)), TRUE
         self._refuse_second_write(place)
         storage = place.register.storage(self.mode)
         self.result.writes.append(
-            Write(self._slot, place, storage, start, value, when, partial, listed_to_end)
+            Write(self._slot, place, storage, start, value, when, partial, listed_to_end, lanes)
         )
         if when.constant is not True:
             value = select(when, value, element(contents, start))

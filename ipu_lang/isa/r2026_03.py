@@ -55,8 +55,10 @@ CR = register_file(
     "cr", 16, "A constant that only the host can write. `cr15` holds the mode.", host_only=True
 )
 MEM_BYPASS = Register("mem_bypass", "A third multiplier input, like `r0`.", "element", LANES)
-R_MASK = Register("r_mask", "Eight masks of 128 bits. A set bit turns its lane off.", U8, LANES)
-AAQ = register_file("aaq", 4, "A result of `agg`.")
+R_MASK = Register(
+    "r_mask", "Eight masks of 128 bits. A set bit turns its lane off.", U8, LANES, settled=True
+)
+AAQ = register_file("aaq", 4, "A result of `agg`.", settled=True)
 AAQ_RESULT = Register("aaq_result", "The 128 bytes that `aaq` produces.", "element", LANES)
 XMEM = xmem(2 << 20)
 

@@ -56,7 +56,12 @@ CR = register_file(
     host_only=True,
 )
 R_MASK = Register(
-    "r_mask", "Eight masks of 128 bits. A set bit keeps its lane.", U8, LANES, reset=b"\xff" * LANES
+    "r_mask",
+    "Eight masks of 128 bits. A set bit keeps its lane.",
+    U8,
+    LANES,
+    reset=b"\xff" * LANES,
+    settled=True,
 )
 POST_AAQ = Register("post_aaq_reg", "The 512 bytes of the latest activation.", "element", size=512)
 XMEM = datapath.xmem(8 << 20)

@@ -150,6 +150,7 @@ ISA = Revision(
     retired={
         **before.ISA.retired,
         **{old: Retired(new) for old, new in PLAIN_RENAMES.items()},
+        **{f"{b}.U": Retired(f"{b}.S", "it is signed") for b in ("BLT", "BGE", "BGT", "BLE")},
         **dict.fromkeys(("STR_ACC_REG", "ST.ACC"), Retired("ACTIVATE.EXACT", _STORES)),
         **dict.fromkeys(
             ("STR_POST_AAQ_REG", "ST.AAQ", "XMEM.STORE_AAQ_RESULT", "AAQ"),

@@ -97,6 +97,17 @@ class Register:
     memory: bool = False
     host_only: bool = False
     """No instruction writes it."""
+    settled: bool = False
+    """It takes data from XMEM or from lanes, yet programs may count on its value at reset."""
+
+    @property
+    def starts_undefined(self) -> bool:
+        return not isinstance(self.holds, Kind)
+
+    @property
+    def holds_data(self) -> bool:
+        """Whether something undefined can get into it, and on from it into a result."""
+        return self.starts_undefined or self.settled
 
     def storage(self, mode: Mode) -> Storage:
         kind = self.holds if isinstance(self.holds, Kind) else getattr(mode, self.holds)

@@ -32,9 +32,10 @@ from ipu_lang.lints import (
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.error_kinds import ERROR_KINDS
 from ipu_lang.lints.rule import Rule, Topic
+from ipu_lang.lints.run_time import RUN_TIME_CHECKS
 from ipu_lang.project import check_case
 
-__all__ = ["RULES", "TOPICS", "Rule", "Topic", "diagnose"]
+__all__ = ["IGNORABLE", "RULES", "TOPICS", "Rule", "Topic", "diagnose"]
 
 _CHECKED = (
     *(lr_conflict, certain_fault),
@@ -45,14 +46,16 @@ _CHECKED = (
 )
 
 RULES: Mapping[str, Rule] = {m.RULE.code: m.RULE for m in (*_CHECKED, undefined_name, ignores)}
-TOPICS: Mapping[str, Topic] = {**RULES, **ERROR_KINDS}
+IGNORABLE: Mapping[str, Topic] = {**RULES, **RUN_TIME_CHECKS}
+TOPICS: Mapping[str, Topic] = {**IGNORABLE, **ERROR_KINDS}
 """Every code that a diagnostic can have."""
 
 
 def diagnose(analysis: Analysis) -> list[Diagnostic]:
     """The analysis's own diagnostics and those of the lints, less what the author ignores."""
     ignored = ignores.Ignores(analysis)
-    found = (*analysis.diagnostics, *_of_case(analysis), *_lint(analysis), *ignored.unknown(RULES))
+    found = [*analysis.diagnostics, *_of_case(analysis), *_lint(analysis)]
+    found += ignored.unknown(IGNORABLE)
     return merged(d for d in found if d.code not in RULES or not ignored.covers(d))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from ipu_lang.lints import RULES, Topic
 from ipu_lang.lints.error_kinds import ERROR_KINDS
+from ipu_lang.lints.run_time import RUN_TIME_CHECKS
 
 _OPENING = """\
 <!-- docs/generate.py writes this page, from the files in ipu_lang/lints/. -->
@@ -38,6 +39,15 @@ those too, and `--unsafe-fixes` applies them.
   bundle, a `BREAK`. The editor shows timing as inlay hints instead.
 - While a source has errors, lints that follow paths wait for them to be fixed.
 
+## Checking a run
+
+Some mistakes depend on the CRs and on what the host loads. `ipu run --check` finds those by
+following which lanes and bytes are defined, on either engine, and ends with status 1 if it finds
+one. `ipu test` and `ipu debug` take the same flag; a case or a launch takes `check = true`; and
+`ipu_emu.run(..., check=True)` fills `result.findings`. A finding does not stop or change the run,
+and each bundle reports each kind once. LRs, CRs and masks count as defined at reset, and so does a
+product with a CR that holds zero. The checks are switched off as lints are.
+
 ## Switching a lint off
 
 ```jinja
@@ -59,7 +69,11 @@ ignore = ["missing-halt"]
 
 
 def rules_page() -> str:
-    groups = {"Lints": RULES.values(), "Errors of the assembler": ERROR_KINDS.values()}
+    groups = {
+        "Lints": RULES.values(),
+        "Run-time checks": RUN_TIME_CHECKS.values(),
+        "Errors of the assembler": ERROR_KINDS.values(),
+    }
     sections = [f"## {title}\n\n{_index(topics)}" for title, topics in groups.items()]
     entries = [f"### {t.code}\n\n{t.doc}" for topics in groups.values() for t in topics]
     return "\n\n".join([_OPENING.rstrip(), *sections, "## Reference", *entries]) + "\n"

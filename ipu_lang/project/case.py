@@ -53,6 +53,8 @@ class Case:
     args: Mapping[str, object] = field(default_factory=dict)
     """The harness's keyword arguments as written; paths among them start at `folder`."""
     max_cycles: int | None = None
+    check: bool = False
+    """Whether the run-time checks are on."""
     folder: Path | None = None
     """The folder of the file that defines the case, else the caller's."""
     notes: tuple[str, ...] = ()

@@ -205,6 +205,12 @@ def _text(value: object, _: Place) -> str:
     return value
 
 
+def _flag(value: object, _: Place) -> bool:
+    if not isinstance(value, bool):
+        raise wrong("true or false", value)
+    return value
+
+
 def _path(value: object, at: Place) -> Path:
     text = _text(os.fspath(value) if isinstance(value, os.PathLike) else value, at)
     if re.search("[\x00-\x1f]", text):
@@ -227,6 +233,7 @@ def _plain(value: object, at: Place) -> object:
 
 TEXT = Kind({"type": "string", "minLength": 1}, _text)
 PATH = Kind({"type": "string", "minLength": 1}, _path)
+FLAG = Kind({"type": "boolean"}, _flag)
 ANY = Kind({}, lambda value, _: value)
 PLAIN = Kind({}, _plain)
 NAME = matching("[A-Za-z_][A-Za-z0-9_]*", "a name of letters, digits and `_`")

@@ -1,3 +1,4 @@
+import gc
 import subprocess
 import sys
 import threading
@@ -162,3 +163,13 @@ ipu_emu.run(ipu_lang.assemble(source), engine="native")
     assert run.stdout.split() == ["120002", "120003"]
     assert run.stderr.count("interpreting instead") == 1
     assert "EngineError: the native engine cannot be used" in run.stderr
+
+
+def test_a_translation_survives_the_cycle_collector():
+    for _ in range(3):
+        machine = machine_for(COUNTS, "native", cr2=9)
+        assert machine.run(99).reason == "halted"
+        machine.itself = machine
+        tiers.forget_translations()
+        del machine
+        gc.collect()

@@ -4,10 +4,13 @@ import pytest
 
 import ipu_lang
 from ipu_lang.lints import RULES, TOPICS
+from ipu_lang.lints.run_time import RUN_TIME_CHECKS
 from tests.annotated import clean
 
+STATIC = {code: topic for code, topic in TOPICS.items() if code not in RUN_TIME_CHECKS}
 
-@pytest.mark.parametrize("topic", TOPICS.values(), ids=list(TOPICS))
+
+@pytest.mark.parametrize("topic", STATIC.values(), ids=list(STATIC))
 def test_the_example_gets_this_diagnostic_alone(topic):
     found = ipu_lang.check(clean(topic.example))
     assert {(d.code, d.severity) for d in found} == {(topic.code, topic.severity)}

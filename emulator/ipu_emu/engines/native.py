@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
+import weakref
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
@@ -28,13 +29,15 @@ class Translation:
         target = _target_machine()
         for name in source.libm:
             llvm.add_symbol(f"libm.{name}", _libm_address(name))
-        self._context = llvm.create_context()
-        module = llvm.parse_assembly(source.text, self._context)
+        context = llvm.create_context()
+        module = llvm.parse_assembly(source.text, context)
         module.triple, module.data_layout = target.triple, str(target.target_data)
         _optimize(module, target)
-        self._engine = llvm.create_mcjit_compiler(module, target)
-        self._engine.finalize_object()
-        self.function = _Function(self._engine.get_function_address("run"))
+        engine = llvm.create_mcjit_compiler(module, target)
+        # As attributes, the cycle collector could close the context first, which is a crash.
+        weakref.finalize(self, _close, engine, context).atexit = False
+        engine.finalize_object()
+        self.function = _Function(engine.get_function_address("run"))
 
 
 class Native:
@@ -53,6 +56,11 @@ class Native:
         io[0], io[1] = pc, budget
         self.translation.function(self._buffers, self._runs, io)
         return io[0], budget - io[1]
+
+
+def _close(*resources: Any) -> None:
+    for resource in resources:
+        resource.close()
 
 
 def _optimize(module: Any, target: Any) -> None:

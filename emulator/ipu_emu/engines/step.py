@@ -7,10 +7,10 @@ stores, on storage that no instruction can see, so they cost nothing when they a
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from ipu_lang.isa.cycle import Semantics, Setup, semantics
 from ipu_lang.isa.state import Storage
@@ -33,10 +33,19 @@ def page_table(memory: Storage) -> Storage:
     return Storage(f"hook:pages:{memory.name}", U8, memory.size >> PAGE_BITS)
 
 
+class Additions(Protocol):
+    @property
+    def guards(self) -> tuple[Value, ...]: ...
+    @property
+    def stores(self) -> tuple[Store, ...]: ...
+
+
 class Hooks(NamedTuple):
     stopping: bool = False
     recording: bool = False
     conditions: tuple[tuple[int, Value], ...] = ()
+    instrument: Callable[[Setup, int, int], Additions] | None = None
+    """From a word and its address to more work for that bundle."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +85,8 @@ class Step:
 def step_for(setup: Setup, word: int, address: int, hooks: Hooks) -> Step:
     if hooks.conditions:
         hooks = hooks._replace(conditions=tuple(c for c in hooks.conditions if c[0] == address))
-    # Without stops a bundle means the same wherever it stands.
-    return _step(setup, word, address if hooks.stopping else 0, hooks)
+    # Without these a bundle means the same wherever it stands.
+    return _step(setup, word, address if hooks.stopping or hooks.instrument else 0, hooks)
 
 
 @lru_cache(maxsize=4096)
@@ -88,6 +97,10 @@ def _step(setup: Setup, word: int, address: int, hooks: Hooks) -> Step:
     if hooks.stopping:
         guards += _stop_guards(setup, bundle, address)
         guards += (~truth for _, truth in hooks.conditions)
+    if hooks.instrument:
+        additions = hooks.instrument(setup, word, address)
+        guards += additions.guards
+        stores += additions.stores
     if hooks.recording:
         for storage, first, last in _memory_writes(bundle):
             stores += [

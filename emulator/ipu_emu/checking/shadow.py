@@ -1,0 +1,178 @@
+"""For each value of a bundle, its shadow: a tag per lane, which is 0 where the lane is defined.
+
+A tag names the undefined element that the lane came from. Where several meet, the greatest wins.
+Only the vocabulary is known here, so a new instruction is checked without a line more.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import reduce
+from typing import NamedTuple
+
+from ipu_emu.engines.step import contents
+from ipu_lang.isa.cycle import Semantics
+from ipu_lang.isa.state import Storage
+from ipu_lang.isa.values import (
+    BOOL,
+    INT,
+    MASK,
+    Op,
+    Value,
+    all_of,
+    concat,
+    const,
+    either,
+    element,
+    greatest,
+    insert,
+    maximum,
+    part,
+    select,
+    shuffle,
+    splat,
+)
+
+_SOURCE_BITS = 16
+_LOAD = 1 << _SOURCE_BITS - 1
+
+Tags = tuple[Value, ...]
+"""Tags that are yet to be joined. Keeping them apart shows which a value already has."""
+
+
+class Source(NamedTuple):
+    """What a tag says: an element of a register at reset, or of a memory that a bundle loaded."""
+
+    element: int
+    register: int | None = None
+    """Its index among the revision's."""
+    load: int | None = None
+    """The address of the bundle."""
+
+    @property
+    def tag(self) -> int:
+        code = _LOAD + self.load if self.load is not None else 1 + (self.register or 0)
+        return self.element << _SOURCE_BITS | code
+
+    @classmethod
+    def of(cls, tag: int) -> Source:
+        index, code = divmod(tag, 1 << _SOURCE_BITS)
+        return cls(index, load=code - _LOAD) if code >= _LOAD else cls(index, register=code - 1)
+
+
+class Shadow:
+    """The shadows of one bundle's values."""
+
+    def __init__(
+        self,
+        bundle: Semantics,
+        address: int,
+        registers: Mapping[Storage, Storage],
+        uses: Mapping[Storage, Storage],
+    ) -> None:
+        """`registers` have their tags in a storage. Of a memory, `uses` is 0 where unwritten."""
+        self._address, self._registers, self._uses = address, registers, uses
+        self._enabled = {w.value: w.lanes for w in bundle.writes if w.lanes is not None}
+        self._tags: dict[Value, Tags] = {}
+        self._joined: dict[Tags, Value] = {}
+
+    def __call__(self, value: Value) -> Value:
+        """As many tags as `value` has lanes."""
+        tags = self._join(self.tags(value))
+        return splat(tags, INT, value.lanes) if value.lanes and not tags.lanes else tags
+
+    def tags(self, value: Value) -> Tags:
+        """Empty if the value is defined whatever the state."""
+        if value not in self._tags:
+            tags = self._derive(value)
+            if tags and value in self._enabled:
+                # The lanes that a write turns off are padding, and nobody minds what they hold.
+                tags = (self._unless(~self._enabled[value], tags, value.lanes),)
+            self._tags[value] = tags
+        return self._tags[value]
+
+    def _join(self, tags: Tags) -> Value:
+        if tags not in self._joined:
+            self._joined[tags] = reduce(maximum, tags) if tags else const(0)
+        return self._joined[tags]
+
+    def _derive(self, value: Value) -> Tags:
+        op, args = value.op, value.args
+        if op is Op.STATE:
+            return (contents(self._registers[value.attr]),) if value.attr in self._registers else ()
+        if op in (Op.SLICE, Op.ELEMENT) and args[0].op is Op.STATE and args[0].attr in self._uses:
+            return (self._loaded(contents(self._uses[args[0].attr]), args[1], value.lanes),)
+        every = _union(*map(self.tags, args))
+        if not every:
+            return ()
+        match op:
+            case Op.SELECT | Op.EITHER:
+                return self._chosen(value)
+            case Op.MUL if factor := [a for a in args if not a.lanes and not self.tags(a)]:
+                # Multiplying by a CR that holds 0 is the way to clear lanes.
+                return (self._unless(factor[0].eq(0), every, value.lanes),)
+            case Op.AND | Op.OR if value.kind is BOOL:
+                return (self._unless(self._decided(value), every, value.lanes),)
+            case Op.SUM | Op.GREATEST | Op.ANY | Op.ALL:
+                return (greatest(self(args[0])),)
+            case Op.BITCAST if value.kind is MASK:
+                return (greatest(self(args[0])),)
+            case Op.BITCAST if args[0].lanes not in (0, value.lanes):
+                return _regrouped(self(args[0]), value.lanes)
+            case Op.ELEMENT:
+                return (element(self(args[0]), args[1]),)
+            case Op.SLICE:
+                return (part(self(args[0]), args[1], value.lanes),)
+            case Op.INSERT:
+                return (insert(self(args[0]), args[1], self(args[2])),)
+            case Op.CONCAT:
+                return (concat(self(args[0]), self(args[1])),)
+            case Op.SHUFFLE:
+                return (shuffle(self(args[0]), value.attr),)
+        return every
+
+    def _loaded(self, uses: Value, start: Value, lanes: int) -> Value:
+        first = (start << _SOURCE_BITS) + Source(0, load=self._address).tag
+        if not lanes:
+            return select(element(uses, start).eq(0), first, 0)
+        written = part(uses, start, lanes).ne(0)
+        tags = const([lane << _SOURCE_BITS for lane in range(lanes)]) + first
+        return either(all_of(written), splat(0, INT, lanes), select(written, 0, tags))
+
+    def _chosen(self, value: Value) -> Tags:
+        condition, a, b = value.args
+        # The condition of an `either` only picks the cheaper of two ways to one result.
+        deciding = self.tags(condition) if value.op is Op.SELECT else ()
+        if set(self.tags(a) + self.tags(b)) <= set(deciding) or self.tags(a) == self.tags(b):
+            return _union(deciding, self.tags(a))
+        choose = select if value.op is Op.SELECT else either
+        sides = (self._spread(self.tags(side), value.lanes) for side in (a, b))
+        return _union(deciding, (choose(condition, *sides),))
+
+    def _decided(self, value: Value) -> Value:
+        """Where a defined side of an `and` or an `or` makes the other one irrelevant."""
+        a, b = (
+            (~side if value.op is Op.AND else side) & self._join(self.tags(side)).eq(0)
+            for side in value.args
+        )
+        return a | b
+
+    def _unless(self, condition: Value, tags: Tags, lanes: int) -> Value:
+        choose = select if condition.lanes else either
+        return choose(~condition, self._spread(tags, lanes), self._spread((), lanes))
+
+    def _spread(self, tags: Tags, lanes: int) -> Value:
+        joined = self._join(tags)
+        return splat(joined, INT, lanes) if lanes and not joined.lanes else joined
+
+
+def _union(*groups: Tags) -> Tags:
+    return tuple(dict.fromkeys(tag for group in groups for tag in group))
+
+
+def _regrouped(tags: Value, lanes: int) -> Tags:
+    """The tags of the same bytes, cut into another number of lanes."""
+    if lanes > tags.lanes:
+        return (shuffle(tags, [lane * tags.lanes // lanes for lane in range(lanes)]),)
+    step = tags.lanes // lanes
+    return tuple(shuffle(tags, range(first, tags.lanes, step)) for first in range(step))
