@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from ipu_cli import report
 from ipu_cli.report import Finding
 from ipu_emu.cases import Outcome, Store, Verdict, last_stores
-from ipu_emu.cases.data_files import NOWHERE
 from ipu_lang.diagnostics import Diagnostic
+from ipu_lang.source import NOWHERE
 
 
 def findings(outcome: Outcome, engine: str = "auto") -> list[Finding]:

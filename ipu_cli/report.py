@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import click
 
 from ipu_lang.diagnostics import Diagnostic
-from ipu_lang.source import Source, Span, StrPath
+from ipu_lang.source import NOWHERE, Span, StrPath
 
 if TYPE_CHECKING:
     from ipu_emu.faults import Fault
@@ -73,7 +73,7 @@ def render_fault(fault: Fault) -> str:
 def fault_finding(fault: Fault) -> Finding:
     origin = fault.origin
     code = f"{fault.kind} {fault.number}" if fault.number else fault.kind
-    span, related = (origin.span, origin.related) if origin else (Source("").span(0), ())
+    span, related = (origin.span, origin.related) if origin else (NOWHERE, ())
     doing = f", in `{fault.instruction}`" if fault.instruction else ""
     return Finding(
         Diagnostic(code, fault.problem, span, fault.values, related=related),

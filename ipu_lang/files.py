@@ -99,21 +99,29 @@ def write_whole(path: StrPath, data: bytes | bytearray | memoryview | str) -> No
 def replacing(path: StrPath) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block ends well. Raises `OSError`."""
     target = Path(path)
-    if target.exists() and not target.is_file():
-        with target.open("wb") as file:  # a device or a pipe cannot be replaced
+    if target.exists() and not target.is_file():  # a device or a pipe cannot be replaced
+        with _blaming(path, target), target.open("wb") as file:
             yield file
         return
     target = target.resolve()
     temporary = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}")
+    with _blaming(path, temporary):
+        try:
+            with temporary.open("xb") as file:
+                yield file
+            if target.exists():
+                shutil.copymode(target, temporary)
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def _blaming(path: StrPath, written: Path) -> Iterator[None]:
+    """A failed write names no file, or one that the user has never heard of."""
     try:
-        with temporary.open("xb") as file:
-            yield file
-        if target.exists():
-            shutil.copymode(target, temporary)
-        temporary.replace(target)
+        yield
     except OSError as error:
-        if error.filename in (None, os.fspath(temporary)):
+        if error.filename in (None, os.fspath(written)):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         raise
-    finally:
-        temporary.unlink(missing_ok=True)

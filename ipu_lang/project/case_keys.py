@@ -150,7 +150,7 @@ def _regions(
             fields.setdefault("format", default)
         if old := replaced_region(earlier, entry):
             # A new file need not have the shape of the one that it replaces.
-            region = replace(replace(old, shape=None), **fields)
+            region = replace(replace(old, shape=None), **fields, span=at.value)
             regions[earlier.index(old)] = region
         elif "address" in fields:
             region = Region(**{"name": fields["file"].stem, **fields}, span=at.value)

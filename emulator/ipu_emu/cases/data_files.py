@@ -14,12 +14,9 @@ from numpy.typing import NDArray
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError
 from ipu_lang.files import write_whole
 from ipu_lang.project import Region
-from ipu_lang.source import Source
+from ipu_lang.source import NOWHERE
 
 Array = NDArray[Any]
-
-NOWHERE = Source("").span(0)
-"""The place of a setting that no file holds."""
 
 _MAGIC = np.lib.format.MAGIC_PREFIX
 _WIDEST = 8

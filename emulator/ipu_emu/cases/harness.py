@@ -13,14 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from ipu_emu import driver
-from ipu_emu.cases.data_files import NOWHERE
 from ipu_emu.cases.job import Job, set_up
 from ipu_emu.ipu import EmulatorError
 from ipu_emu.machine import Machine
 from ipu_emu.stops import Stop
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError, Related, did_you_mean, quoted
 from ipu_lang.project import Case
-from ipu_lang.source import Source, Span
+from ipu_lang.source import NOWHERE, Source, Span
 
 _CALLS_SHOWN = 12
 _LIBRARIES = {"ipu_emu", "ipu_lang", "ipu_graph", "ipu_cli", "numpy", *sys.stdlib_module_names}

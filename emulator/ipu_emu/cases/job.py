@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ipu_emu.cases.data_files import NOWHERE
 from ipu_emu.cases.regions import store_region
 from ipu_emu.machine import Machine
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError, merged
@@ -14,7 +13,7 @@ from ipu_lang.isa.encoding import Operation, decode_slot
 from ipu_lang.isa.state import Place
 from ipu_lang.program import Program
 from ipu_lang.project import Case, check_case, settings_for
-from ipu_lang.source import Source, StrPath
+from ipu_lang.source import NOWHERE, Source, StrPath
 
 MAX_CYCLES = 10**9
 

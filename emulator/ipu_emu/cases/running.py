@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ipu_emu import driver
-from ipu_emu.cases.data_files import NOWHERE
 from ipu_emu.cases.harness import run_app
 from ipu_emu.cases.job import Job, prepare
 from ipu_emu.cases.judging import expectation, judge
@@ -20,6 +19,7 @@ from ipu_emu.ipu import EmulatorError
 from ipu_emu.machine import Machine
 from ipu_emu.stops import Stop, Stops
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError
+from ipu_lang.source import NOWHERE
 
 if TYPE_CHECKING:
     from ipu_emu.checking import Checker

@@ -33,6 +33,7 @@ from ipu_lang.project.kinds import (
 )
 from ipu_lang.project.rows import LANES, RowFormat
 from ipu_lang.project.toml_file import Place
+from ipu_lang.source import NOWHERE
 
 _MAX_CYCLES = 1_000_000
 _FLOAT32_MAX = Fraction(2**128 - 2**104)
@@ -134,7 +135,7 @@ def _region(instance: Instance, tensor: Tensor, row: int) -> Region:
 
 def _with_given(instance: Instance, key: str, region: Region) -> Region:
     if entry := instance.selection.given.get((key, region.name)):
-        return replace(region, **entry, seed=None, fill=None)
+        return replace(region, **entry, seed=None, fill=None, span=NOWHERE)
     return region
 
 
