@@ -106,7 +106,8 @@ class _Translator:
         self.cycles_per_call = 0
         self._code = code
         self._lock = threading.Lock()
-        self._worker: threading.Thread | None = None
+        self._idle = threading.Event()
+        self._idle.set()
         self._translated = np.zeros(len(code.words), bool)
         self._heat = np.zeros(len(code.words), np.int64)
         """Interpreted runs since the last translation."""
@@ -114,13 +115,11 @@ class _Translator:
         self._cycles_to_review = _INTERPRETED_CYCLES
 
     def is_ready(self) -> bool:
-        if worker := self._worker:
-            worker.join(_WAIT_SECONDS)
-        return self._worker is None
+        return self._idle.is_set() or self._idle.wait(_WAIT_SECONDS)
 
     def translate_eagerly(self) -> None:
-        if not self.translation and 0 < len(self._heat) <= _EAGER_BUNDLES:
-            with self._lock:
+        with self._lock:
+            if not self.translation and 0 < len(self._heat) <= _EAGER_BUNDLES:
                 self._start(np.ones_like(self._translated))
 
     def record(self, runs: Array) -> None:
@@ -146,9 +145,9 @@ class _Translator:
 
     def _start(self, region: Array) -> None:
         # On a thread, as LLVM cannot be interrupted and a run can.
-        if self._worker is None and self.failure is None:
-            self._worker = threading.Thread(target=self._translate, args=(region,), name="ipu-llvm")
-            self._worker.start()
+        if self._idle.is_set() and self.failure is None:
+            self._idle.clear()
+            threading.Thread(target=self._translate, args=(region,), name="ipu-llvm").start()
 
     def _translate(self, region: Array) -> None:
         try:
@@ -162,8 +161,9 @@ class _Translator:
         except Exception as error:  # not installed, or a system that forbids generated code
             self.failure = error
         with self._lock:
-            self._translated, self._switches, self._worker = region, 0, None
+            self._translated, self._switches = region, 0
             self._heat.fill(0)
+            self._idle.set()
 
 
 _recent_translators = lru_cache(maxsize=128)(_Translator)
