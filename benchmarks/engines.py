@@ -1,0 +1,166 @@
+"""Both engines against C and NumPy, `auto` against both, start-up, memory and run-time checks.
+
+Each timing has a new process, so that it includes loading LLVM and translating.
+"""
+
+from __future__ import annotations
+
+import multiprocessing
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import psutil
+
+from benchmarks.workloads import KERNELS, MAC_LOOPS, c_loop, machine_for, prepare, run_for
+from ipu_emu.checking import check_next_run
+
+Row = tuple[str, str, str]
+Result = TypeVar("Result")
+
+CYCLES = 50_000_000
+INTERPRETED_CYCLES = 100_000
+REPEATS = 3
+
+
+def rows() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        prepare(folder := Path(name))
+        for measure in (_against_c, _against_numpy, _auto, _start_up, _memory, _checks):
+            yield from measure(folder)
+
+
+def _against_c(folder: Path) -> Iterator[Row]:
+    for name in (*MAC_LOOPS, *KERNELS):
+        native = CYCLES / _best(_seconds, folder, name, "native", CYCLES)
+        interpreter = INTERPRETED_CYCLES / _best(
+            _seconds, folder, name, "interpreter", INTERPRETED_CYCLES
+        )
+        in_c = 1 / _best(_seconds_per_cycle_in_c, folder, name)
+        rates = f"{native / 1e6:.0f}M; C {in_c / 1e6:.0f}M; interpreter {interpreter / 1e6:.2f}M"
+        yield (
+            f"`{name}`: native against C (cycles a second)",
+            f"{native / in_c:.2f} ({rates})",
+            "0.25" if name in MAC_LOOPS else "0.15",
+        )
+
+
+def _against_numpy(folder: Path) -> Iterator[Row]:
+    cycles = 5 * INTERPRETED_CYCLES
+    for name in MAC_LOOPS:
+        ratio = _best(_numpy_seconds, name, cycles) / _best(
+            _seconds, folder, name, "interpreter", cycles
+        )
+        yield f"`{name}`: interpreter against three NumPy calls a cycle", f"{ratio:.2f}", "0.2"
+
+
+def _auto(folder: Path) -> Iterator[Row]:
+    lengths = [factor * 10**power for power in range(2, 6) for factor in (1, 3)]
+    for name in ("mac_int8", "conv3x3", "matmul_nx8"):
+        ratios = {}
+        for cycles in (*lengths, 10**6, 10**7, 10**8):
+            # By a million cycles the interpreter has long lost.
+            engines = ["native", *["interpreter"] * (cycles < 10**6)]
+            better = min(_best(_seconds, folder, name, engine, cycles) for engine in engines)
+            ratios[cycles] = _best(_seconds, folder, name, "auto", cycles) / better
+        worst = max(ratios, key=ratios.__getitem__)
+        yield (
+            f"`{name}`: `auto` against the better engine, worst of 10^2 to 10^8 cycles",
+            f"{ratios[worst]:.2f} x (at {worst:,})",
+            "2.5 x",
+        )
+
+
+def _start_up(folder: Path) -> Iterator[Row]:
+    def seconds(*arguments: str | Path) -> float:
+        start = time.perf_counter()
+        subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+        return time.perf_counter() - start
+
+    program = folder / "fully_connected" / "fully_connected.asm"
+    pairs = [
+        (seconds("-m", "ipu_lang", "run", program), seconds("-c", "import numpy")) for _ in range(9)
+    ]
+    run, numpy = map(min, zip(*pairs, strict=True))
+    measure = "`ipu run` of the fully-connected example, against importing NumPy"
+    yield measure, f"{run / numpy:.1f} x ({run:.2f} s)", "4 x"
+
+
+def _memory(folder: Path) -> Iterator[Row]:
+    short, long = (_in_new_process(_megabytes, folder, 10**power) for power in (6, 9))
+    yield "memory after 10^6 cycles and after 10^9", f"{short:.0f} MB, {long:.0f} MB", "the same"
+
+
+def _checks(folder: Path) -> Iterator[Row]:
+    ratios = {
+        name: _best(_checked_seconds, folder, name, True)
+        / _best(_checked_seconds, folder, name, False)
+        for name in KERNELS
+    }
+    worst = max(ratios, key=ratios.__getitem__)
+    measure = "`--check` on the interpreter against the plain interpreter, worst kernel"
+    yield measure, f"{ratios[worst]:.1f} x (`{worst}`)", "5 x"
+
+
+# ---- Each of these runs in a process of its own
+
+
+def _best(function: Callable[..., float], *arguments: object) -> float:
+    return min(_in_new_process(function, *arguments) for _ in range(REPEATS))
+
+
+def _in_new_process(function: Callable[..., Result], *arguments: object) -> Result:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(function, arguments)
+
+
+def _timed(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def _seconds(folder: Path, name: str, engine: str, cycles: int) -> float:
+    machine = machine_for(folder, name, engine, cycles)
+    return _timed(lambda: run_for(machine, cycles))
+
+
+def _seconds_per_cycle_in_c(folder: Path, name: str) -> float:
+    emulated, machine = (machine_for(folder, name, "native", CYCLES // 10) for _ in range(2))
+    assert emulated.run(CYCLES).reason == "halted"
+    one_pass, passes = c_loop(folder, name, machine), CYCLES // 5 // emulated.cycles + 1
+    seconds = _timed(lambda: [one_pass() for _ in range(passes)])
+    # The first two rows are the softmax's constant and its scratch row.
+    assert machine.read(1024, 1 << 22) == emulated.read(1024, 1 << 22), f"{name} differs in C"
+    return seconds / passes / emulated.cycles
+
+
+def _numpy_seconds(name: str, cycles: int) -> float:
+    element, lane = (np.int8, np.int32) if name == "mac_int8" else (np.float32, np.float32)
+    rows, factors = list(np.ones((128, 128), element)), np.ones(128, lane)
+    ring, products, acc = (np.zeros(128, lane) for _ in range(3))
+
+    def loop() -> None:
+        for cycle in range(cycles):
+            np.copyto(ring, rows[cycle & 127])
+            np.multiply(ring, factors, out=products)
+            np.add(acc, products, out=acc)
+
+    return _timed(loop)
+
+
+def _megabytes(folder: Path, cycles: int) -> float:
+    run_for(machine_for(folder, "matmul_int8", "auto"), cycles)
+    return float(psutil.Process().memory_info().rss) / 1e6
+
+
+def _checked_seconds(folder: Path, name: str, checked: bool) -> float:
+    machine = machine_for(folder, name, "interpreter")
+    if checked:
+        check_next_run(machine)
+    return _timed(lambda: machine.run(INTERPRETED_CYCLES))
