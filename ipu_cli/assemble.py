@@ -8,14 +8,9 @@ from pathlib import Path
 import click
 
 from ipu_cli import report
-from ipu_cli.options import (
-    OUTPUT,
-    SOURCE,
-    case_option,
-    defined_case,
-    protect_inputs,
-    source_options,
-)
+from ipu_cli.options import OUTPUT, SOURCE, case_option, defined_case, source_options
+from ipu_cli.outputs import check_outputs
+from ipu_lang.diagnostics import counted
 from ipu_lang.files import write_whole
 from ipu_lang.source import Source
 
@@ -35,7 +30,8 @@ from ipu_lang.source import Source
     "--target",
     type=click.Choice(["emulator", "hardware"]),
     default="emulator",
-    help="`hardware` refuses what only the emulator has, and leaves its slots out of each word.",
+    help="`hardware` refuses what only the emulator has, and leaves its slots out of each word. "
+    "Such a file is not for `ipu run` or `ipu disassemble`.",
 )
 def command(
     file: Path,
@@ -49,11 +45,11 @@ def command(
     """Assemble a source file to a .bin or a .mem."""
     from ipu_lang.analysis import analyse  # `--help` should not wait for Lark and Jinja
 
-    protect_inputs([output], [file])
     case, hardware = defined_case(file, case_name, define), target == "hardware"
+    check_outputs([output], case.files)
     analysis = analyse(Source.read(file), isa=isa, include=include, case=case, hardware=hardware)
     program = analysis.program()
     report.show(analysis.diagnostics)
     write_whole(output, program.mem if output.suffix.lower() == ".mem" else program.binary)
-    bundles = report.counted(len(program.words), "bundle")
+    bundles = counted(len(program.words), "bundle")
     report.echo(f"{report.short_path(output)}: {bundles} of revision {program.isa}", err=True)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from ipu_cli.options import FILE, OUTPUT, isa_option, protect_inputs
+from ipu_cli.options import FILE, OUTPUT, isa_option
+from ipu_cli.outputs import check_outputs
 from ipu_lang.disassembler import disassemble
 from ipu_lang.files import load_program, write_whole
 
@@ -16,11 +17,12 @@ from ipu_lang.files import load_program, write_whole
 @click.option("-o", "--output", type=OUTPUT, help="Write the source to a file, not to stdout.")
 @isa_option
 def command(file: Path, output: Path | None, isa: str | None) -> None:
-    """Print a .bin or a .mem as source that assembles to the same bytes.
+    """Turn a .bin or a .mem back into source.
 
-    Given a source file, it shows what the assembler made of that.
+    That source assembles to the same bytes. Given a source file, this shows what the assembler
+    made of it.
     """
-    protect_inputs([output], [file])
+    check_outputs([output], [file], are_sources=True)
     text = disassemble(load_program(file, isa=isa))
     if output:
         write_whole(output, text)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import errno
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -21,11 +19,7 @@ from ipu_lang.project.rows import LANES
 
 @contextmanager
 def checking_dumps(dumps: Sequence[Dump], case: Case) -> Iterator[None]:
-    """Refuse a dump that cannot be saved before a long run, and not after it."""
-    for dump in dumps:
-        if dump.file.is_dir() or not dump.file.parent.is_dir():
-            code = errno.EISDIR if dump.file.is_dir() else errno.ENOENT
-            raise OSError(code, os.strerror(code), os.fspath(dump.file))
+    """Refuse a dump of what XMEM does not hold before a long run, and not after it."""
     outer = driver.current() or Machine.run
 
     def drive(machine: Machine, max_cycles: int) -> Stop:

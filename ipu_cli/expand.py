@@ -24,7 +24,10 @@ def command(
     define: Mapping[str, object],
     include: Sequence[Path],
 ) -> None:
-    """Print the text that a template gives the assembler, even if that does not assemble."""
+    """Print the text that a template gives the assembler.
+
+    That text need not assemble: only a mistake in the template itself is an error.
+    """
     from ipu_lang.analysis import analyse  # `--help` should not wait for Lark and Jinja
 
     case = defined_case(file, case_name, define)

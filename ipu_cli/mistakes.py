@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from pathlib import Path
 
 from ipu_cli import report
 from ipu_lang.diagnostics import DiagnosticError
@@ -42,7 +43,7 @@ def describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         name = report.short_path(os.fsdecode(error.filename)) if error.filename else "output"
         return report.heading("error", f"{name}: {error.strerror}")
-    return report.heading("error", str(error))
+    return report.heading("error", str(error).removeprefix(f"{Path.cwd()}{os.sep}"))
 
 
 def _drop_unwritable_output() -> None:

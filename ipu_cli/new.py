@@ -31,9 +31,10 @@ _FILES = {
 @click.command("new")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 def command(folder: Path) -> None:
-    """Make a small application that works: a kernel, its cases, an app class and tests.
+    """Make a small application that works.
 
-    FOLDER must be new or empty. The application is named after it.
+    It has a kernel, its cases, an application class, a debug runner and tests, and is named after
+    FOLDER, which must be new or empty.
     """
     if folder.exists() and any(not entry.name.startswith(".") for entry in folder.iterdir()):
         raise click.UsageError(f"{quoted(str(folder))} is not empty")
@@ -46,7 +47,7 @@ def command(folder: Path) -> None:
         _write_data(Path(draft, package, "test_data"))
         for entry in list(Path(draft).iterdir()):
             entry.rename(folder / entry.name)
-    report.echo(f"Made {name} in {report.short_path(folder)}. In that folder, try:\n")
+    report.echo(f"Made the application `{name}`. In the folder {report.short_path(folder)}, try:\n")
     report.echo(f"  ipu run {package}/{name}.asm\n  ipu test")
 
 

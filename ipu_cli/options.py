@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from ipu_cli.outputs import check_outputs
 from ipu_cli.values import ASSIGNMENT, DUMP, PLACED_FILE, Dump
 from ipu_lang.diagnostics import did_you_mean, quoted
-from ipu_lang.files import is_machine_code
 from ipu_lang.isa import REVISIONS
 from ipu_lang.project import Case, CaseError, case_from_mapping, cases_for
 from ipu_lang.project.kinds import absolute
@@ -20,16 +20,28 @@ from ipu_lang.project.kinds import absolute
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
-class _SourceFile(click.Path):
+class _Program(click.Path):
+    """Any file may be a source, but for those whose suffix says what else they are."""
+
+    def __init__(self, others: Mapping[str, str]) -> None:
+        super().__init__(exists=True, dir_okay=False, path_type=Path)
+        self._others = others
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         path = super().convert(value, param, ctx)
-        if is_machine_code(Path(value)):
-            self.fail("it is machine code; `ipu disassemble` gives its source", param, ctx)
+        if problem := self._others.get(Path(value).suffix.lower()):
+            self.fail(problem, param, ctx)
         return path
 
 
-SOURCE = _SourceFile(exists=True, dir_okay=False, path_type=Path)
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_NO_PROGRAMS = {
+    ".npy": "it is an array, not a program; data goes with --load or --expect",
+    ".toml": "it holds cases, and is no program; `ipu test` runs them all",
+}
+_MACHINE_CODE = "it is machine code; `ipu disassemble` gives its source"
+
+FILE = _Program(_NO_PROGRAMS)
+SOURCE = _Program(_NO_PROGRAMS | {".bin": _MACHINE_CODE, ".mem": _MACHINE_CODE})
 OUTPUT = click.Path(dir_okay=False, readable=False, path_type=Path)
 
 
@@ -151,7 +163,10 @@ class LaunchCommand(click.Command):
 
 
 def launch_options(function: Callable[..., None]) -> Callable[..., None]:
-    """Give a `LaunchCommand` the arguments and options of `ipu run`, as one `launch`."""
+    """Give a `LaunchCommand` the arguments and options of `ipu run`, as one `launch`.
+
+    Its dumps, and the command's own options of type `OUTPUT`, are known to be safe to write.
+    """
 
     @_run_options
     @functools.wraps(function)
@@ -175,6 +190,9 @@ def launch_options(function: Callable[..., None]) -> Callable[..., None]:
             raise click.UsageError("a Python file sets its runs up itself, so it takes no case")
         case = _overridden(chosen_case(program, case_name), {**flags, "isa": isa})
         case = _with_tolerances(case, {"rtol": rtol, "atol": atol})
+        params = click.get_current_context().command.params
+        outputs = (rest[param.name] for param in params if param.name and param.type is OUTPUT)
+        check_outputs([*(dump.file for dump in dumps), *outputs], case.files)
         function(Launch(case, isa, include, engine, dumps, script, argv), **rest)
 
     return with_launch
@@ -192,12 +210,6 @@ def defined_case(program: Path, name: str | None, define: Mapping[str, object]) 
     """`chosen_case` with `-D` laid over it."""
     case = chosen_case(program, name)
     return case_from_mapping({"define": define}, Path.cwd(), case) if define else case
-
-
-def protect_inputs(outputs: Iterable[Path | None], inputs: Sequence[Path | None]) -> None:
-    for output in filter(None, outputs):
-        if output.is_file() and any(p and p.exists() and p.samefile(output) for p in inputs):
-            raise click.UsageError(f"{quoted(output.name)} is an input, and would be overwritten")
 
 
 def cases_named(names: Sequence[str], cases: Sequence[Case], where: object) -> list[Case]:

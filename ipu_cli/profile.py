@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import errno
 import json
-import os
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext, redirect_stdout
@@ -54,8 +52,6 @@ def command(launch: Launch, html: Path | None, as_json: bool, top: int) -> None:
             "profile the .asm or .bin, and name its harness with --app; "
             "`ipu run` shows the profile of a Python file's graphs"
         )
-    if html:
-        _check_page_path(html, launch)
     with redirect_stdout(sys.stderr) if as_json else nullcontext():  # a harness may print
         outcome, profiles = _run(launch)
     problems = [report.render(*finding) for finding in findings(outcome, launch.engine)]
@@ -89,14 +85,6 @@ def _run(launch: Launch) -> tuple[Outcome, list[Profile]]:
         report.echo(report.heading("note", note), err=True)
     with attended(), checking_dumps(launch.dumps, job.case):
         return profile_case(job, launch.engine)
-
-
-def _check_page_path(html: Path, launch: Launch) -> None:
-    """Refuse before a long run, and not after it."""
-    if not html.parent.is_dir():
-        raise OSError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(html))
-    if html.exists() and launch.case.program and html.samefile(launch.case.program):
-        raise click.BadParameter("it would replace the program", param_hint="'--html'")
 
 
 def _as_json(profiles: Sequence[Profile], outcome: Outcome) -> dict[str, object]:

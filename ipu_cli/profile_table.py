@@ -8,8 +8,9 @@ import click
 
 from ipu_cli.report import printable, short_path
 from ipu_emu.profiling import Area, Line, Profile
-from ipu_emu.profiling.figures import counted, mean, percent, size
+from ipu_emu.profiling.figures import mean, percent, size
 from ipu_emu.profiling.model import WORK
+from ipu_lang.diagnostics import counted
 
 Row = Sequence[str]
 

@@ -108,10 +108,6 @@ def fault_as_json(fault: Fault) -> dict[str, object]:
     return {key: getattr(fault, key) for key in keys}
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
 def place(span: Span) -> str:
     return f"{short_path(span.source.name)}:{span.line}"
 

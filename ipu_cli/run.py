@@ -13,7 +13,7 @@ import click
 
 from ipu_cli import report
 from ipu_cli.mistakes import INTERRUPTED, WRONG_PROGRAM
-from ipu_cli.options import OUTPUT, Launch, LaunchCommand, launch_options, protect_inputs
+from ipu_cli.options import OUTPUT, Launch, LaunchCommand, launch_options
 from ipu_lang.files import replacing
 from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.project import CaseError
@@ -53,7 +53,6 @@ def command(launch: Launch, trace: Path | None, as_json: bool) -> None:
     from ipu_cli.findings import findings
     from ipu_emu.cases import build, run_case, summary
 
-    protect_inputs([trace, *(dump.file for dump in launch.dumps)], [launch.case.program])
     job = build(launch.case, launch.isa, launch.include)
     report.show(job.warnings)
     for note in job.case.notes:

@@ -16,7 +16,9 @@ import click
 from ipu_cli import report
 from ipu_cli.mistakes import WRONG_PROGRAM
 from ipu_cli.options import OUTPUT, cases_named, check_option, engine_option
+from ipu_cli.outputs import check_outputs
 from ipu_cli.testing import Result, Status, Trial, collect, try_case
+from ipu_lang.diagnostics import counted
 from ipu_lang.files import write_whole
 from ipu_lang.project import Case
 
@@ -56,7 +58,7 @@ def command(
     junit_path: Path | None,
     as_json: bool,
 ) -> None:
-    """Run the cases of ipu.toml and kernel.toml files, and compare their results.
+    """Run the cases of ipu.toml and kernel.toml files as tests.
 
     Each of PATHS is a folder, a program or one of those files; the default is this folder. A case
     that expects nothing is `unchecked`. The exit status is 1 if any case fails, or if there is none
@@ -65,6 +67,7 @@ def command(
     started, paths = time.perf_counter(), paths or [Path()]
     where = ", ".join(report.short_path(path) for path in paths)
     chosen = _chosen(collect(paths), words, names, where)
+    check_outputs([junit_path], {file for case in chosen.values() for file in case.files})
     results = []
     trial = partial(try_case, engine=engine, update=update, check=check)
     for result in _results(trial, paths, chosen, jobs):
@@ -127,7 +130,7 @@ def _title(result: Result) -> str:
 
 def _line(result: Result) -> str:
     status = click.style(f"{result.status:<9}", _COLOURS.get(result.status, "yellow"))
-    cycles = "" if result.cycles is None else f" ({report.counted(result.cycles, 'cycle')})"
+    cycles = "" if result.cycles is None else f" ({counted(result.cycles, 'cycle')})"
     remark = f"  {result.message}" if result.message and not result.is_failure else ""
     return f"{status} {_title(result)}{cycles}{remark}"
 
@@ -140,9 +143,7 @@ def _summarise(results: Sequence[Result], seconds: float) -> None:
                 report.echo(f"its harness printed:\n{result.output.rstrip()}")
     counts = Counter(result.status for result in results)
     totals = (
-        report.counted(counts[status], status)
-        if status == "error"
-        else f"{counts[status]} {status}"
+        counted(counts[status], status) if status == "error" else f"{counts[status]} {status}"
         for status in get_args(Status)
         if counts[status]
     )

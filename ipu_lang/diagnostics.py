@@ -143,6 +143,10 @@ def did_you_mean(word: str, candidates: Iterable[str]) -> str:
     return f"did you mean `{match}`?" if match else ""
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
 def quoted(text: str) -> str:
     """A user's text for a message: shortened, on one line, and free of control characters."""
     shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:60])

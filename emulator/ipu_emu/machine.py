@@ -59,8 +59,8 @@ class Machine:
         self.records_pages = False
         """Whether `take_written_pages` has anything to tell."""
         self.checker: Checker | None = None
-        self.loaded: set[tuple[int, int]] = set()
-        """Where each `write` started and ended, until a checker takes note."""
+        self.loaded: set[tuple[int, int, bool]] = set()
+        """The start, end and `scratch` of each `write`, until a checker takes note."""
         self._pc, self._halted, self._interrupted = 0, False, False
         self._setup = Setup(revision, revision.default_mode)
         self._earlier_counts: Counter[str] = Counter()
@@ -160,11 +160,11 @@ class Machine:
     def read(self, address: int, size: int) -> bytes:
         return bytes(self.xmem[self._span(address, size)])
 
-    def write(self, address: int, data: Any) -> None:
+    def write(self, address: int, data: Any, *, scratch: bool = False) -> None:
         """Copy bytes or an array to XMEM. Raises `ValueError`, with nothing written."""
         raw = data.tobytes() if isinstance(data, np.ndarray | memoryview) else data
         self.xmem[self._span(address, len(raw))] = raw if isinstance(raw, bytearray) else bytes(raw)
-        self.loaded.add((address, address + len(raw)))
+        self.loaded.add((address, address + len(raw), scratch))
 
     def _span(self, address: int, size: int) -> slice:
         if address < 0 or size < 0 or address + size > len(self.xmem):

@@ -11,7 +11,7 @@ from ipu_lang.diagnostics import Diagnostic, did_you_mean, quoted
 from ipu_lang.project.kinds import Invalid, chosen
 from ipu_lang.project.rows import Layout, RowFormat, Shape
 from ipu_lang.project.toml_file import KeyPath, Place
-from ipu_lang.source import Source, Span
+from ipu_lang.source import NOWHERE, Span
 
 if TYPE_CHECKING:
     from ipu_lang.isa import Revision
@@ -75,6 +75,11 @@ class Case:
         """Whether a run can pass, rather than end as "ran, not checked"."""
         return bool(self.expect) and not self.unjudged
 
+    @property
+    def files(self) -> list[Path]:
+        """The program, its data and its goldens."""
+        return [file for file in (self.program, *(r.file for r in self.load + self.expect)) if file]
+
 
 @dataclass(frozen=True)
 class Region:
@@ -107,6 +112,8 @@ class Region:
     fill: float | None = None
     held: bool = False
     """Store `held(data)`, which must be finite, so quantizing twice: a library kernel's input."""
+    scratch: bool = False
+    """Loaded for the program to overwrite, so no input to the run-time checks."""
     rtol: float = 0.0
     atol: float = 0.0
     """An element passes if `|got - want| <= atol + rtol * |want|`."""
@@ -121,7 +128,7 @@ def check_case(case: Case, revision: Revision) -> list[Diagnostic]:
     found = list(case.obstacles)
     for key, problem, remedy in _conflicts(case, revision):
         span = case.places[key].value if key in case.places else case.span
-        found.append(Diagnostic("config", problem, span or Source("").span(0), remedy))
+        found.append(Diagnostic("config", problem, span or NOWHERE, remedy))
     return found
 
 

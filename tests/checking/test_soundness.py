@@ -25,7 +25,7 @@ SIZE = 10
 def with_garbage(program, mode, engine, seed, garbage):
     """A machine of which some registers are undefined, and hold what `garbage` seeds."""
     machine = random_machine(seed, program, mode, engine)
-    machine.loaded.add((0, len(machine.xmem) // 64))
+    machine.loaded.add((0, len(machine.xmem) // 64, False))
     undefined = []
     for register in machine.revision.registers:
         if register.starts_undefined and not register.memory:

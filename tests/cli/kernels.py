@@ -73,3 +73,11 @@ LIBRARY = {
     "kernels/eltwise/copy/x.npy": np.linspace(-3, 3, 100),
     "kernels/eltwise/copy/y.npy": np.linspace(-3, 3, 100),
 }
+
+VIA_SCRATCH = LIBRARY | {
+    "kernels/eltwise/copy/copy.asm": COPY.replace("cr.y", "cr.t").replace(" HALT;;", ";")
+    + COPY.replace("cr.x", "cr.t"),
+    "kernels/eltwise/copy/kernel.toml": COPY_TOML.replace(
+        "[abi]", '[scratch.t]\nshape = [100]\n[abi]\nt = "CR5"'
+    ),
+}

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from tests.cli.kernels import APP, LIBRARY, PROJECT, X, case
+from tests.cli.kernels import APP, COPY, LIBRARY, PROJECT, VIA_SCRATCH, X, case
 
 OFF = 2 * X
 OFF[1, 3], OFF[1, 70] = -1, 0.5
@@ -87,6 +87,21 @@ def test_library_kernels(ipu):
         "mine": "passed",
         "mine@e4": "passed",
     }
+
+
+def test_the_checks_let_a_library_kernel_overwrite_its_scratch_but_not_its_input(ipu):
+    ipu.write(VIA_SCRATCH)
+    assert "2 passed, 2 unchecked" in ipu("test -j1 --check").stdout
+    ipu.write({"kernels/eltwise/copy/copy.asm": COPY.replace("cr.y", "cr.x")})
+    assert "overwritten-input" in ipu("test --case default --check", status=1).stdout
+
+
+def test_update_writes_the_golden_of_a_library_kernel(ipu, folder):
+    ipu.write(LIBRARY)
+    (golden := folder / "kernels/eltwise/copy/y.npy").unlink()
+    assert "y.npy does not exist" in ipu("test -j1 --case mine", status=1).stdout
+    assert "1 passed, 1 updated" in ipu("test -j1 --update -k mine").stdout
+    assert np.array_equal(np.load(golden), np.linspace(-3, 3, 100, dtype=np.float32))
 
 
 def test_a_missing_golden_fails_until_update_writes_what_was_stored(ipu, folder):

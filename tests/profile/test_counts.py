@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.cli.kernels import VIA_SCRATCH
 from tests.conftest import ROOT
 
 
@@ -47,6 +48,13 @@ def test_memory_has_the_regions_and_the_pages_outside_them(nested, profile):
         ("y", "output", 0x8000, 4096, [{"address": 0x8000, "bytes": 4096}]),
         ("", "unnamed", 0x9000, 4096, [{"address": 0x9000, "bytes": 4096}]),
     ]
+
+
+def test_an_input_is_not_blamed_for_the_stores_beside_it(ipu, profile):
+    ipu.write(VIA_SCRATCH)
+    areas = profile("kernels/eltwise/copy/copy.asm")["memory"]["areas"]
+    found = [(area["role"], bool(area["written"])) for area in areas]
+    assert found == [("input", False), ("output", True), ("scratch", True)]
 
 
 def test_macros_and_included_files(ipu, profile):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from ipu_emu.profiling.axis import Axis
 from tests.conftest import ROOT
 from tests.tools import tool
 
@@ -49,6 +50,13 @@ def test_the_page_stands_alone_and_its_links_lead_somewhere(nested, ipu):
     assert all(line in page.text for line in Path("nested.asm").read_text().splitlines())
 
 
+def test_the_memory_map_cuts_only_wide_gaps_short():
+    near, beside, far = range(90), range(92, 152), range(10**6, 10**6 + 50)
+    axis = Axis.over([far, near, beside])
+    assert axis.cuts == (range(152, 10**6),)
+    assert [*axis.place(beside), *axis.place(far)] == [n / 212 for n in (92, 60, 162, 50)]
+
+
 def test_users_text_stays_text(nested, ipu):
     name = "<b>&'.asm"
     ipu.write({name: f"top: INC lr1 1; B top;; # {MARKUP}\n"})
@@ -72,7 +80,7 @@ def test_a_run_of_next_to_nothing_has_a_page(ipu, source, status):
     ("line", "message"),
     [
         ("nested.asm --html missing/page.html", "missing/page.html: No such file"),
-        ("nested.asm --html nested.asm", "it would replace the program"),
+        ("nested.asm --html nested.asm", "would be overwritten"),
         ("nested.asm --top -1", "--top"),
         ("script.py", "--app"),
     ],
@@ -96,6 +104,7 @@ def test_the_page_in_a_browser(nested, ipu, folder):
 
     from tests.vscode.conftest import OFFLINE, SCREENSHOTS
 
+    ipu.write({"nested.asm": f"# {MARKUP}\n" + Path("nested.asm").read_text()})
     ipu("profile nested.asm --html page.html")
     address, backgrounds, requests = (folder / "page.html").as_uri(), set(), set()
     with sync_playwright() as playwright:
@@ -107,6 +116,8 @@ def test_the_page_in_a_browser(nested, ipu, folder):
             page.screenshot(path=SCREENSHOTS / f"profile-{scheme}-{width}.png", full_page=True)
             backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
             assert page.evaluate("document.documentElement.scrollWidth") == width
+            assert MARKUP in page.locator(".source").inner_text()
+            assert page.locator("script, img").count() == 0
             page.locator(".loops").get_by_text("term").click()
             assert "MULT.RC.VE" in page.locator(".heat :target").inner_text()
             page.locator(".heat :target a").click()

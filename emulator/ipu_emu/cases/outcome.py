@@ -14,6 +14,8 @@ from ipu_emu.cases.judging import Verdict
 from ipu_emu.cases.regions import read_region
 from ipu_emu.faults import Fault
 from ipu_emu.machine import Machine
+from ipu_lang.diagnostics import counted
+from ipu_lang.project import Case
 
 if TYPE_CHECKING:
     from ipu_emu.checking import Finding
@@ -62,16 +64,17 @@ def _rows(outcome: Outcome) -> Iterator[tuple[str, str]]:
     assert job.case.program
 
     def share(counter: str) -> str:
-        return f"{counters[counter]} cycles ({counters[counter] / max(outcome.cycles, 1):.1%})"
+        cycles = counters[counter]
+        return f"{counted(cycles, 'cycle')} ({cycles / max(outcome.cycles, 1):.1%})"
 
     yield "program", job.case.program.name + (f", case {job.case.name}" if job.case.span else "")
     reason = job.isa_reason if job.isa_reason == "detected" else f"from {job.isa_reason}"
-    yield "revision", f"{job.program.isa} ({reason}), mode {machine.mode.name}"
-    yield "cycles", str(outcome.cycles)
+    yield "revision", f"{job.program.isa} ({reason}), mode {machine.mode.name}{_formats(job.case)}"
+    yield "cycles", f"{outcome.cycles:,}"
     yield "multiplier", share("mult_active_cycles")
     yield "accumulator", share("acc_active_cycles")
     yield "idle", share("idle_cycles") + (", past the last bundle" * bool(counters["idle_cycles"]))
-    yield "XMEM", f"{counters['xmem_reads']} reads, {counters['xmem_writes']} writes"
+    yield "XMEM", ", ".join(counted(counters[f"xmem_{kind}s"], kind) for kind in ("read", "write"))
     if machine.flags:
         yield "flags", ", ".join(sorted(machine.flags))
     if job.case.check:
@@ -89,3 +92,10 @@ def _rows(outcome: Outcome) -> Iterator[tuple[str, str]]:
         yield "result", f"failed: {outcome.fault.kind} fault"
     else:
         yield "result", UNCHECKED if outcome.status == "unchecked" else outcome.status
+
+
+def _formats(case: Case) -> str:
+    """The mode does not tell which of the NX8 formats the arrays have."""
+    formats = (region.format for region in (*case.load, *case.expect, *case.unjudged))
+    names = dict.fromkeys(form.name for form in formats if form and form.is_nx8)
+    return f", format {' and '.join(names)}" if names else ""

@@ -22,14 +22,14 @@ def store_region(machine: Machine, region: Region, data: Array | None = None) ->
     data = data_of(machine, region) if data is None else data
     region = described(machine, region, data)
     if not region.format:
-        machine.write(region.address, data)
+        machine.write(region.address, data, scratch=region.scratch)
         return
     if region.held:
         if not np.isfinite(data).all():
             raise refusal(region, "it holds NaN or infinity, and a kernel's input must be finite")
         data = held(region, data)
     elements, meta = encoded(region, data)
-    machine.write(region.address, elements)
+    machine.write(region.address, elements, scratch=region.scratch)
     if meta is not None:
         _metadata(machine, region)[:] = meta
 

@@ -93,8 +93,8 @@ class Checker:
         results[results >= UNREAD] = STORED
         stored[:] = len(uses), 0
         while machine.loaded:
-            start, stop = machine.loaded.pop()
-            uses[start // size : -(-stop // size)] = INPUT
+            start, stop, scratch = machine.loaded.pop()
+            uses[start // size : -(-stop // size)] = STORED if scratch else INPUT
         if machine.words != self._words:
             self._words = machine.words
             state.array(where.reported).fill(0)

@@ -18,7 +18,3 @@ def size(count: int) -> str:
 
 def mean(total: int, count: int) -> str:
     return f"{total / count:,.1f}".removesuffix(".0") if count else "-"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)

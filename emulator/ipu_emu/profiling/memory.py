@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
@@ -11,7 +11,7 @@ from ipu_emu.cases import Outcome
 from ipu_emu.cases.regions import described, size_of
 from ipu_emu.engines.step import PAGE_SIZE
 
-Role = Literal["input", "output", "unnamed"]
+Role = Literal["input", "scratch", "output", "unnamed"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Area:
     role: Role
     """`unnamed` is for written pages that no region reaches into."""
     bytes: range
-    written: tuple[range, ...]
+    written: tuple[range, ...] = ()
     """Its bytes that lie in written pages. The stores themselves may have been fewer."""
 
     @property
@@ -37,11 +37,20 @@ def memory_map(written_pages: Set[int], outcome: Outcome | None = None) -> tuple
 
 
 def _regions(outcome: Outcome, written_pages: Set[int]) -> Iterator[Area]:
+    """A store to a page that holds an output or scratch is not put down to an input beside it."""
+    areas = list(_unwritten_regions(outcome))
+    explained = {page for area in areas if area.role != "input" for page in _pages(area.bytes)}
+    for area in areas:
+        pages = written_pages - explained if area.role == "input" else written_pages
+        yield replace(area, written=tuple(_written(area.bytes, pages)))
+
+
+def _unwritten_regions(outcome: Outcome) -> Iterator[Area]:
     case = outcome.job.case
     for index, region in enumerate((*case.load, *case.expect, *case.unjudged)):
-        role: Role = "input" if index < len(case.load) else "output"
+        loaded: Role = "scratch" if region.scratch else "input"
         extent = range(region.address, region.address + size_of(described(outcome.machine, region)))
-        yield Area(region.name, role, extent, tuple(_written(extent, written_pages)))
+        yield Area(region.name, loaded if index < len(case.load) else "output", extent)
 
 
 def _written(extent: range, written_pages: Set[int]) -> Iterator[range]:

@@ -9,7 +9,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ipu_emu.engines.step import PAGE_SIZE
 from ipu_emu.profiling import figures
+from ipu_emu.profiling.axis import Axis
 from ipu_emu.profiling.model import WORK, Line, Profile
+from ipu_lang.diagnostics import counted
 from ipu_lang.disassembler import operation_text
 from ipu_lang.editor.tags import Tags
 from ipu_lang.editor.written import Written
@@ -34,13 +36,14 @@ def page(profiles: Sequence[Profile], problems: Sequence[str] = ()) -> str:
         "hex": hex,
         "percent": figures.percent,
         "size": figures.size,
-        "counted": figures.counted,
+        "counted": counted,
     }
     return environment.get_template("page.html").render(
         profiles=profiles,
         problems=problems,
         work_names=WORK,
         page_size=PAGE_SIZE,
+        axis_over=Axis.over,
         mean=figures.mean,
         highlighted=_highlighted,
         operation_text=operation_text,

@@ -101,7 +101,7 @@ def _set_up(case: Case, instance: Instance) -> Case:
         notes.append("the inputs are seeded data, not those of the project's Python generator")
     if unjudged := tuple(region for region in outputs if not region.file):
         names = ", ".join(f"`{region.name}`" for region in unjudged)
-        notes.append(f"{names} will not be checked: {unjudged_because}")
+        notes.append(f"no golden for {names}: {unjudged_because}")
     return replace(
         case,
         cr=cr,
@@ -154,6 +154,7 @@ def _input(instance: Instance, tensor: Tensor, region: Region, files: Mapping[st
 
 
 def _scratch(instance: Instance, tensor: Tensor, region: Region) -> Region:
+    region = replace(region, scratch=True)
     floats = {n: Fraction(v) for n, v in instance.parameters.items() if isinstance(v, float)}
     with reporting(tensor.at / "fill"):
         expression = FLOAT_EXPRESSION.convert(tensor.table.get("fill", 0), tensor.at)
@@ -170,7 +171,7 @@ def _goldens(instance: Instance) -> tuple[Mapping[str, Path], str]:
         return {}, "an input was replaced, but not the expected file"
     if files and instance.parameters != instantiate(replace(selection, define={})).parameters:
         return {}, "a parameter was changed, but not the expected file"
-    return files, "the case has no expected file for it, and a Python golden is never run"
+    return files, "the case names no expected file, and its Python is never run"
 
 
 def _files(instance: Instance, key: str, role: str) -> dict[str, Path]:
