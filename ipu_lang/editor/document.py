@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from ipu_lang.flow import Flow
 from ipu_lang.isa import Revision
 from ipu_lang.isa.state import Place
 from ipu_lang.lints import diagnose
-from ipu_lang.listing import Listing
+from ipu_lang.listing import Bundle, Listing
 from ipu_lang.project.toml_file import Reader
 from ipu_lang.source import Source, Span
 
@@ -64,7 +65,7 @@ class Document:
 
     @cached_property
     def names(self) -> Names:
-        return resolve_names((self.analysis.source, self.source), self.analysis.settings, self.read)
+        return resolve_names(self.analysis.source, self.tags, self.analysis.settings, self.read)
 
     @cached_property
     def mentions(self) -> list[Mention]:
@@ -74,13 +75,21 @@ class Document:
 
     @cached_property
     def sites(self) -> Mapping[Span, list[Site]]:
-        return find_sites(self.listing, self.source)
+        return find_sites(self.listing, self.source, self.listing.bundles)
 
     def sites_at(self, offset: int) -> tuple[Span | None, list[Site]]:
         """The mnemonic or operand at a cursor, and each of its expansions."""
-        near = [span for span in self.sites if touches(span, offset)]
+        sites = find_sites(self.listing, self.source, self._bundles_near(offset))
+        near = [span for span in sites if touches(span, offset)]
         span = min(near, key=lambda s: (s.end == offset, s.end - s.start), default=None)
-        return span, self.sites[span] if span else []
+        return span, sites[span] if span else []
+
+    def _bundles_near(self, offset: int) -> list[Bundle]:
+        """Those with text from either side of a cursor. Mapping all is too slow for a hover."""
+        bundles, offsets = self.listing.bundles, self.analysis.expansion.offsets
+        places = {at for side in (offset - 1, offset) for at in offsets(self.source, side)}
+        addresses = {bisect_right(bundles, at, key=lambda b: b.syntax.start) for at in places}
+        return [bundles[address - 1] for address in sorted(addresses) if address]
 
     @cached_property
     def printed(self) -> Mapping[Span, list[str]]:
@@ -104,7 +113,8 @@ class Document:
     def _printed_by(self) -> Mapping[Definition, dict[str, None]]:
         texts: dict[Definition, dict[str, None]] = defaultdict(dict)
         for span, definition in self.names.occurrences:
-            tag = self.tags.at(span.start) if span.source == self.source else None
+            is_wanted = span.source == self.source and not definition.text
+            tag = self.tags.at(span.start) if is_wanted else None
             if tag and tag.inside == span.text:
                 texts[definition] |= dict.fromkeys(self.printed.get(tag.span, ()))
         return texts

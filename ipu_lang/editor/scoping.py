@@ -15,8 +15,10 @@ from ipu_lang.editor.tags import IDENTIFIER, STRING, Tags
 from ipu_lang.project import FileSettings, TemplateObject
 from ipu_lang.project.toml_file import Reader
 from ipu_lang.source import Source, Span
-from ipu_lang.templates.parsing import Template, TemplateError, offset_of, parse_template
-from ipu_lang.templates.renderer import find_template
+from ipu_lang.templates.errors import TemplateError
+from ipu_lang.templates.includes import find_template
+from ipu_lang.templates.parsing import Template, offset_of, parse_template
+from ipu_lang.templates.runs import read_run
 
 _MAX_REPAIRS = 12
 _MAX_INCLUSIONS = 200
@@ -27,10 +29,10 @@ _STRING = re.compile(STRING)
 _BARE_NAME = re.compile(rf"{STRING}|[.|]\s*\w+|({IDENTIFIER})")
 
 
-def resolve_names(sources: Iterable[Source], settings: FileSettings, read: Reader) -> Names:
-    """The names of each source that an earlier one does not include."""
-    resolver = _Resolver(settings, read)
-    for source in sources:
+def resolve_names(program: Source, tags: Tags, settings: FileSettings, read: Reader) -> Names:
+    """The names of a program, and of the file with these tags even if it is not included."""
+    resolver = _Resolver(tags, settings, read)
+    for source in (program, tags.source):
         if source not in resolver.files:
             with suppress(RecursionError):  # rendering reports a template that is nested so deeply
                 resolver.resolve(source)
@@ -67,8 +69,8 @@ class _Place:
 
 
 class _Resolver:
-    def __init__(self, settings: FileSettings, read: Reader) -> None:
-        self.folders, self.read = settings.folders, read
+    def __init__(self, tags: Tags, settings: FileSettings, read: Reader) -> None:
+        self.tags, self.folders, self.read = tags, settings.folders, read
         self.names = Names()
         self.files: dict[Source, _File] = {}
         self.macros: deque[tuple[nodes.Macro, _Place]] = deque()
@@ -104,7 +106,7 @@ class _Resolver:
 
     def _enter(self, source: Source, parent: Scope, including: tuple[Source, ...]) -> Scope:
         if source not in self.files:
-            self.files[source] = _parsed(source)
+            self.files[source] = _parsed(self.tags if source == self.tags.source else Tags(source))
         scope = Scope(parent, source.span(0, len(source.text)))
         self.names.scopes.append(scope)
         file = self.files[source]
@@ -253,6 +255,7 @@ class _Resolver:
         """Record the names in an expression, and give what is known of its value."""
         match node:
             case nodes.TemplateData():
+                self._run(node, place)
                 return None
             case nodes.Name():
                 start = offset_of(node)
@@ -274,6 +277,14 @@ class _Resolver:
         for child in node.iter_child_nodes():
             self._visit(child, place)
         return None
+
+    def _run(self, node: nodes.TemplateData, place: _Place) -> None:
+        """The plain tags in some text, which Jinja's parser was not shown."""
+        for part in read_run(place.source, [(offset_of(node), node.data)]).parts:
+            if part.argument >= 0:
+                owner = self._lookup(name := part.name, place)
+                if part.member:
+                    self._use(place.word(part.member, name.end), owner.members.get(part.member))
 
     def _call(self, node: nodes.Call, place: _Place) -> Definition | None:
         callee = self._visit(node.node, place)
@@ -351,13 +362,13 @@ def _key_of(keyword: nodes.Keyword, call: nodes.Call, place: _Place) -> Span | N
     return place.source.span(*match.span(1)) if match else None
 
 
-def _parsed(source: Source) -> _File:
+def _parsed(tags: Tags) -> _File:
     """A source's tree, with its open blocks closed and its broken tags left out."""
-    environment, tags, text = Environment(), Tags(source), source.text
+    environment, source, text = Environment(), tags.source, tags.source.text
     broken: list[Span] = []
     for _ in range(_MAX_REPAIRS):
         try:
-            return _File(parse_template(environment, source, text), tags, broken)
+            return _File(parse_template(environment, source, text, runs=True), tags, broken)
         except TemplateError as error:
             tag = tags.at(error.span.start) if error.span else None
             if tag and tag.keyword and f"end{tag.keyword}" in error.remedy:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ipu_lang.flow import Flow
@@ -47,10 +48,12 @@ def name_of(read: Read) -> str:
     return place.name if place.count else "/".join(part.name for part in place.parts)
 
 
-def find_sites(listing: Listing, source: Source) -> dict[Span, list[Site]]:
-    """Each mnemonic and operand that was written in `source`, with its expansions."""
+def find_sites(
+    listing: Listing, source: Source, bundles: Iterable[Bundle]
+) -> dict[Span, list[Site]]:
+    """Each of their mnemonics and operands that was written in `source`, with its expansions."""
     sites: dict[Span, list[Site]] = defaultdict(list)
-    for bundle in listing.bundles:
+    for bundle in bundles:
         for entry in bundle.entries:
             if entry.instruction:
                 operands = zip(entry.statement.operands, entry.instruction.operands, strict=False)

@@ -112,10 +112,10 @@ class Expansion:
         if not self.text:
             return Origin(self.source.span(0), None, literal=False)
         first = bisect_right(self.starts, min(start, len(self.text) - 1)) - 1
-        last = max(first, bisect_left(self.starts, min(end, len(self.text))) - 1)
-        parts = [self._part(index, start, end) for index in range(first, last + 1)]
-        if len(parts) == 1:
-            return parts[0]
+        end = min(end, len(self.text))
+        if end <= self.starts[first + 1]:
+            return self._part(first, start, end)
+        parts = [self._part(i, start, end) for i in range(first, bisect_left(self.starts, end))]
         # Text put together from several pieces: all that lies between them, if they are in order
         # and at one level; else the first tag that had a hand in it.
         lead = next((part for part in parts if not part.literal), parts[0])

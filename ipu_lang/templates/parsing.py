@@ -18,8 +18,6 @@ from ipu_lang.source import Source, Span
 from ipu_lang.templates.errors import LimitError, TemplateError, explain, tag_around
 from ipu_lang.templates.runs import masked
 
-__all__ = ["Template", "TemplateError", "offset_of", "parse_template"]
-
 # Compiling cannot be interrupted, and is quadratic in the number of statements.
 _MAX_TAGS, _MAX_TOKENS, _MAX_STATEMENTS = 100_000, 150_000, 5_000
 

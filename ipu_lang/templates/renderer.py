@@ -22,12 +22,10 @@ from ipu_lang.source import MAX_SIZE, Source, Span
 from ipu_lang.templates.compiler import TracingCodeGenerator
 from ipu_lang.templates.errors import LimitError, TemplateError, UndefinedName, reworded
 from ipu_lang.templates.expansion import Frame, Piece
-from ipu_lang.templates.includes import Loader, find_template
+from ipu_lang.templates.includes import Loader
 from ipu_lang.templates.parsing import Template, parse_template
 from ipu_lang.templates.runs import Part, Run
 from ipu_lang.templates.sandbox import MAX_DEPTH, Functions, Sandbox
-
-__all__ = ["Renderer", "find_template"]
 
 _MAX_PIECES = 500_000
 
@@ -140,8 +138,7 @@ class Renderer(Sandbox):
     def _print_part(self, part: Part, value: Any) -> tuple[str, Sequence[Piece]]:
         tag = part.span
         if value is missing:
-            start = tag.start + tag.text.index(part.text)
-            value = self._unknown(tag.source.span(start, start + len(part.text)))
+            value = self._unknown(part.name)
         try:
             return self._print(tag, self.getattr(value, part.member) if part.member else value)
         except TemplateError as error:

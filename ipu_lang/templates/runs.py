@@ -31,6 +31,12 @@ class Part(NamedTuple):
     member: str | None = None
     """The `x` of `{{ cr.x }}`."""
 
+    @property
+    def name(self) -> Span:
+        """Of a tag."""
+        start = self.span.start + self.span.text.index(self.text)
+        return Span(self.span.source, start, start + len(self.text))
+
 
 @dataclass(frozen=True)
 class Run:
