@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from ipu_lang import remedies
@@ -178,9 +179,11 @@ class _Assembler:
         elif len(words) != count:
             self._report_operand_count(statement, instruction)
             return Entry(statement, instruction, slot), None
-        pairs = zip(instruction.operands, statement.operands, strict=True)
+        pairs, before = zip(instruction.operands, statement.operands, strict=True), len(self.errors)
         codes = [self._code(statement, operand, word) for operand, word in pairs]
         valid = tuple([code for code in codes if code is not None])
+        if len(self.errors) == before + 2 and (swap := remedies.swapped(instruction, statement)):
+            self.errors[before:] = [replace(self.errors[before], remedy=swap, fix=None)]
         if slot is None or not fits or rest or len(valid) < count:
             return Entry(statement, instruction, slot), rest
         return Entry(statement, instruction, slot, Operation(slot, instruction, valid)), None

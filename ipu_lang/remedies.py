@@ -101,6 +101,9 @@ def for_operand(revision: Revision, statement: Statement, operand: Operand, word
     if (number := parse_number(text)) is not None:
         if str(number) in kind.codes:
             return Advice(f"it is a keyword, so write `{number}`", str(number))
+        for index, value in revision.fixed_crs.items():
+            if value == number and (name := f"cr{index}") in kind.codes:
+                return Advice(f"it takes no immediate, but `{name}` always holds {value}", name)
         if "cr2" in kind.codes:
             return Advice("it takes no immediate, so have the host put the number in a CR")
     # Another register, number or keyword is no spelling mistake.
@@ -110,6 +113,19 @@ def for_operand(revision: Revision, statement: Statement, operand: Operand, word
     digits = re.sub(r"\D", "", text)
     names = [n for n in map(spelling, kind.names.values()) if re.sub(r"\D", "", n) == digits]
     return respelling(text, names) or Advice("")
+
+
+def swapped(instruction: Instruction, statement: Statement) -> str:
+    """A remedy for two wrong operands, if each would fit in the other's place."""
+    operands, words = instruction.operands, [word.text for word in statement.operands]
+    wrong = [i for i, word in enumerate(words) if not _fits(operands[i], word.lower())]
+    if len(wrong) != 2:
+        return ""
+    first, second = wrong
+    words[first], words[second] = words[second], words[first]
+    if not _accepts(instruction, [word.lower() for word in words]):
+        return ""
+    return f"two operands may be swapped: `{' '.join([statement.mnemonic.text, *words])}`"
 
 
 def as_increment(revision: Revision, statement: Statement) -> str | None:

@@ -42,10 +42,12 @@ _CHECKED = (
     *(unloaded_input, unseeded_accumulator, unused_result, missing_stage, mask_not_loaded),
     *(endless_loop, unreachable_code, missing_halt, unusable_label),
     *(fixed_base, fixed_shape, wrapped_immediate, reserved_keyword),
-    *(misleading_keyword, ignored_operand, float_as_integer, swallowed_code),
+    *(misleading_keyword, ignored_operand, float_as_integer),
 )
 
-RULES: Mapping[str, Rule] = {m.RULE.code: m.RULE for m in (*_CHECKED, undefined_name, ignores)}
+RULES: Mapping[str, Rule] = {
+    m.RULE.code: m.RULE for m in (*_CHECKED, swallowed_code, undefined_name, ignores)
+}
 IGNORABLE: Mapping[str, Topic] = {**RULES, **RUN_TIME_CHECKS}
 TOPICS: Mapping[str, Topic] = {**IGNORABLE, **ERROR_KINDS}
 """Every code that a diagnostic can have."""
@@ -54,15 +56,22 @@ TOPICS: Mapping[str, Topic] = {**IGNORABLE, **ERROR_KINDS}
 def diagnose(analysis: Analysis) -> list[Diagnostic]:
     """The analysis's own diagnostics and those of the lints, less what the author ignores."""
     ignored = ignores.Ignores(analysis)
-    found = [*analysis.diagnostics, *_of_case(analysis), *_lint(analysis)]
+    found = [*analysis.diagnostics, *_of_case(analysis), *_lint(analysis, ignored)]
     found += ignored.unknown(IGNORABLE)
     return merged(d for d in found if d.code not in RULES or not ignored.covers(d))
 
 
-def _lint(analysis: Analysis) -> Iterator[Diagnostic]:
+def _lint(analysis: Analysis, ignored: ignores.Ignores) -> Iterator[Diagnostic]:
     context = Context(analysis)
-    for module in _CHECKED if context.is_rendered else ():
-        if context.is_whole or not module.RULE.needs_flow:
+    if not context.is_rendered:
+        return
+    swallowed = list(swallowed_code.check(context))
+    yield from swallowed
+    undefined = (d for d in analysis.diagnostics if d.code == undefined_name.RULE.code)
+    # What the paths lack then is most likely in the text that Jinja lost.
+    has_lost_text = not all(map(ignored.covers, (*swallowed, *undefined)))
+    for module in _CHECKED:
+        if not module.RULE.needs_flow or (context.is_whole and not has_lost_text):
             yield from module.check(context)
 
 

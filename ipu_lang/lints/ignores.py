@@ -24,7 +24,8 @@ RULE = Rule(
 )
 
 _IGNORE = re.compile(r"(?:#|//)-?[ \t]*ipu:[ \t]*ignore[ \t]*\[([^\]\n]*)\]")
-_NO_CODE = re.compile(r"\s*(?:(?:#|//).*|\{#(?:(?!#\}).)*#\}\s*)?")
+# A label does not count, since formatting moves it to a line of its own.
+_NO_CODE = re.compile(r"(?:[^;:#/]*:)?\s*(?:(?:#|//).*|\{#(?:(?!#\}).)*#\}\s*)?")
 
 
 class Ignores:

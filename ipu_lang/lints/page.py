@@ -37,7 +37,8 @@ those too, and `--unsafe-fixes` applies them.
 - What working kernels do on purpose is never reported: a load beside a multiply, a branch on an
   LR's old value, an LR that is never written or never read, a product that waits for a later
   bundle, a `BREAK`. The editor shows timing as inlay hints instead.
-- While a source has errors, lints that follow paths wait for them to be fixed.
+- While a source has an error, an undefined name or swallowed code, the lints that follow paths
+  wait for that to be fixed.
 
 ## Checking a run
 

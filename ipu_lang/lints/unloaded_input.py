@@ -19,7 +19,8 @@ RULE = Rule(
         Except in 2026.03, the multiplier sees its inputs as they were before the bundle. A load
         beside the multiply is a prefetch for the next one, so the first multiply works on whatever
         the register held, and nothing faults. Where an LR picks from `r0` and `r1`, a load of
-        either will do. A multiply by `cr0` needs no load, as it gives zero.
+        either will do. A multiply by `cr0` needs no load, as it gives zero, and nor does one
+        by the ones that follow the ring in 2026.03.
     """,
     example="""
         SET lr0 cr0;;
@@ -42,15 +43,22 @@ def check(context: Context) -> Iterator[Diagnostic]:
     for bundle, read in context.reads_from_before(*context.pipeline.inputs):
         if read.place not in before_load:
             before_load[read.place] = flow.reached_before(flow.writers(read.place))
-        if bundle.address in before_load[read.place] and not _is_by_zero(context, bundle):
+        if bundle.address in before_load[read.place] and _needs_data(context, bundle):
             missing.setdefault(bundle.address, {})[read.place] = read
     for address, reads in missing.items():
         yield _report(context, context.listing.bundles[address], list(reads.values()))
 
 
-def _is_by_zero(context: Context, bundle: Bundle) -> bool:
-    notes = context.flow.steps[bundle.address].meaning.notes
-    return any(n.name == "scalar" and context.flow.at_entry.value(n.value) == 0 for n in notes)
+def _needs_data(context: Context, bundle: Bundle) -> bool:
+    """Not to multiply by zero, nor for a window that lies in the padding beyond the inputs."""
+    flow, places = context.flow, context.revision.places
+    size = max(places[name].register.count for name in context.pipeline.inputs)
+    notes, known = flow.steps[bundle.address].meaning.notes, context.known_at(bundle.address)
+    return not any(
+        (note.name == "scalar" and flow.at_entry.value(note.value) == 0)
+        or (note.name == "window" and (known.value(note.value) or 0) >= size)
+        for note in notes
+    )
 
 
 def _report(context: Context, bundle: Bundle, reads: list[Read]) -> Diagnostic:

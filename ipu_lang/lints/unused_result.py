@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ipu_lang.diagnostics import Diagnostic
+from ipu_lang.flow.steps import Step
 from ipu_lang.isa.cycle import Write, semantics
 from ipu_lang.isa.state import Place
 from ipu_lang.isa.values import Op
@@ -51,6 +52,8 @@ def check(context: Context) -> Iterator[Diagnostic]:
         # Clearing a register loses no work.
         if write.value.op is not Op.CONST and bundle.address in flow.reachable
     ]
+    if not any(write.place.name == pipeline.accumulator for _, write in unused):
+        unused += _last_of_idle_sum(context)
     used = _used_multiplies(context, unused) if unused else set()
     for bundle, write in unused:
         origin, (what, remedy) = context.instruction(bundle, write.slot), stages[write.place.name]
@@ -64,6 +67,29 @@ def check(context: Context) -> Iterator[Diagnostic]:
             remedy = f"its reader in this bundle sees the old {write.place.name}, so move that down"
         problem = f"nothing reads {what} {context.mnemonic(bundle, write.slot)}"
         yield RULE.at(origin, problem, remedy)
+
+
+def _last_of_idle_sum(context: Context) -> list[tuple[Bundle, Write]]:
+    """In a loop an accumulate reads its own result, which is still lost if nothing else can."""
+    flow, name = context.flow, context.pipeline.accumulator
+
+    def writes(step: Step) -> list[Write]:
+        return [write for write in step.meaning.writes if write.place.name == name]
+
+    def takes(step: Step) -> bool:
+        readers = {read.slot for read in step.meaning.reads if read.place.name == name}
+        return bool(readers - {write.slot for write in writes(step)})
+
+    taking = [int(takes(step)) for step in flow.steps]
+    taken_later = flow.graph.backward(taking, [0] * len(taking))
+    idle = [
+        (context.listing.bundles[at], write)
+        for at in sorted(flow.writers(name) & flow.reachable)
+        if not (taking[at] or taken_later[at])
+        for write in writes(flow.steps[at])
+        if write.value.op is not Op.CONST
+    ]
+    return idle[-1:]
 
 
 def _may_show_through(context: Context, bundle: Bundle, write: Write) -> bool:

@@ -246,3 +246,24 @@ def test_where_a_bundle_is_split():
         "ACC.ADD; INC lr0 1;\nINC lr1 1; ACC.ADD;;\n           ^^^^^^^ slot-conflict\n",
         "ACC.ADD; INC lr0 1;;\nINC lr1 1; ACC.ADD;;\n",
     )
+
+
+def test_swapped_operands_are_one_mistake():
+    check("""
+        SET cr2 lr0;;
+            ^^^ bad-operand: may be swapped: `SET lr0 cr2`
+        SET cr2 lr16;;
+            ^^^ bad-operand
+                ^^^^ bad-operand
+    """)
+
+
+def test_a_fixed_cr_stands_in_for_its_number():
+    check(
+        """
+        SET lr0 0; BLT lr0 1 +1;;
+                ^ bad-operand: `cr0` always holds 0
+                           ^ bad-operand
+        """,
+        fixed="SET lr0 cr0; BLT lr0 cr1 +1;;\n",
+    )

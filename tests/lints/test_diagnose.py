@@ -96,3 +96,30 @@ def test_the_ignoring_fix_changes_nothing_else(rest):
 def test_every_diagnostic_of_the_conformance_sources_has_a_page(isa):
     for case in cases(isa, "assemble")[::3] + cases(isa, "execute")[::10]:
         assert {d.code for d in ipu_lang.check(case["source"], isa)} <= set(TOPICS)
+
+
+def test_nothing_follows_from_text_that_jinja_lost():
+    check("""
+        top: INC lr1{{ unit }} 1;;
+                       ^^^^ undefined-name
+        BLT lr11 cr2 top;; BKPT;;
+    """)
+    check("""
+        INC lr0 1;; # the row
+        {#- done -#}
+        BKPT;;
+        ^^^^ swallowed-code
+    """)
+    check("""
+        {% if verbose %}BREAK;;{% endif %} {# ipu: ignore[undefined-name] #}
+        INC lr0 1;;
+        ^^^^^^^^^ missing-halt
+    """)
+
+
+def test_an_ignore_reaches_past_a_label_on_a_line_of_its_own():
+    check("""
+        # ipu: ignore[fixed-base]
+        top:  # as the formatter writes it
+            LDR_MULT_REG r0 lr0 cr1; BKPT;;
+    """)

@@ -1,3 +1,5 @@
+import pytest
+
 from ipu_lang.analysis import analyse
 from ipu_lang.diagnostics import Diagnostic, Fix
 from ipu_lang.lints import diagnose
@@ -24,11 +26,15 @@ def test_fixes_are_repeated_until_none_is_left():
     """)
 
 
-def test_a_program_that_works_is_not_changed_unasked():
-    source = Source("INC lr0 1;; # note\n{#- x -#}\nINC lr1 1;;")
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [("INC lr0 1;; # note\n{#- x -#}\nINC lr1 1;;", "swallowed-code"), ("NOP;;", "missing-halt")],
+)
+def test_a_program_that_works_is_not_changed_unasked(text, code):
+    source = Source(text)
     result = fixed(source, lambda source: diagnose(analyse(source)))
     assert result.source == source
-    assert {d.code for d in result.remaining if d.fix} == {"swallowed-code", "missing-halt"}
+    assert {d.code for d in result.remaining if d.fix} == {code}
 
 
 def test_a_fix_that_does_not_help_is_not_kept():

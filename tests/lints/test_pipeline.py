@@ -184,3 +184,17 @@ def test_an_activation_may_fill_the_lanes_that_the_next_leaves(check, with_case)
     marked = text.replace("MARK", "^" * 31 + " unused-result")
     check(marked.replace("cr14", "cr15"))
     check(marked, path=with_case('mode = "int8"'))
+
+
+def test_a_sum_that_only_its_own_loop_reads(check):
+    source = """
+        LDR_MULT_REG r0 lr0 cr2;;
+        MULT.VE lr0 cr1 0 lr0 cr15; ACC.ADD.FIRST;;
+        top: MULT.VE lr0 cr1 0 lr0 cr15; INC lr0 1; BLT lr0 cr2 top;
+        ACC.ADD; {};;
+        {}
+        BKPT;;
+    """
+    check(source.format("NOP", "^^^^^^^ unused-result"))
+    check(source.format("NOP", "STR_ACC_REG lr0 cr3;;"))
+    check(source.format("STR_ACC_REG lr0 cr3", ""))

@@ -107,3 +107,20 @@ def test_a_macro_is_reported_once_with_its_calls(check):
         BKPT;;
     """)
     assert [place.span.line for place in found.related] == [4, 5]
+
+
+def test_the_ones_beyond_the_ring_of_2026_03_need_no_load(check):
+    source = """
+        set lr1 {};;
+        mult.ve.cr lr1 lr0 lr0 cr9; bkpt;;
+    """
+    check(source.format(512))
+    check(source.format(511) + "    ^^^^^^^^^^^^^^^^^^^^^^^^^^ unloaded-input\n")
+
+
+def test_a_window_high_in_the_ring_still_needs_its_other_factor(check):
+    check("""
+        SET lr1 cr0;; INC lr1 255; LDR_CYCLIC_MULT_REG lr0 cr2 lr0;; INC lr1 45;;
+        MULT.RC.VV lr1 r0 0 lr0 cr15; BKPT;;
+        ^^^^^^^^^^^^^^^^^^^^^^^^^^^^ unloaded-input: r0
+    """)
