@@ -1,7 +1,9 @@
 # `make demo` and `make test` need only Python 3.11 or later. They set up .venv themselves.
 
 BASE_PYTHON ?= python3
-PYTHON := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)/python
+SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+PYTHON := .venv/$(SCRIPTS)/python
+OLDEST := build/oldest/$(SCRIPTS)/python
 PYTEST := $(PYTHON) -m pytest -q -n auto
 
 # Each of these files records that a set of dependencies has been installed.
@@ -9,7 +11,7 @@ VENV := .venv/.runtime
 TEST_VENV := .venv/.test
 DEV_VENV := .venv/.dev
 
-.PHONY: demo test test-all lint format generate bench clean
+.PHONY: demo test test-all test-release test-oldest lint format generate bench clean
 
 demo: $(VENV)
 	$(PYTHON) examples/fully_connected/prepare.py
@@ -19,9 +21,20 @@ test: $(TEST_VENV)
 	$(PYTEST) -m "not tools and not slow"
 
 # Also real editors, Bazel, JAX and Dask. `.ci/install-tools` installs the programs.
-test-all: test $(DEV_VENV)
+test-all: test test-extension $(DEV_VENV)
 	$(PYTEST) -m "slow and not tools"
-	$(PYTHON) -m pytest -q -m tools
+	$(PYTHON) -m pytest -q -m "tools and not release"
+
+# Installs from an sdist, from git and through pre-commit. `test-all` tries the wheel.
+test-release: $(DEV_VENV)
+	$(PYTEST) -m release
+
+# `test`, with the lowest version of each dependency that pyproject.toml allows.
+test-oldest:
+	$(BASE_PYTHON) -m venv --clear build/oldest
+	grep -oE '"[a-z0-9_-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>/=/' > build/oldest/lowest.txt
+	$(OLDEST) -m pip install -q -c build/oldest/lowest.txt -e ".[test]"
+	$(OLDEST) -m pytest -q -n auto -m "not tools and not slow"
 
 lint: $(DEV_VENV)
 	$(PYTHON) -m ruff check
@@ -33,7 +46,7 @@ format: $(DEV_VENV)
 	$(PYTHON) -m ruff check --fix-only
 	$(PYTHON) -m ruff format
 
-generate: $(VENV)
+generate: generate-extension
 	$(PYTHON) docs/generate.py
 
 bench: $(DEV_VENV)

@@ -1,0 +1,38 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { python: "3.11", targets: test-oldest test-release }
+          - { python: "3.x", targets: demo test }
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: make ${{ matrix.targets }}
+
+  all:
+    runs-on: ubuntu-latest
+    # Ubuntu's Chromium is a snap, which Playwright cannot drive.
+    container: node:20-bookworm
+    timeout-minutes: 30
+    steps:
+      - run: apt-get update && apt-get install --yes python3-venv
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE" && bash .ci/run
