@@ -15,11 +15,12 @@ from ipu_lang.diagnostics import did_you_mean, quoted
 
 CATCHABLE = {
     "fault": "Faults",
-    "break": "`break` instructions",
+    "break": "Break instructions",
+    "finding": "Findings of the run-time checks",
     "mismatch": "The store of the first wrong result",
     "halt": "The end of a run",
 }
-CAUGHT_BY_DEFAULT = frozenset({"fault", "break"})
+CAUGHT_BY_DEFAULT = frozenset({"fault", "break", "finding"})
 
 _HITS = re.compile(r"\s*(==?|>=|<=|>|<|%)?\s*([0-9]{1,18})\s*")
 _RELATIONS: dict[str, Callable[[int, int], bool]] = {

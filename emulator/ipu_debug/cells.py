@@ -155,11 +155,9 @@ def element_format(machine: Machine, register: str, format_word: Callable[[], in
     revision, mode = machine.revision, machine.mode
     if mode.scaling and f"{register}_meta" in revision.places:
         meta, word = machine.view(f"{register}_meta").cast("H"), format_word()
-        if not machine.evaluate(mode.scaling.is_legal(const(word)))[0]:
-            word = mode.scaling.usual_format
 
         def table(row: int) -> Array:
-            return _values_of_codes(revision, mode, word, meta[row] if row < len(meta) else 0)
+            return scaled_values(machine, word, meta[row] if row < len(meta) else 0)
 
         return Format(mode.name, mode.element.value, table)
     if mode.decoder:
@@ -167,14 +165,21 @@ def element_format(machine: Machine, register: str, format_word: Callable[[], in
     return plain(mode.element.value)
 
 
+def scaled_values(machine: Machine, format_word: int, meta: int) -> Array:
+    """What each code stands for in a row with this metadata."""
+    return _values_of_codes(machine.revision, machine.mode, format_word, meta)
+
+
 @lru_cache(maxsize=4096)
 def _values_of_codes(revision: Revision, mode: Mode, format_word: int = 0, meta: int = 0) -> Array:
-    codes = const(range(256), U8)
+    codes, state = const(range(256), U8), State(revision)
     if mode.scaling:
+        if not evaluate(state, [mode.scaling.is_legal(const(format_word))])[0]:
+            format_word = mode.scaling.usual_format
         values = mode.scaling.decode(codes, const(format_word), const(meta))
     else:
         values = mode.decode(codes)
-    return np.asarray(evaluate(State(revision), [values])[0])
+    return np.asarray(evaluate(state, [values])[0])
 
 
 def _nearest(table: Array, number: float) -> int:

@@ -16,6 +16,7 @@ from pathlib import Path
 from ipu_debug.runs import Caller, Run, regions_of
 from ipu_emu import driver
 from ipu_emu.cases import Job, Outcome, run_case
+from ipu_emu.checking import Finding, check_next_run
 from ipu_emu.machine import Machine
 from ipu_emu.stops import Stop
 
@@ -36,6 +37,8 @@ class Script:
     target: Path | str
     """A file, or the name of a module."""
     argv: tuple[str, ...] = ()
+    check: bool = False
+    """Whether `debug_script` switches the run-time checks on."""
 
 
 def debug_case(job: Job, front: Front, engine: str = "auto") -> Outcome:
@@ -50,13 +53,21 @@ def debug_case(job: Job, front: Front, engine: str = "auto") -> Outcome:
 
 
 def debug_script(script: Script, front: Front) -> int:
-    """As `run_script`, with each run given to `front`."""
+    """As `run_script`, with each run given to `front`. A finding makes it fail."""
+    findings: list[Finding] = []
 
     def drive(machine: Machine, max_cycles: int) -> Stop:
-        return front(Run(machine, max_cycles, callers=callers()))
+        found = check_next_run(machine).findings if script.check else []
+        known = len(found)
+        stop = front(Run(machine, max_cycles, callers=callers()))
+        findings.extend(found[known:])
+        return stop
 
     with driver.installed(drive):
-        return run_script(script)
+        status = run_script(script)
+    for finding in findings:
+        print(finding.diagnostic, file=sys.stderr)
+    return status or int(bool(findings))
 
 
 def run_script(script: Script) -> int:

@@ -2,50 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from itertools import count
-from typing import Literal, TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
 from ipu_debug.breakpoints import Breakpoint, Breakpoints, Data
 from ipu_debug.cells import Array, Cells, plain
 from ipu_debug.errors import DebugError
+from ipu_debug.events import STEPPED, Event, Work, finish
 from ipu_debug.expressions import value_of
-from ipu_debug.formatting import interpolated, text_of
+from ipu_debug.formatting import text_of
 from ipu_debug.history import Allowance, History
 from ipu_debug.names import Names
 from ipu_debug.runs import Run
+from ipu_debug.search import Search
 from ipu_debug.source_map import Level, SourceMap
-from ipu_debug.traps import NEVER, Trap, stops_for
 from ipu_emu.cases import judge
-from ipu_emu.faults import Fault
 from ipu_emu.stops import Stop
 
-_T = TypeVar("_T")
-Work = Generator[None, None, _T]
-"""Yields after each slice. If it is dropped there, the run is at some moment of its history."""
+__all__ = ["Debugger", "Event", "Work", "finish", "watched"]
 
-Reason = Literal[
-    "entry", "step", "pause", "breakpoint", "watch", "break", "write", "fault", "mismatch", "halt"
-]
-
-_serials = count()
-
-
-@dataclass(frozen=True)
-class Event:
-    """Why a move ended."""
-
-    reason: Reason
-    text: str = ""
-    breakpoints: tuple[Breakpoint, ...] = ()
-    fault: Fault | None = None
-
-
-STEPPED = Event("step")
+_AT_START = Event("entry", "This is the start of the run.")
 
 
 class Debugger:
@@ -58,43 +37,40 @@ class Debugger:
         allowance: Allowance | None = None,
     ) -> None:
         self.run, self.machine, self.breakpoints, self.log = run, run.machine, breakpoints, log
-        self.source_map = source_map or SourceMap(run.program, run.case)
+        source_map = source_map or SourceMap(run.program, run.case)
+        self._search = Search(run, breakpoints, log, source_map, allowance)
         self.event: Event | None = None
         """Why it stands here. None once it moves, and after an edit."""
         self.previous: dict[str, Array] = {}
         """The registers at the stop before this one."""
         self._latest: dict[str, Array] = {}
-        self._allowance, self._serial = allowance, next(_serials)
-        self._limit = self.machine.cycles + run.max_cycles
-        self._traps: dict[int, Trap] = {}
-        self._examined = -1
-        """The cycle whose breakpoints have had their turn."""
+        self._limit = self._search.limit
         self._mismatch_shown = False
         self._last_bundle: int | None = None
-        self._names_at = cache(lambda address: self.names(address=address))
 
-    @cached_property
+    @property
     def history(self) -> History:
-        return History(self.machine, self._allowance)
+        return self._search.history
 
-    def close(self) -> None:
-        self.count_hits()
-        if "history" in vars(self):
-            self.history.close()
+    @property
+    def source_map(self) -> SourceMap:
+        return self._search.source_map
 
     def use(self, source_map: SourceMap) -> None:
         """Show another source for the same machine code."""
-        self.source_map, self._traps = source_map, {}
-        self._names_at.cache_clear()
+        self._search.use(source_map)
+
+    def close(self) -> None:
+        self._search.close()
 
     # ---- Looking
 
     def stack(self) -> list[Level]:
-        """At the instruction that faults, or else at the bundle. After a halt, at the last one."""
-        fault, listing = self.event and self.event.fault, self.source_map.listing
-        address = self.machine.pc
-        if fault and listing and listing is self.run.program.listing and fault.origin:
-            return self.source_map.stack(address, fault.origin)
+        """At the instruction to blame, or else at the bundle. After a halt, at the last one."""
+        problem = self.event and (self.event.fault or self.event.finding)
+        address, listing = self.machine.pc, self.source_map.listing
+        if problem and listing and listing is self.run.program.listing and problem.origin:
+            return self.source_map.stack(address, problem.origin)
         if self.machine.bundle() is None and self._last_bundle is not None:
             address = self._last_bundle
         return self.source_map.stack(address)
@@ -136,39 +112,46 @@ class Debugger:
         return cells
 
     def jump(self, address: int) -> int:
-        if not 0 <= address <= (capacity := self.machine.revision.capacity):
+        capacity = self.machine.revision.capacity
+        if not 0 <= address <= capacity:
             raise DebugError(f"`pc` goes from 0 to {capacity}")
-        history, self.machine.pc = self.history, address
-        history.edited()
-        self._forget_future()
+        with self.changing_course() as history:
+            self.machine.pc = address
+            history.edited()
         return address
 
     def write(self, cells: Cells, data: Array) -> None:
-        machine, history = self.machine, self.history
+        machine = self.machine
         for index, fixed in machine.revision.fixed_crs.items() if cells.register == "cr" else ():
             if cells.span.start < 4 * index + 4 and 4 * index < cells.span.stop:
                 raise DebugError(f"cr{index} is fixed at {fixed} in {machine.revision.name}")
-        cells.write(data)
-        history.edited(cells.register, cells.span)
-        self._forget_future()
+        with self.changing_course() as history:
+            cells.write(data)
+            history.edited(cells.register, cells.span)
 
-    def _forget_future(self) -> None:
+    @contextmanager
+    def changing_course(self) -> Iterator[History]:
+        """Around an edit of the machine, of which the block tells the history."""
+        checks = self.history.checks
+        was_checked = checks.is_on
+        yield self.history
         self.event, self._mismatch_shown = None, False
-        for trap in self._traps.values():
-            trap.forget_future()
+        self._search.forget_future()
+        if was_checked and not checks.is_on:
+            self.log("The run-time checks are off for the rest of this run, as its past changed.")
 
     # ---- Moving forwards. None means that the run is over, with its `outcome`.
 
     def stopped(self, event: Event) -> Event:
         """End a move here. A front calls this itself for a move that it abandons."""
-        if event.reason in ("entry", "step", "pause", "watch"):
-            self._examine()
+        if event.reason in ("entry", "step", "pause", "watch", "finding"):
+            self._search.examine()
         if self.machine.bundle() is None:
             self._last_bundle = finish(self._find_last_bundle())
-        self.event, self._examined = event, self.machine.cycles
+        self.event, self._search.examined = event, self.machine.cycles
         latest = {name: cells.read() for name, cells in self.registers().items()}
         self.previous, self._latest = self._latest or latest, latest
-        self.count_hits()
+        self._search.count_hits()
         return event
 
     def resume(self) -> Work[Event | None]:
@@ -181,7 +164,7 @@ class Debugger:
         if self.event and self.event.reason == "halt":
             return None
         machine, source_map = self.machine, self.source_map
-        depth, self._examined = len(source_map.calls(machine.pc)), machine.cycles
+        depth, self._search.examined = len(source_map.calls(machine.pc)), machine.cycles
         event = yield from self.advance(machine.cycles + 1)
         if event is None and over and len(source_map.calls(machine.pc)) > depth:
             event = yield from self.advance(self._limit, source_map.within(depth))
@@ -201,8 +184,7 @@ class Debugger:
     def advance(self, until: int, goal: frozenset[int] = frozenset()) -> Work[Event | None]:
         """Run to a breakpoint, to one of the bundles in `goal`, or to the end; None at `until`."""
         self.event = None
-        resume = self._examined == self.machine.cycles
-        return (yield from self._search(until, None, goal, resume=resume, is_new=True))
+        return (yield from self._search.forwards(until, goal))
 
     def _conclude(self, event: Event | None) -> Work[Event | None]:
         caught = self.breakpoints.caught
@@ -211,7 +193,7 @@ class Debugger:
         if judges and (mismatch := (yield from self._back_to_mismatch())):
             return mismatch
         if event.reason in ("halt", "fault") and event.reason not in caught:
-            self.count_hits()
+            self._search.count_hits()
             return None
         return self.stopped(event)
 
@@ -220,27 +202,25 @@ class Debugger:
     def step_back(self) -> Work[Event]:
         if self.machine.cycles == self.history.start:
             return self._landed(_AT_START)
-        yield from self.history.seek(self.machine.cycles - 1)
+        yield from self.history.back()
         if self.machine.bundle() is None:
             yield from self._back_to_bundle()
         return self._landed(STEPPED)
 
     def reverse(self) -> Work[Event]:
         """Run back to a breakpoint, to the writer of a watched value, or to the start."""
-        return self._landed((yield from self._search_back(None)) or _AT_START)
+        self.event = None
+        return self._landed((yield from self._search.backwards()) or _AT_START)
 
     def go_to(self, cycle: int) -> Work[Event]:
         """Go to the moment when that many cycles are complete, passing any breakpoint."""
         self.event = None
         yield from self.history.seek(min(cycle, self._limit))
-        return self._landed(self._end() or STEPPED)
+        return self._landed(self._search.end() or STEPPED)
 
     def restart(self) -> None:
-        self.history.restart()
-        self._forget_future()
-        self._examined = -1
-        for trap in self._traps.values():
-            trap.restart()
+        with self.changing_course():
+            self._search.restart()
 
     def back_to_write(self, text: str, cells: Cells) -> Work[Event]:
         """Run back to the bundle that last wrote some state, or stay if none did."""
@@ -259,7 +239,7 @@ class Debugger:
 
     def _find_mismatch(self) -> Work[Event]:
         yield from self.history.seek(self._limit)
-        end = self._end()
+        end = self._search.end()
         assert end
         if end.reason == "halt":
             end = replace(end, text=f"{end.text} Every result is as expected.")
@@ -281,14 +261,14 @@ class Debugger:
         return self._landed(Event("mismatch", text))
 
     def _back_to_write(self, cells: Cells) -> Work[bool]:
-        now = self.machine.cycles
-        if (yield from self._search_back([self._trap(Breakpoint(watched("", cells)))])):
+        self.event, now = None, self.machine.cycles
+        if (yield from self._search.backwards([Breakpoint(watched("", cells))])):
             return True
         yield from self.history.seek(now)
         return False
 
     def _back_to_bundle(self) -> Work[None]:
-        yield from self._search_back([], frozenset(range(len(self.machine.words))))
+        yield from self._search.backwards([], frozenset(range(len(self.machine.words))))
 
     def _find_last_bundle(self) -> Work[int]:
         now = self.machine.cycles
@@ -298,155 +278,9 @@ class Debugger:
         return address
 
     def _landed(self, event: Event) -> Event:
-        self._examined = self.machine.cycles
+        self._search.examined = self.machine.cycles
         return self.stopped(event)
-
-    def _search_back(
-        self, traps: Sequence[Trap] | None, goal: frozenset[int] = frozenset()
-    ) -> Work[Event | None]:
-        """Go to the last hit before the present, or to the start. A write is hit before it."""
-        machine, history = self.machine, self.history
-        self.event, end = None, machine.cycles
-        last: tuple[int, Event] | None = None
-        while last is None and end > history.start:
-            low, high = history.checkpoint_before(end), end
-            end = low
-            # There may be millions of hits between two checkpoints: bisect, rather than visit each.
-            while low < high:
-                probe = (low + high) // 2 if last else low
-                yield from history.seek(probe)
-                history.mark()
-                event = yield from self._search(high, traps, goal, resume=False, is_new=False)
-                if event is None:
-                    high = probe
-                else:
-                    last = machine.cycles - (event.reason == "watch"), event
-                    low = last[0] + 1
-                yield
-        yield from history.seek(last[0] if last else history.start)
-        return last[1] if last else None
-
-    # ---- Running with breakpoints
-
-    def _search(
-        self,
-        until: int,
-        only: Sequence[Trap] | None,
-        goal: frozenset[int],
-        *,
-        resume: bool,
-        is_new: bool,
-    ) -> Work[Event | None]:
-        """Run to the first hit of the user's breakpoints, or of `only` these."""
-        machine = self.machine
-        while True:
-            traps, now = self._bound() if only is None else only, machine.cycles
-            breaks = only is None and "break" in self.breakpoints.caught
-            waking = [(trap.wakes_at(), trap) for trap in traps]
-            awake = [trap for cycle, trap in waking if cycle == now]
-            end = min(until, self._limit, *(cycle for cycle, _ in waking if cycle > now), NEVER)
-            stop = self.history.run(end - now, stops_for(awake, goal, breaks), resume=resume)
-            resume &= machine.cycles == now
-            if stop.reason in ("address", "break"):
-                event = self._arrival(traps, breaks, is_new=is_new)
-                if event or machine.pc in goal:
-                    return event or STEPPED
-                resume = True
-            elif stop.writer is not None:
-                written = [trap for trap in traps if set(trap.watches) & set(stop.watches)]
-                if event := self._hit("watch", written, stop.writer, is_new=is_new):
-                    return event
-            elif is_new and (event := self._end()):
-                return event
-            elif machine.cycles >= until or stop.reason in ("halted", "fault"):
-                return None
-            yield
-
-    def _end(self) -> Event | None:
-        machine = self.machine
-        if machine.halted:
-            return Event("halt", f"The run ended after {machine.cycles} cycles.")
-        fault = self.history.fault
-        if machine.cycles >= self._limit:
-            fault = machine.limit_fault(self.run.max_cycles)
-        return Event("fault", fault.message, fault=fault) if fault else None
-
-    def _examine(self) -> None:
-        if self._examined != self.machine.cycles:
-            self._arrival(self._bound(), breaks=False, is_new=True)
-
-    def _arrival(self, traps: Sequence[Trap], breaks: bool, *, is_new: bool) -> Event | None:
-        machine, bundle = self.machine, self.machine.bundle()
-        self._examined = machine.cycles
-        here = [trap for trap in traps if machine.pc in trap.addresses]
-        event = self._hit("breakpoint", here, machine.pc, is_new=is_new)
-        if not event and breaks and bundle and machine.evaluate(bundle.pause)[0]:
-            return Event("break", "A `break` instruction.")
-        return event
-
-    def _hit(
-        self,
-        reason: Literal["breakpoint", "watch"],
-        traps: Iterable[Trap],
-        address: int,
-        *,
-        is_new: bool,
-    ) -> Event | None:
-        hit, texts = [], []
-        for trap in traps:
-            breakpoint = trap.breakpoint
-            try:
-                if not trap.fires(address, is_new=is_new):
-                    continue
-            except DebugError as error:
-                texts.append(f"The breakpoint's condition failed: {error}.")
-            else:
-                if breakpoint.log is not None:
-                    if is_new:
-                        self.log(interpolated(breakpoint.log, self._names_at(address)))
-                    continue
-            if isinstance(breakpoint.target, Data):
-                texts.append(self._written_by(address, breakpoint.target, is_new))
-            hit.append(breakpoint)
-        return Event(reason, " ".join(texts), tuple(hit)) if hit else None
-
-    def _written_by(self, address: int, data: Data, is_past: bool) -> str:
-        if not is_past:
-            return f"This bundle writes {data.text}."
-        span = self.source_map.stack(address)[0].span
-        line = f", line {span.line}" if span else ""
-        return f"{data.text} was written by bundle {address}{line}."
-
-    def _bound(self) -> list[Trap]:
-        known = self._traps
-        self._traps = {b.id: known.get(b.id) or self._trap(b) for b in self.breakpoints}
-        for trap in self._traps.values():
-            if trap.breakpoint.hits:
-                counted = trap.breakpoint.counted.items()
-                trap.earlier = sum(hits for serial, hits in counted if serial < self._serial)
-        return list(self._traps.values())
-
-    def _trap(self, breakpoint: Breakpoint) -> Trap:
-        return Trap(breakpoint, self.machine, self.source_map, self._names_at, self._examined + 1)
-
-    def count_hits(self) -> None:
-        for trap in self._traps.values():
-            if trap.breakpoint.hits:
-                trap.breakpoint.counted[self._serial] = max(trap.count(), 0)
-
-
-_AT_START = Event("entry", "This is the start of the run.")
 
 
 def watched(text: str, cells: Cells) -> Data:
     return Data(text, cells.register, tuple(watch.bytes for watch in cells.watches()))
-
-
-def finish(work: Work[_T]) -> _T:
-    """Do all of it at once."""
-    while True:
-        try:
-            next(work)
-        except StopIteration as end:
-            result: _T = end.value
-            return result

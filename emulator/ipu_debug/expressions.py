@@ -94,6 +94,15 @@ class Expression:
             cause = str(error).rpartition("() ")[2][:200]
             raise DebugError(f"cannot evaluate {quoted(self.text)}: {cause}") from None
 
+    def check_names(self, scope: Scope) -> None:
+        """Raises `DebugError` for one that is not defined, whatever the values are now."""
+        nodes = [node for node in ast.walk(self.tree) if isinstance(node, ast.expr)]
+        inner = {node.func for node in nodes if isinstance(node, ast.Call)}
+        inner |= {node.value for node in nodes if isinstance(node, ast.Attribute)}
+        for node in nodes:
+            if node not in inner and dotted(node):
+                _Evaluator(scope).visit(node)
+
     def holds(self, scope: Scope) -> bool:
         return _truth(value_of(self.evaluate(scope)))
 

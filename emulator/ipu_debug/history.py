@@ -12,8 +12,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from time import perf_counter
 
-import numpy as np
-
+from ipu_debug.checks import Checks
+from ipu_debug.pages import used_pages
+from ipu_emu.driver import UNLIMITED
 from ipu_emu.engines.step import PAGE_SIZE
 from ipu_emu.faults import Fault
 from ipu_emu.machine import Machine, Snapshot
@@ -27,6 +28,7 @@ _NOWHERE = frozenset({-1})
 _BLANK = bytes(PAGE_SIZE)
 _SLICE_CYCLES = range(256, 1 << 20)
 _NEEDLESS_STOPS = 200
+_CLOSE_BY = 256
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Allowance:
     seconds: float = 0.02
     """The running time between two checkpoints."""
     checkpoints: int = 96
-    pages: int = (256 << 20) // PAGE_SIZE
+    pages: int = (192 << 20) // PAGE_SIZE
     """In all checkpoints, besides the first and those of edits."""
 
 
@@ -59,6 +61,8 @@ class History:
         self.start = machine.cycles
         self.fault: Fault | None = None
         """The one that kept the last run or replay from going on."""
+        self.checks = Checks(machine)
+        self._first_edit = UNLIMITED
         machine.records_pages = True
         self._memories = {name: machine.view(name) for name in machine.take_written_pages()}
         self._checkpoints = [_Checkpoint(machine.snapshot(), self._copy(self._used()), pinned=True)]
@@ -86,7 +90,8 @@ class History:
         cycles = min(max_cycles, self._slice, *(c.cycle - first for c in following))
         started = perf_counter()
         stops = replace(stops, addresses=stops.addresses | _NOWHERE)
-        stop = machine.run(cycles, stops, resume=resume)
+        with self.checks.running(cycles) as cycles:
+            stop = machine.run(cycles, stops, resume=resume)
         self.fault = stop.fault
         self._pace(machine.cycles - first, perf_counter() - started)
         if following and machine.cycles == following[0].cycle:
@@ -112,6 +117,14 @@ class History:
             if machine.cycles < cycle:
                 yield
 
+    def back(self) -> Iterator[None]:
+        """Go back one cycle, and leave a checkpoint close by for the steps that will follow."""
+        cycle = self._machine.cycles - 1
+        if cycle - self.checkpoint_before(cycle + 1) > 4 * _CLOSE_BY:
+            yield from self.seek(cycle - _CLOSE_BY)
+            self.mark()
+        yield from self.seek(cycle)
+
     def checkpoint_before(self, cycle: int) -> int:
         """The latest cycle below this one that can be had without a replay."""
         return self._checkpoints[self._index_at(cycle - 1)].cycle
@@ -127,18 +140,26 @@ class History:
             3 * (perf_counter() - started), self._allowance.seconds
         )
 
-    def edited(self, register: str = "", span: range = range(0)) -> None:
-        """Make the present state, in which these bytes were changed, the only one to go on from."""
+    def touched(self, register: str, span: range) -> None:
+        """For an edit of many places, before `edited`."""
         if span and register in self._memories:
             pages = range(span.start // PAGE_SIZE, span[-1] // PAGE_SIZE + 1)
             self._dirty.update((register, page) for page in pages)
+
+    def edited(self, register: str = "", span: range = range(0)) -> None:
+        """Make the present state, in which these bytes were changed, the only one to go on from."""
+        self.touched(register, span)
         del self._checkpoints[self._index + 1 :]
         self._add(pinned=True)
+        self._first_edit = min(self._first_edit, self._machine.cycles)
+        self.checks.forget_after(self._machine.cycles)
 
     def restart(self) -> None:
         """Go back to the start, and forget every edit."""
         self._restore(0)
         del self._checkpoints[1:]
+        self.checks.forget_after(self._first_edit - 1)
+        self._first_edit = UNLIMITED
 
     def _pace(self, cycles: int, seconds: float) -> None:
         """Make a slice last about a quarter of the time between checkpoints."""
@@ -206,11 +227,7 @@ class History:
         return self._dirty
 
     def _used(self) -> set[Page]:
-        used: set[Page] = set()
-        for name, memory in self._memories.items():
-            words = np.frombuffer(memory, np.uint64).reshape(-1, PAGE_SIZE // 8)
-            used.update((name, page) for page in np.flatnonzero(words.max(axis=1)).tolist())
-        return used
+        return {(name, p) for name, memory in self._memories.items() for p in used_pages(memory)}
 
     def _copy(self, pages: set[Page]) -> dict[Page, bytes]:
         return {page: bytes(self._page(page)) for page in pages}

@@ -140,9 +140,9 @@ class Names:
         return cells[0] if count is None else cells
 
     def _elements(self, register: str) -> Format:
-        return element_format(self.machine, register, partial(self._format_word, register))
+        return element_format(self.machine, register, partial(self.format_word, register))
 
-    def _format_word(self, register: str) -> int:
+    def format_word(self, register: str) -> int:
         """Scaled elements mean what the next instruction to use their register takes them for."""
         machine, scaling = self.machine, self.machine.mode.scaling
         assert scaling

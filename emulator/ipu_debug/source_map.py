@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -12,8 +12,9 @@ from pathlib import Path
 
 from ipu_lang.analysis import analyse
 from ipu_lang.disassembler import bundle_text, disassemble
-from ipu_lang.editor.names import Names
+from ipu_lang.editor.names import Definition, Names
 from ipu_lang.editor.scoping import resolve_names
+from ipu_lang.editor.tags import Tags
 from ipu_lang.editor.workspace import file_key
 from ipu_lang.isa import Revision
 from ipu_lang.isa.state import Place
@@ -175,10 +176,8 @@ class SourceMap:
     def names(self, span: Span | None) -> Mapping[str, object]:
         """The template's constants and aliases. Of two with one name, that in force at `span`."""
         if span not in self._visible:
-            definitions = [o.definition for o in self._names.declarations]
-            if span:
-                definitions += self._names.visible(span.source, span.start).values()
-            known = {d.name: d.value for d in definitions if _is_plain(d.value)}
+            in_force = self._names.visible(span.source, span.start).values() if span else ()
+            known = dict([*self._constants, *_constants_of(in_force)])
             self._visible[span] = {name: place.name for name, place in self._aliases} | known
         return self._visible[span]
 
@@ -186,14 +185,21 @@ class SourceMap:
     def _names(self) -> Names:
         if not self.sources:
             return Names()
-        settings = settings_for(self.sources[0], case=self.case)
-        return resolve_names(self.sources, settings, Source.read)
+        source = self.sources[0]
+        settings = settings_for(source, case=self.case)
+        return resolve_names(source, Tags(source), settings, Source.read)
+
+    @cached_property
+    def _constants(self) -> list[tuple[str, object]]:
+        scopes = dict.fromkeys(outer for scope in self._names.scopes for outer in scope.chain())
+        bindings = (bound for scope in scopes for bound in scope.bindings.values())
+        return list(_constants_of(definition for bound in bindings for _, definition in bound))
 
     @cached_property
     def _aliases(self) -> list[tuple[str, Place]]:
         places = operand_places(self.program.revision)
-        declared = ((o.definition.name, o.definition.value) for o in self._names.declarations)
-        pairs = ((name, str(text).lower()) for name, text in (*declared, *self._printed_names()))
+        named = (*self._constants, *self._printed_names())
+        pairs = ((name, str(text).lower()) for name, text in named)
         return [(name, places[text]) for name, text in dict.fromkeys(pairs) if text in places]
 
     def _printed_names(self) -> Iterator[tuple[str, str]]:
@@ -221,5 +227,12 @@ def operand_places(revision: Revision) -> dict[str, Place]:
     return {m.name.lower(): m for m in meanings if isinstance(m, Place)} | dict(revision.places)
 
 
-def _is_plain(value: object) -> bool:
-    return isinstance(value, str | int | float | list | tuple)
+def _constants_of(definitions: Iterable[Definition]) -> Iterator[tuple[str, object]]:
+    """The names whose value is plain data, members such as `cr.x` among them."""
+    for definition in definitions:
+        members = (
+            (f"{definition.name}.{key}", member) for key, member in definition.members.items()
+        )
+        for name, known in ((definition.name, definition), *members):
+            if known.text:
+                yield name, known.value

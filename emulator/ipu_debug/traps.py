@@ -134,12 +134,13 @@ class Trap:
                 yield (compare or COMPARISONS[type(op)])(a, b)
 
 
-def stops_for(traps: Sequence[Trap], goal: frozenset[int], breaks: bool) -> Stops:
+def stops_for(traps: Sequence[Trap], goal: frozenset[int], caught: frozenset[str]) -> Stops:
     return Stops(
-        goal.union(*(trap.addresses - trap.guards.keys() for trap in traps)),
-        breaks,
-        tuple(watch for trap in traps for watch in trap.watches),
-        tuple(guard for trap in traps for guard in trap.guards.items()),
+        addresses=goal.union(*(trap.addresses - trap.guards.keys() for trap in traps)),
+        breaks="break" in caught,
+        findings="finding" in caught,
+        watches=tuple(watch for trap in traps for watch in trap.watches),
+        conditions=tuple(guard for trap in traps for guard in trap.guards.items()),
     )
 
 

@@ -7,6 +7,8 @@ import threading
 from itertools import count
 from queue import SimpleQueue
 
+from tests.debug.schema import validate
+
 TIMEOUT = 60
 
 
@@ -27,6 +29,7 @@ class Adapter:
         self.events = []
         """Those that nobody has waited for."""
         self.thread = 1
+        self._is_launched, self._files = False, set()
         self._inbox, self._seqs = SimpleQueue(), count(1)
         threading.Thread(target=self._read, daemon=True).start()
         self.capabilities = self.ask("initialize", adapterID="ipu", **abilities)
@@ -55,6 +58,7 @@ class Adapter:
     def _receive(self):
         message = self._inbox.get(timeout=TIMEOUT)
         assert message, f"the adapter has ended, after {self.output()!r}"
+        validate(message)
         self.received.append(message)
         if message["type"] == "event":
             self.events.append(message)
@@ -98,9 +102,34 @@ class Adapter:
 
     def launch(self, **attributes):
         """Gives the first stop, or the exit."""
-        self.ask("launch", **attributes)
-        self.ask("configurationDone")
+        self.start(**attributes)
         return self.stop()
+
+    def start(self, **attributes):
+        if self._is_launched:
+            self.ask("restart", arguments=attributes)
+        else:
+            self.ask("launch", **attributes)
+            self.ask("configurationDone")
+        self._is_launched = True
+
+    def reset(self):
+        """End the debuggee and clear all breakpoints, which is much quicker than a new process."""
+        self.ask("threads")
+        self.events.clear()
+        self.ask("terminate")
+        self.wait("terminated")
+        for path in list(self._files):
+            self.break_at(path)
+        for kind in ("Function", "Instruction", "Data"):
+            self.ask(f"set{kind}Breakpoints", breakpoints=[])
+        filters = self.capabilities["exceptionBreakpointFilters"]
+        self.catch(*(f["filter"] for f in filters if f["default"]))
+        self._files.clear()
+        self.events.clear()
+
+    def catch(self, *filters):
+        return self.ask("setExceptionBreakpoints", filters=filters)
 
     def stop(self):
         event = self.wait("stopped", "exited")
@@ -116,6 +145,7 @@ class Adapter:
     def break_at(self, path, *lines):
         """Each is a line number, or a whole breakpoint."""
         wanted = [line if isinstance(line, dict) else {"line": line} for line in lines]
+        self._files.add(path)
         body = self.ask("setBreakpoints", source={"path": str(path)}, breakpoints=wanted)
         return body["breakpoints"]
 

@@ -6,14 +6,8 @@ from collections.abc import Mapping
 
 from ipu_emu.engines.tiers import ENGINES
 from ipu_lang.project import CASE_KEYS
-from ipu_lang.project.kinds import PATH, TEXT, Kind, Schema, list_of, one_of, table_of, wrong
+from ipu_lang.project.kinds import FLAG, PATH, TEXT, Kind, Schema, list_of, one_of, table_of, wrong
 from ipu_lang.project.toml_file import Place
-
-
-def _flag(value: object, _: Place) -> bool:
-    if not isinstance(value, bool):
-        raise wrong("true or false", value)
-    return value
 
 
 def _word(value: object, _: Place) -> str:
@@ -22,7 +16,6 @@ def _word(value: object, _: Place) -> str:
     return str(value)
 
 
-_FLAG = Kind({"type": "boolean"}, _flag)
 _WORD = Kind({"type": "string"}, _word)
 
 CASE_ATTRIBUTES = tuple(key for key in CASE_KEYS if key != "name")
@@ -37,8 +30,8 @@ OWN_ATTRIBUTES: Mapping[str, Kind] = {
     "env": table_of(_WORD).doc("Environment variables to set."),
     "include": list_of(PATH).doc("More folders to search for `include` and `import`."),
     "engine": one_of(ENGINES).doc("What runs a case. The default is `auto`."),
-    "stopOnEntry": _FLAG.doc("Stop before the first bundle of the first run."),
-    "noDebug": _FLAG.doc("Run without stopping anywhere."),
+    "stopOnEntry": FLAG.doc("Stop before the first bundle of the first run."),
+    "noDebug": FLAG.doc("Run without stopping anywhere."),
 }
 
 

@@ -14,9 +14,11 @@ from queue import SimpleQueue
 from typing import NoReturn
 
 from ipu_debug.dap.launch import Launch
-from ipu_debug.debuggee import Front, Script, debug_case, debug_script, run_script
+from ipu_debug.debuggee import Front, Script, debug_case, debug_script
 from ipu_debug.errors import MISTAKES, message_of
-from ipu_emu.cases import run_case, summary
+from ipu_debug.runs import Run
+from ipu_emu.cases import summary
+from ipu_emu.stops import Stop
 
 INTERRUPTED = 130
 
@@ -96,14 +98,11 @@ def _lead_a_group() -> bool:
 
 
 def _run(launch: Launch, front: Front) -> int:
-    debuggee = launch.debuggee
+    debuggee, front = launch.debuggee, _undisturbed if launch.no_debug else front
     if isinstance(debuggee, Script):
-        return run_script(debuggee) if launch.no_debug else debug_script(debuggee, front)
+        return debug_script(debuggee, front)
     try:
-        if launch.no_debug:
-            outcome = run_case(debuggee, launch.engine)
-        else:
-            outcome = debug_case(debuggee, front, launch.engine)
+        outcome = debug_case(debuggee, front, launch.engine)
     except MISTAKES as error:
         print(message_of(error), file=sys.stderr)
         return 1
@@ -111,8 +110,14 @@ def _run(launch: Launch, front: Front) -> int:
         return INTERRUPTED
     if fault := outcome.fault:
         print(f"error[{fault.kind}]: {fault.message}", file=sys.stderr)
+    for finding in outcome.findings:
+        print(finding.diagnostic, file=sys.stderr)
     for verdict in outcome.verdicts:
         if not verdict.passed:
             print(verdict.describe(), file=sys.stderr)
     print(summary(outcome))
     return int(outcome.status == "failed")
+
+
+def _undisturbed(run: Run) -> Stop:
+    return run.machine.run(run.max_cycles)

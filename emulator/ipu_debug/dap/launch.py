@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from ipu_lang.source import Source
 
 _STARTING_FOLDER = Path.cwd()
 _CLIENTS_OWN = ("type", "request", "name")
+_FOR_SCRIPTS = ("program", "define", "check")
 
 
 @dataclass(frozen=True)
@@ -48,14 +49,15 @@ def launch_from(attributes: Mapping[str, Any]) -> Launch:
         os.environ[name] = value
     settings = {key: given[key] for key in CASE_ATTRIBUTES if key in given and key != "program"}
     include, preview = own.get("include", ()), None
-    debuggee: Job | Script | None = _script(own)
-    if debuggee is None:
+    debuggee: Job | Script
+    if (script := _script(own)) is None:
         case = case_from_mapping(settings, folder, _case(own, given, folder))
         debuggee = build(case, case.isa if "isa" in settings else None, include)
         machine = prepare(debuggee)
         preview = Run(machine, case=case, arrays=regions_of(machine, case))
     else:
         case = case_from_mapping(settings, folder)
+        debuggee = replace(script, check=case.check)
     file = case.program or own.get("script") or own.get("program")
     roots = [file.parent, folder] if file else [folder]
     return Launch(
@@ -124,5 +126,5 @@ def _warnings(given: Mapping[str, Any], debuggee: Job | Script) -> list[str]:
     ]
     if isinstance(debuggee, Job):
         return [*warnings, *map(str, debuggee.warnings), *debuggee.case.notes]
-    unused = (key for key in CASE_ATTRIBUTES if key in given and key not in ("program", "define"))
+    unused = (key for key in CASE_ATTRIBUTES if key in given and key not in _FOR_SCRIPTS)
     return warnings + [f"warning: `{key}` does not apply to a Python program" for key in unused]

@@ -19,8 +19,9 @@ from ipu_debug.dap.launch import Launch
 from ipu_debug.dap.places import Places
 from ipu_debug.dap.placing import Placing
 from ipu_debug.dap.wire import Arguments, Client, Json
-from ipu_debug.debugger import Debugger, Event, Reason, Work
+from ipu_debug.debugger import Debugger
 from ipu_debug.errors import MISTAKES, DebugError, message_of
+from ipu_debug.events import Event, Reason, Work
 from ipu_debug.names import Names
 from ipu_debug.runs import Run
 from ipu_debug.scopes import Item
@@ -40,6 +41,7 @@ _REASONS = {
     "break": "breakpoint",
     "write": "goto",
     "fault": "exception",
+    "finding": "exception",
     "mismatch": "exception",
 }
 _TARGET_REASONS = {Entry: "function breakpoint", Address: "instruction breakpoint"}
@@ -243,7 +245,7 @@ class Session:
         self._move, self.stopped, self._next_entry = None, thread, None
         self.console.catch_up()
         if event.text:
-            self.client.print(event.text, "stderr" if event.fault else "console")
+            self.client.print(event.text, "stderr" if event.fault or event.finding else "console")
         self.announce(thread, event)
 
     def announce(self, thread: Thread, event: Event) -> None:
@@ -252,8 +254,7 @@ class Session:
         if event.breakpoints:
             reason = _TARGET_REASONS.get(type(event.breakpoints[0].target), reason)
             body["hitBreakpointIds"] = [breakpoint.id for breakpoint in event.breakpoints]
-        cause = event.fault.kind if event.fault else event.reason
-        description = f"Paused at cycle {thread.debugger.machine.cycles}: {cause}"
+        description = f"Paused at cycle {thread.debugger.machine.cycles}: {event.cause}"
         body |= {"description": description, "allThreadsStopped": True}
         self.client.event("stopped", reason=reason, threadId=thread.id, **body)
 

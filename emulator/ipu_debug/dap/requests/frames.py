@@ -46,8 +46,8 @@ def source(session: Session, arguments: Arguments) -> Json:
 
 def exception_info(session: Session, arguments: Arguments) -> Json:
     event = session.stopped_thread(arguments.get("threadId", 0)).debugger.event
-    if not event or event.reason not in ("fault", "mismatch", "break"):
+    if not event or event.reason not in ("fault", "finding", "mismatch", "break"):
         raise DebugError("the run did not stop for a fault")
-    fault = event.fault
-    id = " ".join(filter(None, [fault.kind, fault.number])) if fault else event.reason
+    number = event.fault.number if event.fault else None
+    id = f"{event.cause} {number}" if number else event.cause
     return {"exceptionId": id, "description": event.text, "breakMode": "always"}

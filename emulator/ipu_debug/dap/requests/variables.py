@@ -14,8 +14,8 @@ from ipu_debug.dap.requests.memory import reference_to
 from ipu_debug.dap.requests.moves import CONSOLE_COMMANDS
 from ipu_debug.dap.session import Session
 from ipu_debug.dap.wire import Arguments, Json
-from ipu_debug.debugger import Event
 from ipu_debug.errors import DebugError
+from ipu_debug.events import Event
 from ipu_debug.formatting import text_of
 from ipu_debug.names import Names
 from ipu_debug.scopes import Item
