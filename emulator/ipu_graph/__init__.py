@@ -1,0 +1,60 @@
+"""Tiles and graphs. A tile is an emulated core, and every step is a kernel that runs there."""
+
+from ipu_graph import lax, operators, verify
+from ipu_graph.compiled import CompiledGraph
+from ipu_graph.device import IpuDevice
+from ipu_graph.errors import CompileError, TileFault
+from ipu_graph.graph import Graph, jit
+from ipu_graph.handle import Handle, weight
+from ipu_graph.image import Image
+from ipu_graph.operators.base import Operator, param, tunable
+from ipu_graph.placement import state
+from ipu_graph.primitives import declare_ipu_tile_primitive
+from ipu_graph.profiling import Profile, profile
+from ipu_graph.recording import Recording
+from ipu_graph.scratchpad import Scratchpad, clamp
+from ipu_graph.shapes import ShapedArray
+from ipu_graph.sharded import TileShardedArray
+from ipu_graph.tile import (
+    tile_constant_replicated,
+    tile_constant_sharded,
+    tile_data_barrier,
+    tile_gather,
+    tile_map,
+    tile_put_replicated,
+    tile_put_sharded,
+)
+
+__all__ = [
+    "CompileError",
+    "CompiledGraph",
+    "Graph",
+    "Handle",
+    "Image",
+    "IpuDevice",
+    "Operator",
+    "Profile",
+    "Recording",
+    "Scratchpad",
+    "ShapedArray",
+    "TileFault",
+    "TileShardedArray",
+    "clamp",
+    "declare_ipu_tile_primitive",
+    "jit",
+    "lax",
+    "operators",
+    "param",
+    "profile",
+    "state",
+    "tile_constant_replicated",
+    "tile_constant_sharded",
+    "tile_data_barrier",
+    "tile_gather",
+    "tile_map",
+    "tile_put_replicated",
+    "tile_put_sharded",
+    "tunable",
+    "verify",
+    "weight",
+]

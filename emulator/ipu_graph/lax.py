@@ -1,0 +1,236 @@
+"""The primitives that `tile_map` has kernels for, under JAX's names.
+
+int32 wraps and int8 saturates, on both backends. Outside the limits that a primitive states,
+`ipu` gives what the hardware does and `cpu` what NumPy does.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ipu_graph import library, numerics
+from ipu_graph.device import Tiles
+from ipu_graph.handle import Handle
+from ipu_graph.library import LOG2E, Sweep, sum_dtype
+from ipu_graph.numerics import rounded_once
+from ipu_graph.placement import place
+from ipu_graph.primitives import Attributes, Primitive, check_alike
+from ipu_graph.scratchpad import Count
+from ipu_graph.shapes import DTYPES, FLOAT32, INT32, Array, DType, integer
+from ipu_graph.verify import SUMS, Tolerance
+from ipu_graph.views import Buffer
+
+FLOATS, WIDE = (FLOAT32,), (FLOAT32, INT32)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ElementwisePrimitive(Primitive):
+    name: str
+    arity: int
+    kernel: Sweep
+    function: Callable[..., Any]
+    dtypes: Sequence[DType] = DTYPES
+    error: Tolerance = field(default_factory=Tolerance.exact)
+
+    def launch(self, args: Sequence[Handle], tiles: Tiles, attrs: Attributes) -> Sequence[Handle]:
+        _check_call(self, args, self.arity, attrs)
+        self.check(repr(self), args)
+        inputs = [place(arg, tiles) for arg in args]
+        return [Handle.of(self.apply(inputs, inputs[0].lines))]
+
+    def check(self, name: str, operands: Sequence[Handle]) -> None:
+        check_alike(name, operands, self.dtypes)
+        if len({operand.shape for operand in operands}) > 1:
+            shapes = " and ".join(str(operand.shape) for operand in operands)
+            raise ValueError(f"{name} does not broadcast, but its operands have shapes {shapes}")
+
+    def apply(self, inputs: Sequence[Buffer], lines: Count) -> Buffer:
+        return self.kernel(inputs, lines)
+
+    def reference(self, shards: Sequence[Array], attrs: Attributes) -> Sequence[Array]:
+        return [rounded_once(self.function, *shards)]
+
+    def tolerance(self) -> Tolerance:
+        return self.error
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Reduction(Primitive):
+    """Over `axes`, which are a shard's last axis or all of its axes."""
+
+    name: str
+    aggregate: str
+    function: Callable[..., Any]
+    is_sum: bool = False
+
+    def launch(self, args: Sequence[Handle], tiles: Tiles, attrs: Attributes) -> Sequence[Handle]:
+        _check_call(self, args, 1, attrs, "axes")
+        check_alike(repr(self), args, WIDE)
+        (x,), shard = args, args[0].shape[1:]
+        kept = shard[: len(shard) - len(reduced_axes(repr(self), attrs["axes"], len(shard)))]
+        rows = math.prod(shard[:-1])
+        out = library.reduce(self.aggregate, place(x, tiles), rows, shard[-1] if shard else 1)
+        if rows > 1 and not kept:
+            out = library.reduce(self.aggregate, out, 1, rows)
+        return [Handle.of(out).reshape(len(tiles), *kept)]
+
+    def reference(self, shards: Sequence[Array], attrs: Attributes) -> Sequence[Array]:
+        axes = reduced_axes(repr(self), attrs["axes"], shards[0].ndim)
+        return [rounded_once(partial(self.function, axis=axes), *shards)]
+
+    def tolerance(self) -> Tolerance:
+        return SUMS if self.is_sum else Tolerance.exact()
+
+
+def reduced_axes(name: str, axes: Any, ndim: int) -> tuple[int, ...]:
+    """Counted from the start. Raises unless they are the last axis or all axes."""
+    given = [integer(axis, "an axis") for axis in (axes if np.iterable(axes) else (axes,))]
+    if not all(-ndim <= axis < ndim for axis in given):
+        raise ValueError(f"{name}: the axes {axes} are not all among the operand's {ndim}")
+    ordered = tuple(sorted(axis % ndim for axis in given))
+    if ordered not in ((ndim - 1,), tuple(range(ndim))):
+        raise NotImplementedError(f"{name} reduces the last axis or all axes, not {axes}")
+    return ordered
+
+
+class DotGeneral(Primitive):
+    """Contracts one axis of each of two shards, which have at most two. int8 yields int32."""
+
+    name, is_sum = "dot_general", True
+
+    def launch(self, args: Sequence[Handle], tiles: Tiles, attrs: Attributes) -> Sequence[Handle]:
+        others = dict(attrs)
+        preferred = others.pop("preferred_element_type", None)
+        others.pop("precision", None)
+        _check_call(self, args, 2, others, "dimension_numbers")
+        check_alike(repr(self), args, DTYPES)
+        a, b = args
+        if preferred is not None and np.dtype(preferred) != sum_dtype(a.dtype):
+            raise TypeError(f"{self} of {a.dtype} yields {sum_dtype(a.dtype)}, not {preferred}")
+        left, right = self._contracted(attrs, a.ndim - 1, b.ndim - 1)
+        if a.shape[1 + left] != b.shape[1 + right]:
+            raise ValueError(
+                f"{self} cannot contract {a.shape[1 + left]} with {b.shape[1 + right]}"
+            )
+        a = a.transpose(0, 2, 1) if a.ndim == 3 and left == 0 else a
+        rows = math.prod(a.shape[1:-1])
+        if b.ndim == 3 and right == 0:
+            return [Handle.of(library.matmul(place(a, tiles), place(b, tiles), rows))]
+        shape = (*a.shape[:-1], *b.shape[1:-1])
+        if b.ndim == 2:
+            # The vector stays in a register, so that the sums come to lie side by side.
+            a, b, rows = b, a.reshape(len(tiles), rows, -1), 1
+        out = library.dots(place(a, tiles), place(b, tiles), rows, b.shape[1])
+        return [Handle.of(out).reshape(shape)]
+
+    def reference(self, shards: Sequence[Array], attrs: Attributes) -> Sequence[Array]:
+        a, b = shards
+        contract = partial(np.tensordot, axes=self._contracted(attrs, a.ndim, b.ndim))
+        return [rounded_once(contract, a, b, dtype=sum_dtype(a.dtype))]
+
+    def tolerance(self) -> Tolerance:
+        return SUMS
+
+    def _contracted(self, attrs: Attributes, *ranks: int) -> tuple[int, int]:
+        match attrs["dimension_numbers"]:
+            case (([left], [right]), ([], [])) if max(ranks) <= 2:
+                if left in range(ranks[0]) and right in range(ranks[1]):
+                    return left, right
+                raise ValueError(f"{self}: shards of ranks {ranks} have no axes {left} and {right}")
+        raise NotImplementedError(
+            f"{self} takes shards of at most two axes, and contracts one of each, with no batch "
+            "axes: dimension_numbers=(([1], [0]), ([], []))"
+        )
+
+
+def _check_call(
+    primitive: Primitive, args: Sequence[Handle], arity: int, attrs: Attributes, *names: str
+) -> None:
+    if len(args) != arity:
+        raise TypeError(f"{primitive} takes {arity} arrays, not {len(args)}")
+    # JAX's primitives have further parameters, such as `accuracy`, which None leaves alone.
+    given = {name for name, value in attrs.items() if value is not None}
+    if unknown := sorted(given - set(names)):
+        raise TypeError(f"{primitive} has no attribute `{unknown[0]}`")
+    if missing := sorted(set(names) - given):
+        raise TypeError(f"{primitive} needs the attribute `{missing[0]}`")
+
+
+def _activate(function: str, factor: int = 1) -> Sweep:
+    return Sweep("activate", 1, {"function": function, "factor": factor})
+
+
+def _native(
+    name: str, activation: str, function: Callable[..., Any], ulps: int = 1, atol: float = 0
+) -> ElementwisePrimitive:
+    error = Tolerance.ulps(ulps, atol)
+    return ElementwisePrimitive(name, 1, _activate(activation), function, FLOATS, error)
+
+
+def _combine(name: str, function: Callable[..., Any]) -> ElementwisePrimitive:
+    kernel = Sweep("combine", 2, {"accumulation": name.upper()})
+    return ElementwisePrimitive(name, 2, kernel, function)
+
+
+neg_p = ElementwisePrimitive("neg", 1, _activate("identity", -1), np.negative)
+abs_p = ElementwisePrimitive("abs", 1, Sweep("abs", 2), np.abs)
+square_p = ElementwisePrimitive("square", 1, Sweep("square", 1), np.square)
+relu_p = ElementwisePrimitive("relu", 1, _activate("relu"), numerics.relu)
+"""NaN gives 0."""
+add_p = _combine("add", np.add)
+sub_p = _combine("sub", np.subtract)
+mul_p = ElementwisePrimitive("mul", 2, Sweep("multiply", 2), np.multiply)
+max_p = _combine("max", numerics.maximum)
+"""A NaN in the second operand is dropped."""
+min_p = ElementwisePrimitive("min", 2, Sweep("min", 5), numerics.minimum, WIDE)
+"""A NaN in the second operand is dropped."""
+
+tanh_p = _native("tanh", "tanh", np.tanh)
+logistic_p = _native("logistic", "sigmoid", numerics.logistic)
+silu_p = _native("silu", "silu", numerics.silu)
+gelu_p = _native("gelu", "gelu", numerics.gelu, atol=1e-12)
+"""The form with `erf`."""
+exp2_p = _native("exp2", "exp2", np.exp2)
+rsqrt_p = _native("rsqrt", "rsqrt", lambda x: 1 / np.sqrt(x), ulps=2)
+"""For x > 0. On `ipu` any other x gives 0."""
+sqrt_p = ElementwisePrimitive("sqrt", 1, Sweep("sqrt", 2), np.sqrt, FLOATS, Tolerance.ulps(2))
+"""For finite x >= 0. On `ipu` any other x gives 0."""
+div_p = ElementwisePrimitive("div", 2, Sweep("divide", 3), np.divide, FLOATS, Tolerance.ulps(2))
+"""For divisors from 1e-37 to 1e37 in size. On `ipu` a finite number over 0 is 0."""
+exp_p = ElementwisePrimitive(
+    "exp", 1, Sweep("exp", 1, {"log2e": LOG2E}), np.exp, FLOATS, Tolerance.relative(1e-5)
+)
+"""For x from -87 to 87. Beyond that `ipu` is less accurate than `cpu`."""
+
+_LOG = Sweep(
+    "log",
+    43,
+    {"one": 1, "minus_half": -0.5, "ln2": 1 / LOG2E, "gain": 2 * LOG2E, "first_gain": 512 * LOG2E},
+    temps=("half", "ratio"),
+)
+log_p = ElementwisePrimitive("log", 1, _LOG, np.log, FLOATS, Tolerance.relative(1e-6, 5e-7))
+"""For finite x > 0. On `ipu` any other x gives a meaningless number."""
+
+reduce_sum_p = Reduction("reduce_sum", "SUM", np.sum, is_sum=True)
+reduce_max_p = Reduction("reduce_max", "MAX", numerics.largest)
+"""NaNs are dropped."""
+dot_general_p = DotGeneral()
+
+_BY_NAME = {value.name: value for value in vars().values() if isinstance(value, Primitive)}
+
+
+def primitive_for(primitive: Any) -> Primitive:
+    """Ours as it is, and JAX's by its name. Raises `KeyError`."""
+    if isinstance(primitive, Primitive):
+        return primitive
+    name = getattr(primitive, "name", None)
+    if not isinstance(name, str) or name not in _BY_NAME:
+        supported = ", ".join(map(repr, sorted(_BY_NAME.values(), key=repr)))
+        raise KeyError(f"no kernel runs {name or primitive!r}; the primitives are {supported}")
+    return _BY_NAME[name]

@@ -1,0 +1,175 @@
+"""What every operator shares: its fields, its choice of tiles, and how it becomes a step."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import MISSING, Field, dataclass, field, fields, replace
+from typing import Any, ClassVar, Self, dataclass_transform
+
+from ipu_graph.compiled import run_once
+from ipu_graph.device import IpuDevice, Tiles, current_device, tile_ids
+from ipu_graph.handle import Handle
+from ipu_graph.placement import Spread
+from ipu_graph.recording import Step, current_recording, in_body
+from ipu_graph.scratchpad import Count, Scratchpad, Values
+from ipu_graph.shapes import Array, integer
+from ipu_graph.sharded import as_handle
+from ipu_graph.verify import Tolerance
+from ipu_lang.project.launch_values import Term
+
+
+def param(default: Any = MISSING) -> Any:
+    """A field that states the problem. One with no default must be given, or inferred."""
+    required = default is MISSING
+    return field(default=None if required else default, metadata={"required": required})
+
+
+def tunable(default: Any = None) -> Any:
+    """A field that says how the problem is mapped onto the device."""
+    return field(default=default)
+
+
+class _Step:
+    """`Op.step(*handles, **fields)`, which on an instance keeps that one's other fields."""
+
+    def __get__(self, op: Operator | None, cls: type[Operator]) -> Callable[..., Any]:
+        def step(*handles: Any, **given: Any) -> Any:
+            if not in_body():
+                name = cls.__name__
+                raise TypeError(f"{name}.step is for a body; elsewhere write {name}()(arrays)")
+            known = {entry.name for entry in fields(cls)}
+            chosen = {name: value for name, value in given.items() if name in known}
+            operands = {name: value for name, value in given.items() if name not in known}
+            return (replace(op, **chosen) if op else cls(**chosen))(*handles, **operands)
+
+        return step
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+@dataclass(frozen=True, kw_only=True)
+class Operator:
+    """A subclass declares its fields with `param` and `tunable`, and defines:
+
+    - `build(*handles)`, which records tile API calls on whole handles and returns the result;
+    - `reference(*arrays)`, which is the same in NumPy, on the valid rows;
+    - `tolerance()`, unless the two agree exactly.
+    """
+
+    num_tiles: int | None = tunable()
+    """Run on the tiles from 0 up to this."""
+    tiles: Sequence[int] | None = tunable()
+    """Run on these. With neither, follow the first operand that is on tiles, or take tile 0."""
+
+    build: ClassVar[Callable[..., Any]]
+    reference: ClassVar[Callable[..., Any]]
+    step: ClassVar[_Step] = _Step()
+    is_sum: ClassVar[bool] = False
+    """Whether its terms may cancel, so that its error is relative to their magnitudes."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        declared = {name: Any for name, value in vars(cls).items() if isinstance(value, Field)}
+        cls.__annotations__ = {**declared, **inspect.get_annotations(cls)}
+        dataclass(frozen=True, kw_only=True)(cls)
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, Scratchpad):
+                raise TypeError(f"{self.name}: {name} is fixed in an image, but `{value}` is not")
+        if self.num_tiles is not None and integer(self.num_tiles, "num_tiles") < 1:
+            raise ValueError(f"{self.name} needs at least one tile, not {self.num_tiles}")
+        if self.tiles is not None:
+            object.__setattr__(self, "tiles", ids := tile_ids(self.tiles))
+            if self.num_tiles not in (None, len(ids)):
+                raise ValueError(f"{self.name}: num_tiles is {self.num_tiles}, but tiles is {ids}")
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    @property
+    def valid(self) -> Count:
+        """In `build`: how many entries of the first operand's axis 0 count in this call."""
+        valid: Count = vars(self)["_valid"]
+        return valid
+
+    def tolerance(self) -> Tolerance:
+        return Tolerance.exact()
+
+    def infer(self, *handles: Handle) -> Mapping[str, Any]:
+        """Check the operands, and give the params that follow from them."""
+        has_size = any(entry.name == "size" for entry in fields(self))
+        return {"size": handles[0].size} if has_size and handles else {}
+
+    def bound(self, *handles: Handle) -> Term | None:
+        """The bound of the result. By default it is that of the first bounded operand."""
+        return next((handle.bound for handle in handles if handle.bound is not None), None)
+
+    def resolved(self, dev: IpuDevice | None = None) -> Self:
+        """A copy in which the tiles are filled in."""
+        ids = self.tiles or range(self.num_tiles or 1)
+        # A step's tiles were checked when it was recorded, and its device may have gone since.
+        ids = (
+            tile_ids(ids) if dev is None and self.tiles else (dev or current_device()).checked(ids)
+        )
+        return replace(self, tiles=ids, num_tiles=len(ids))
+
+    def __call__(self, *operands: Any, **named: Any) -> Any:
+        """In a body, record a step. Anywhere else, run on arrays."""
+        operands = self._in_order(operands, named)
+        if not in_body():
+            return run_once(self.name, self, operands)
+        return self._record([as_handle(operand) for operand in operands])
+
+    def _in_order(self, operands: Sequence[Any], named: Mapping[str, Any]) -> tuple[Any, ...]:
+        try:
+            given = inspect.signature(self.build).bind(*operands, **named).args
+        except TypeError as error:
+            raise TypeError(f"{self.name}: {error}") from None
+        return given[:-1] if given and given[-1] is None else given
+
+    def _record(self, handles: Sequence[Handle]) -> Any:
+        op = self._fitted(handles)
+        bound = op.bound(*handles)
+
+        def build() -> list[Handle]:
+            built = op.build(*(handle.whole() for handle in handles))
+            results = [as_handle(result) for result in _as_tuple(built)]
+            return [replace(r, bound=bound) if bound is not None and r.ndim else r for r in results]
+
+        def reference(arrays: Sequence[Array], _: Values) -> Sequence[Array]:
+            if not hasattr(op, "reference"):
+                raise NotImplementedError(f"{op.name} defines no reference")
+            return _as_tuple(op.reference(*arrays))
+
+        step = Step(op, op.name, op._tiles, handles, reference, op.tolerance, op.is_sum)
+        results = current_recording().add_step(step, build)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _fitted(self, handles: Sequence[Handle]) -> Self:
+        """The copy that a step keeps, with all its fields known."""
+        inferred = dict(self.infer(*handles))
+        for name, value in inferred.items():
+            if (stated := getattr(self, name)) is not None and stated != value:
+                raise ValueError(f"{self.name}: {name} is {stated}, but the operands say {value}")
+        if self.tiles is None and self.num_tiles is None:
+            inferred["tiles"] = next((handle.tiles for handle in handles if handle.tiles), None)
+        op = replace(self, **inferred).resolved(current_device())
+        for entry in fields(op):
+            if entry.metadata.get("required") and getattr(op, entry.name) is None:
+                raise TypeError(f"{self.name} needs the param `{entry.name}`")
+        bounded = [handle for handle in handles if handle.bound is not None] or handles
+        vars(op)["_valid"] = bounded[0].valid if bounded and bounded[0].ndim else 1
+        return op
+
+    @property
+    def _tiles(self) -> Tiles:
+        return tuple(self.tiles or ())
+
+    def _spread(self, like: Handle) -> Spread:
+        return Spread.of(like, self._tiles, self.valid)
+
+
+def _as_tuple(results: Any) -> tuple[Any, ...]:
+    return tuple(results) if isinstance(results, tuple | list) else (results,)

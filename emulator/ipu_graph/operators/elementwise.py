@@ -1,0 +1,119 @@
+"""Operators whose result has one element for each element of their operands."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ipu_graph import lax, library
+from ipu_graph.handle import Handle
+from ipu_graph.operators.base import Operator, param
+from ipu_graph.primitives import check_alike
+from ipu_graph.scratchpad import Count
+from ipu_graph.shapes import INT32, Array, lines_in
+from ipu_graph.verify import Tolerance
+from ipu_graph.views import Buffer
+from ipu_lang.project.rows import LANES
+
+
+class _Elementwise(Operator):
+    size: int | None = param()
+    primitive: ClassVar[lax.ElementwisePrimitive]
+
+    def infer(self, *handles: Handle) -> Mapping[str, Any]:
+        self.primitive.check(self.name, handles)
+        if not handles[0].shares_bound(handles[-1]):
+            raise ValueError(f"{self.name} needs one bound, not {handles[0]} and {handles[-1]}")
+        return super().infer(*handles)
+
+    def reference(self, *arrays: Array) -> Array:
+        return self.primitive.reference(arrays, {})[0]
+
+    def tolerance(self) -> Tolerance:
+        return self.primitive.tolerance()
+
+    def _sweep(self, *handles: Handle) -> Handle:
+        shape = handles[0].shape
+        operands = [handle.reshape(shape or 1) for handle in handles]
+        spread = self._spread(operands[0])
+        share = spread.share
+        lines = share * lines_in(shape[1:]) if shape[1:] else (share + LANES - 1) // LANES
+        return spread.join(self._apply([spread.deal(x) for x in operands], lines)).reshape(shape)
+
+    def _apply(self, inputs: Sequence[Buffer], lines: Count) -> Buffer:
+        return self.primitive.apply(inputs, lines)
+
+
+class _Unary(_Elementwise):
+    def build(self, x: Handle) -> Handle:
+        return self._sweep(x)
+
+
+class _Binary(_Elementwise):
+    def build(self, x: Handle, y: Handle) -> Handle:
+        return self._sweep(x, y)
+
+
+class ReLU(_Unary):
+    """`max(x, 0)`. NaN gives 0."""
+
+    primitive = lax.relu_p
+
+
+class Tanh(_Unary):
+    primitive = lax.tanh_p
+
+
+class Sigmoid(_Unary):
+    primitive = lax.logistic_p
+
+
+class SiLU(_Unary):
+    """`x * sigmoid(x)`."""
+
+    primitive = lax.silu_p
+
+
+class GELU(_Unary):
+    """The form with `erf`."""
+
+    primitive = lax.gelu_p
+
+
+class ElementwiseAdd(_Binary):
+    primitive = lax.add_p
+
+
+class ElementwiseSub(_Binary):
+    primitive = lax.sub_p
+
+
+class ElementwiseMul(_Binary):
+    primitive = lax.mul_p
+
+
+class AXPY(_Binary):
+    """`scalar_factor * x + y`, with the product rounded and then the sum."""
+
+    scalar_factor: float = param(3.0)
+    primitive = lax.add_p
+
+    def infer(self, *handles: Handle) -> Mapping[str, Any]:
+        check_alike(self.name, handles, lax.WIDE)
+        factor = self.scalar_factor
+        if not isinstance(factor, Real):
+            raise TypeError(f"AXPY: scalar_factor must be a number, not {factor!r}")
+        if handles[0].dtype == INT32 and not (-(2**31) <= factor < 2**31 and factor % 1 == 0):
+            raise ValueError(f"AXPY of int32 needs an int32 for scalar_factor, not {factor}")
+        return super().infer(*handles)
+
+    def reference(self, *arrays: Array) -> Array:
+        x, y = map(np.asarray, arrays)
+        with np.errstate(all="ignore"):
+            return np.asarray(x.dtype.type(self.scalar_factor) * x + y)
+
+    def _apply(self, inputs: Sequence[Buffer], lines: Count) -> Buffer:
+        return library.axpy(inputs[0], inputs[1], self.scalar_factor, lines)

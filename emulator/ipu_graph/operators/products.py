@@ -1,0 +1,74 @@
+"""Products of matrices and vectors. int8 operands yield int32."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ipu_graph import library
+from ipu_graph.handle import Handle
+from ipu_graph.library import sum_dtype
+from ipu_graph.numerics import rounded_once
+from ipu_graph.operators.base import Operator, param
+from ipu_graph.placement import Spread
+from ipu_graph.primitives import check_alike
+from ipu_graph.shapes import DTYPES, Array
+from ipu_graph.verify import SUMS, Tolerance
+from ipu_lang.project.rows import LANES
+
+
+class _Product(Operator):
+    M: int | None = param()
+    K: int | None = param()
+    dtype: DTypeLike | None = param()
+    is_sum = True
+
+    def tolerance(self) -> Tolerance:
+        is_integer = self.dtype is not None and np.dtype(self.dtype).kind == "i"
+        return Tolerance.exact() if is_integer else SUMS
+
+    def _sizes(self, matrix: Handle, other: Handle, ndim: int, axis: int) -> dict[str, Any]:
+        check_alike(self.name, (matrix, other), DTYPES)
+        if (matrix.ndim, other.ndim) != (2, ndim) or matrix.shape[1] != other.shape[axis]:
+            raise ValueError(f"{self.name} cannot multiply shapes {matrix.shape} and {other.shape}")
+        if other.bound is not None:
+            raise ValueError(f"only the first operand of {self.name} may be bounded, not {other}")
+        return {"M": matrix.shape[0], "K": matrix.shape[1], "dtype": matrix.dtype}
+
+
+class GEMM(_Product):
+    """`a @ b`, or with `b_col_maj` `a @ b.T`. Each tile gets some rows of a, and all of b."""
+
+    N: int | None = param()
+    b_col_maj: bool = param(False)
+
+    def infer(self, *handles: Handle) -> Mapping[str, Any]:
+        (a, b), axis = handles, int(bool(self.b_col_maj))
+        return {**self._sizes(a, b, 2, axis), "N": b.shape[1 - axis]}
+
+    def build(self, a: Handle, b: Handle) -> Handle:
+        spread = self._spread(a)
+        rows, other = spread.deal(a), spread.replicate(b)
+        if self.b_col_maj:
+            return spread.join(library.dots(rows, other, spread.share, len(b)))
+        return spread.join(library.matmul(rows, other, spread.share))
+
+    def reference(self, a: Array, b: Array) -> Array:
+        return rounded_once(np.matmul, a, b.T if self.b_col_maj else b, dtype=sum_dtype(a.dtype))
+
+
+class GEMV(_Product):
+    """`w @ x`. Each tile gets rows of w, 128 at a time, and all of x."""
+
+    def infer(self, *handles: Handle) -> Mapping[str, Any]:
+        return self._sizes(handles[0], handles[1], 1, 0)
+
+    def build(self, w: Handle, x: Handle) -> Handle:
+        spread = Spread(self._tiles, len(w), self.valid, LANES)
+        return spread.join(library.dots(spread.replicate(x), spread.deal(w), 1, spread.share))
+
+    def reference(self, w: Array, x: Array) -> Array:
+        return rounded_once(np.matmul, w, x, dtype=sum_dtype(w.dtype))
