@@ -15,8 +15,7 @@ from ipu_cli import report
 from ipu_cli.options import source_options
 from ipu_cli.sources import Sources, paths_argument
 from ipu_lang.analysis import analyse
-from ipu_lang.diagnostics import Diagnostic, merged
-from ipu_lang.editor.markup import counted
+from ipu_lang.diagnostics import Diagnostic, counted, merged
 from ipu_lang.editor.problems import configuration_problems, mistakes_in
 from ipu_lang.editor.workspace import Workspace, is_configuration
 from ipu_lang.files import rewrite

@@ -13,7 +13,7 @@ from ipu_cli import report
 from ipu_cli.options import source_options
 from ipu_cli.sources import Sources, paths_argument
 from ipu_lang.analysis import analyse
-from ipu_lang.editor.markup import counted
+from ipu_lang.diagnostics import counted, printable_lines
 from ipu_lang.editor.workspace import Workspace
 from ipu_lang.files import rewrite
 from ipu_lang.formatter import FormatError, format_source
@@ -62,5 +62,7 @@ def command(
 
 
 def _diff(source: Source, text: str, name: str) -> str:
-    lines = unified_diff(source.text.split("\n"), text.split("\n"), name, name, lineterm="")
-    return "\n".join(map(report.printable, lines))
+    before, after = (t.removesuffix("\n").split("\n") for t in (source.text, text))
+    if not source.text.endswith("\n"):
+        before[-1] += "\n\\ No newline at end of file"
+    return printable_lines("\n".join(unified_diff(before, after, name, name, lineterm="")))

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from ipu_lang import remedies
-from ipu_lang.diagnostics import Diagnostic, Edit, Fix, Related, quoted
+from ipu_lang.diagnostics import Diagnostic, Edit, Fix, Related, counted, quoted
 from ipu_lang.isa import Revision
 from ipu_lang.isa.encoding import Operation, encode, fills
 from ipu_lang.isa.operands import Operand, parse_number
@@ -314,4 +314,4 @@ class _Assembler:
 
 
 def _operands(count: int) -> str:
-    return {0: "no operands", 1: "1 operand"}.get(count, f"{count} operands")
+    return counted(count, "operand") if count else "no operands"

@@ -151,3 +151,15 @@ def quoted(text: str) -> str:
     """A user's text for a message: shortened, on one line, and free of control characters."""
     shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:60])
     return f"`{shown}...`" if len(text) > 60 else f"`{shown}`"
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal, with one character in place of each but a tab."""
+    return "".join(
+        "    " if c == "\t" else c if c.isprintable() else " " if c.isspace() else "\ufffd"
+        for c in text
+    )
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))

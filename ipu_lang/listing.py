@@ -56,6 +56,12 @@ class Listing:
     """The label that each branch target names."""
     errors: tuple[Diagnostic, ...]
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether its one error is that it has no instructions, as in a library of macros."""
+        has_errors = self.expansion.errors or any(error.span.text for error in self.errors)
+        return not (self.bundles or has_errors)
+
     def origin(self, what: Word | Statement) -> Origin:
         return self.expansion.origin(what.start, what.end)
 

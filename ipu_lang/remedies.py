@@ -37,7 +37,7 @@ def respelling(word: str, candidates: Collection[str]) -> Advice | None:
         return None
     rival = closest(word, (candidate for candidate in candidates if candidate != match))
     guess = likeness(match) < likeness(rival) + _CLEAR_LEAD
-    return Advice(f"did you mean `{match}`?", match, guess)
+    return Advice(f"did you mean {quoted(match)}?", match, guess)
 
 
 def for_mnemonic(revision: Revision, statement: Statement) -> Advice:
@@ -73,6 +73,9 @@ def for_operand_count(
     gaps = [expansion.text[a.end : b.start] for a, b in pairwise(words)]
     if len(gaps) > count + 1 and "\n" in gaps[count]:
         return f"a `;` may be missing before {quoted(words[count + 1].text)}"
+    for gap, word in zip(gaps[:count], statement.operands, strict=False):
+        if "\n" in gap and revision.lookup(word.text):
+            return f"`{instruction.signature}` may be unfinished before {quoted(word.text)}"
     if len(gaps) > count and "" in gaps:
         return "a sign starts a new word; arithmetic goes in `{{ }}`, and names take `_`"
     remedies = [f"write `{instruction.signature}`", _foreign_form(revision, statement)]

@@ -14,6 +14,7 @@ from pygls.exceptions import JsonRpcException
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.workspace import is_configuration
 from ipu_lang.isa import REVISIONS
+from ipu_lang.source import MAX_SIZE
 from ipu_lsp import custom, features
 from ipu_lsp.diagnostics import Board
 from ipu_lsp.positions import Buffer, Positions, path_of
@@ -30,10 +31,17 @@ _SWITCH_SECONDS = 0.001
 def serve(stdin: BinaryIO, stdout: BinaryIO) -> int:
     """Serve one client until it leaves, and give the exit status that the protocol asks for."""
     logging.basicConfig(format="%(levelname)s: %(message)s", level=logging.ERROR)
+    for handler in logging.getLogger().handlers:
+        handler.addFilter(_is_unexpected)
     sys.setswitchinterval(_SWITCH_SECONDS)
     session = Session()
     session.server.start_io(stdin, stdout)
     return 0 if session.was_shut_down else 1
+
+
+def _is_unexpected(record: logging.LogRecord) -> bool:
+    """pygls logs a traceback for each request that is refused, or that an edit has overtaken."""
+    return not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))
 
 
 class Session:
@@ -170,6 +178,8 @@ class Session:
         file = self.scheduler.files.get(document_uri(params))
         if file is None or is_configuration(file.buffer.source):
             return None
+        if len(file.buffer.source.text) > MAX_SIZE:
+            return None  # its diagnostic says why
         buffer, document = await self._document(file, handler)
         if document is None:
             return None

@@ -5,15 +5,20 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
+
+from jinja2 import TemplateNotFound
 
 from ipu_lang.editor.descriptions import remark_on
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.markup import few, plain, snippet_text
 from ipu_lang.editor.names import Definition
 from ipu_lang.editor.registers import configured_value, free_registers
-from ipu_lang.editor.tags import IDENTIFIER, STRING, Tag
+from ipu_lang.editor.symbols import outline
+from ipu_lang.editor.tags import IDENTIFIER, STRING, Tag, Tags
+from ipu_lang.editor.workspace import SOURCE_SUFFIXES
 from ipu_lang.isa import REVISIONS
 from ipu_lang.isa.manual import describe
 from ipu_lang.isa.operands import Operand, OperandType, parse_number, spelling
@@ -21,14 +26,20 @@ from ipu_lang.isa.revision import Instruction
 from ipu_lang.isa.state import Place
 from ipu_lang.lints import IGNORABLE
 from ipu_lang.project import TemplateObject
+from ipu_lang.project.folders import files_under
 from ipu_lang.source import Span
+from ipu_lang.templates.errors import TemplateError
+from ipu_lang.templates.includes import find_template
 from ipu_lang.templates.sandbox import Sandbox
 
 Kind = Literal["instruction", "register", "keyword", "label", "variable", "macro", "module"]
 
+_MAX_FOLDERS = 50
 _STATEMENTS = ("set", "for", "if", "macro", "include", "import", "from", "call", "with")
 _PATH = re.compile(rf"((?:{IDENTIFIER}\s*\.\s*)*)\w*$")
-_NEW_NAME = re.compile(r"\{%[-+]?\s*(?:(?:set|for)\s+[\w\s,]*|macro\s+[^=]*)$")
+_NEW_NAME = re.compile(r"\{%[-+]?\s*(?:(?:set|for)\s+(?:(?!\bin\s)[\w\s,])*|macro\s+[^=]*)$")
+_FILE_NAME = re.compile(r"""\{%[-+]?\s*(?:include|import|from)\s+["']([^"']*)$""")
+_IMPORTED_NAME = re.compile(r"""\{%[-+]?\s*from\s+["']([^"']*)["']\s+import\s[\w\s,]*$""")
 _DIRECTIVE = re.compile(r"ipu:\s*(?:(isa)\s*=\s*|ignore\[[^\]]*?)([\w.-]*)$")
 
 
@@ -54,6 +65,8 @@ class Completions:
 def complete(document: Document, offset: int) -> Completions:
     source, tag = document.source, document.tags.at(offset)
     before = source.text[max(source.text.rfind("\n", 0, offset) + 1, offset - 200) : offset]
+    if tag and (name := _FILE_NAME.search(before)):
+        return Completions(source.span(offset - len(name[1]), offset), list(_files(document)))
     if tag and tag.kind != "comment" and offset >= tag.span.start + 2:
         typed = len(re.split(r"\W", before)[-1])
         return Completions(
@@ -62,10 +75,12 @@ def complete(document: Document, offset: int) -> Completions:
     if (tag and offset > tag.span.start) or document.written.in_comment(offset):
         return _in_comment(source.span(offset - len(before), offset))
     word = source.span(offset - len(re.split(r"[^\w.]", before)[-1]), offset)
+    found = document.written.operand_at(offset)
+    operand = found[0].operand(found[1]) if found else None
     if before.removesuffix(word.text).endswith(("{", "}}")):
-        return Completions(word, [])
-    if found := document.written.operand_at(offset):
-        operand = found[0].operand(found[1])
+        suffixes = _suffixes(operand.type) if operand and word.text.startswith(".") else []
+        return Completions(word, [Completion(suffix, "keyword") for suffix in suffixes])
+    if found:
         return Completions(word, list(_operands(document, operand, offset)) if operand else [])
     return Completions(word, [*_mnemonics(document, offset), *_macro_calls(document, offset)])
 
@@ -112,10 +127,14 @@ def _macro_calls(document: Document, offset: int) -> Iterator[Completion]:
 
 def _operands(document: Document, operand: Operand, offset: int) -> Iterator[Completion]:
     """Aliases, then the registers or keywords themselves, or else labels."""
+    suffixes = _suffixes(operand.type)
     for path, definition in _reachable(document, offset):
+        fitting = [s for s in suffixes if _fit(document, definition, operand.type, s)]
         if _fit(document, definition, operand.type) is not False:
-            item = _name(document, path, definition)
-            yield Completion(path, "variable", item.detail, item.documentation, f"{{{{ {path} }}}}")
+            fitting.insert(0, "")
+        for suffix in fitting:
+            item, text = _name(document, path, definition), f"{{{{ {path} }}}}{suffix}"
+            yield Completion(path + suffix, "variable", item.detail, item.documentation, text)
     if operand.type.is_target:
         yield from _labels(document, offset)
     free = {name for names in free_registers(document).values() for name in names}
@@ -127,7 +146,15 @@ def _operands(document: Document, operand: Operand, offset: int) -> Iterator[Com
             yield Completion(spelling(meaning), "keyword", operand.role)
 
 
-def _fit(document: Document, definition: Definition, kind: OperandType) -> bool | None:
+def _suffixes(kind: OperandType) -> list[str]:
+    """What can follow an alias to name half of its register."""
+    halves = (m.name for m in kind.names.values() if isinstance(m, Place) and m.half is not None)
+    return list(dict.fromkeys(name[name.index(".") :] for name in halves))
+
+
+def _fit(
+    document: Document, definition: Definition, kind: OperandType, suffix: str = ""
+) -> bool | None:
     """Whether printing a name gives an operand of a type; None if its value is not known."""
     values = document.values_of(definition)
     if not values:
@@ -137,8 +164,9 @@ def _fit(document: Document, definition: Definition, kind: OperandType) -> bool 
         return any(label.text == values[0] for label in document.written.labels) or any(
             label.word.text == values[0] for label in document.listing.labels
         )
-    number = parse_number(values[0])
-    return values[0].lower() in kind.codes or (number is not None and number in kind.numbers)
+    text = (values[0] + suffix).lower()
+    number = parse_number(text)
+    return text in kind.codes or (number is not None and number in kind.numbers)
 
 
 def _labels(document: Document, offset: int) -> Iterator[Completion]:
@@ -175,6 +203,8 @@ def _in_tag(document: Document, tag: Tag, offset: int) -> Iterator[Completion]:
     path = _PATH.search(typed)
     if re.fullmatch(r"\{%[-+]?\s*\w*", typed):
         yield from (Completion(word, "keyword") for word in _statements(document, tag))
+    elif imported := _IMPORTED_NAME.match(document.source.text, tag.span.start, offset):
+        yield from _exports(document, imported[1])
     elif re.search(r"\|\s*\w*$", typed):
         yield from (Completion(name, "macro", "filter") for name in sorted(Sandbox(0).filters))
     elif typed.replace('""', "").count('"') % 2 or "'" in typed:
@@ -211,6 +241,25 @@ def _name(document: Document, path: str, definition: Definition) -> Completion:
     is_module = definition.members or isinstance(definition.value, TemplateObject)
     detail = few(value[:40] for value in document.values_of(definition))
     return Completion(path, "module" if is_module else "variable", detail, remark)
+
+
+def _files(document: Document) -> Iterator[Completion]:
+    paths = (
+        path.relative_to(folder).as_posix()
+        for folder in document.analysis.settings.folders
+        for path in files_under(folder, *SOURCE_SUFFIXES, max_folders=_MAX_FOLDERS)
+        if path != document.source.path
+    )
+    return (Completion(path, "module") for path in dict.fromkeys(paths))
+
+
+def _exports(document: Document, file: str) -> Iterator[Completion]:
+    """From the text of the file, as the tag that imports it is not whole yet."""
+    with suppress(TemplateError, TemplateNotFound):
+        source = find_template(file, document.analysis.settings.folders, document.read)
+        for symbol in outline(Tags(source)):
+            if symbol.kind != "label" and not symbol.name.text.startswith("_"):
+                yield Completion(symbol.name.text, symbol.kind, symbol.detail)
 
 
 def _statements(document: Document, tag: Tag) -> list[str]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ipu_lang.diagnostics import counted
 from ipu_lang.editor.descriptions import describe_name, describe_register
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.expanded import expansion_of_call
-from ipu_lang.editor.markup import block, code, counted, few, line_of, plain
+from ipu_lang.editor.markup import block, code, few, line_of, plain
 from ipu_lang.editor.navigation import labels_at
 from ipu_lang.editor.registers import input_loads
 from ipu_lang.editor.sites import Site, name_of

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 
+from ipu_lang.diagnostics import counted
 from ipu_lang.editor.document import Document
-from ipu_lang.editor.markup import counted, few
+from ipu_lang.editor.markup import few
 from ipu_lang.flow import Loop
 from ipu_lang.source import Span
 

@@ -49,10 +49,6 @@ def line_of(span: Span, here: Source) -> str:
     return f"line {span.line}" if span.source == here or not path else f"{path.name}:{span.line}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
 def _one_line(text: str) -> str:
     line = "".join(c if c.isprintable() else " " for c in text[: _MAX_TEXT + 1])
     return line if len(line) <= _MAX_TEXT else f"{line[:_MAX_TEXT]}…"

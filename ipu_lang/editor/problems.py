@@ -56,9 +56,9 @@ def unused(document: Document) -> list[Diagnostic]:
 
 def _is_library(document: Document) -> bool:
     """Whether the file only defines things, so that having no instructions is no mistake."""
-    listing = document.listing
-    is_empty = not listing.bundles and not any(error.span.text for error in listing.errors)
-    return is_empty and any(tag.keyword in ("macro", "set") for tag in document.tags)
+    return document.listing.is_empty and any(
+        tag.keyword in ("macro", "set") for tag in document.tags
+    )
 
 
 def _echo(found: Diagnostic, source: Source) -> Diagnostic:

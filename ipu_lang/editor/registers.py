@@ -36,7 +36,9 @@ def configured_value(document: Document, place: Place) -> str:
             return f"Holds {code(str(allocator.assigned[place.start]))} at each launch."
     value = _set_by_case(document, place)
     if value is None or settings.case is None:
-        return ""
+        at_reset = place.register.reset[4 * place.start :][:4] if place.is_scalar else b""
+        value = int.from_bytes(at_reset, "little")
+        return f"Is {_shown(value, place)} unless the host sets it." if value else ""
     verb = "Is" if place.register.host_only else "Starts as"
     return f"{verb} {_shown(value, place)} in case {code(settings.case.name)}."
 

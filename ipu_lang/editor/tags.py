@@ -14,10 +14,14 @@ from ipu_lang.source import Source, Span
 IDENTIFIER = r"[^\W\d]\w*"
 STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
 
+_FLAT = rf"[^{{}}'\"]++|{STRING}"
+# The `}}` that ends a dictionary of dictionaries closes no tag.
+_DICTIONARY = rf"\{{(?![{{%#])(?:{_FLAT}|\{{(?![{{%#])(?:{_FLAT})*+\}})*+\}}"
 # A tag that is not closed before the next one opens ends with its line.
 _TAG = re.compile(
     r"\{#.*?(?:#\}|\Z)"
-    rf"|\{{[{{%](?:(?:[^{{}}%'\"]++|{STRING}|(?!\{{[{{%#]|[}}%]\}}).)*+[}}%]\}}"
+    rf"|\{{[{{%](?:(?:[^{{}}%'\"]++|{STRING}|{_DICTIONARY}"
+    r"|(?!\{[{%#]|[}%]\}).)*+[}%]\}"
     r"|(?:(?!\{[{%#])[^\n])*+)",
     re.DOTALL,
 )

@@ -42,9 +42,12 @@ def semantic_tokens(document: Document) -> list[Token]:
             for part in _outside_tags(label)
         ),
     ]
-    return sorted(
-        (token for token in tokens if token.span.text), key=lambda token: token.span.start
-    )
+    # In a broken tag, Jinja may see a name where the text looks like assembly.
+    kept: list[Token] = []
+    for token in sorted(tokens, key=lambda token: token.span.start):
+        if token.span.text and (not kept or kept[-1].span.end <= token.span.start):
+            kept.append(token)
+    return kept
 
 
 def _name(document: Document, name: Occurrence) -> Token:

@@ -21,7 +21,7 @@ from ipu_lang.source import Source
 Stamp = tuple[int, int] | None
 """When a file on disk was changed, and its size; None if there is no such file."""
 
-_SOURCES = (".asm", ".j2", ".inc")
+SOURCE_SUFFIXES = (".asm", ".j2", ".inc")
 _MAX_FOLDERS = 10_000
 _MAX_FOLDERS_NEARBY = 200  # a lone file may lie in a home folder
 _MAX_HOSTS = 4
@@ -93,7 +93,7 @@ class Workspace:
         paths = {file_key(buffer.path): buffer.path for buffer in self._programs() if buffer.path}
         for root, limit in roots.items():
             if root not in self._found:
-                files = files_under(root, *_SOURCES, max_folders=limit)
+                files = files_under(root, *SOURCE_SUFFIXES, max_folders=limit)
                 self._found[root] = {file_key(path): path for path in files}
             paths |= self._found[root]
         for path in paths.values():

@@ -36,7 +36,7 @@ def format_source(analysis: Analysis, source: Source | None = None) -> str:
     """
     source = source or analysis.source
     problems = tuple(errors(analysis.diagnostics))
-    if problems and not _only_defines(analysis):
+    if problems and not (analysis.listing.is_empty and problems == analysis.listing.errors):
         first = problems[0]
         where = f"line {first.line}" if first.span.source == source else first.span
         raise FormatError(f"it does not assemble: {where}: {first.problem}", problems)
@@ -46,13 +46,6 @@ def format_source(analysis: Analysis, source: Source | None = None) -> str:
     if _outcome(_assembled(analysis, replace(source, text=text))) != _outcome(analysis.listing):
         raise FormatError("its template depends on the layout, so the binary would change")
     return text
-
-
-def _only_defines(analysis: Analysis) -> bool:
-    """Whether it is a library of macros, whose one error is that it has no instructions."""
-    listing = analysis.listing
-    is_empty = not listing.bundles and not any(error.span.text for error in listing.errors)
-    return is_empty and errors(analysis.diagnostics) == list(listing.errors)
 
 
 def _spellings(analysis: Analysis) -> Mapping[str, str]:

@@ -44,6 +44,12 @@ def offered(text, path=None):
         ("{% for i in [0] %}a{{ i }}: BKPT;;{% endfor %} B $0", "a0", ""),
         ("# ipu: isa=2026.10\n1: HALT;; B $0;; 2: HALT;;", "1b 2f", "1 1f 2b"),
         (ALIASES + MACRO + "{{ $0", "p step range", "reg INC"),
+        (ALIASES + "{% for i in $0 %}", "n range", "i"),
+        (ALIASES + "{% for i in r$0", "range", ""),
+        ("{% set d = {'a': {'b': 1}, 'c': {'e': 2}} | $0 %}", "length", "INC"),
+        ("# ipu: isa=2026.10\n" + ALIASES + "AGG.SUM lr0 $0", "BASE.L BASE.H cr2.L", "BASE p.L"),
+        ("# ipu: isa=2026.10\n" + ALIASES + "SET lr0 $0", "p BASE BASE.H", "p.L"),
+        ("# ipu: isa=2026.10\n" + ALIASES + "AGG.SUM lr0 {{ BASE }}.$0", ".L .H", "cr2.L"),
         ("{% for i in [1] %}{{ $0 }}{% endfor %}", "i loop", ""),
         ("{% for i in [1] %}{% endfor %}{{ $0 }}", "range", "i loop"),
         ("{% for i in [1] %}{{ loop.$0 }}", "index0", "i"),
@@ -85,6 +91,15 @@ def test_what_is_inserted():
     assert offered(ALIASES + "INC $0")["p"].text == "{{ p }}"
     assert offered(MACRO + "$0")["step"].snippet == r"{{ step(${1:reg}, ${2:by}) \}\}"
     assert offered(MACRO + "{{ $0 }}")["step"].snippet == "step(${1:reg}, ${2:by})"
+
+
+def test_files_to_include_and_what_they_export(tmp_path):
+    write_files(tmp_path, {"k.asm": "", "lib/ops.j2": ALIASES + MACRO, "x.npy": ""})
+    path = tmp_path / "k.asm"
+    found = at_cursor(complete, '{% include "lib/o$0" %}', path)
+    assert (found.replaced.text, [item.label for item in found.items]) == ("lib/o", ["lib/ops.j2"])
+    assert [*offered('{% from "lib/ops.j2" import p, $0', path)] == ["BASE", "p", "n", "k", "step"]
+    assert not offered('{% from "../none.j2" import $0 %}', path)
 
 
 def test_a_library_kernels_banks(tmp_path):

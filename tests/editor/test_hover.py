@@ -25,6 +25,7 @@ LOADS = """
             ["writes `lr1`: here it is **old**"],
         ),
         ("SET lr0 cr$01;;", ["Always **1**"]),
+        ("SET lr0 cr$015;;", ["Is **128** (0x80) unless the host sets it"]),
         (
             '{% set p = "lr1" %} {# next row, in bytes #}\nINC {{ $0p }} 1;;',
             ["`p` = `lr1`", "next row, in bytes", "`dest`", "Free: `lr0`, `lr2`"],

@@ -107,6 +107,10 @@ def test_no_query_raises_at_any_position_of_any_prefix():
         ask_everything(PROGRAM[:size], range(size + 1))
 
 
+def test_tokens_do_not_overlap_where_jinja_and_the_text_disagree():
+    ask_everything("{% set p = 1 %}{{ {'k'{{ p }}: {'k': p}}.k.k }} {{ '{{ p }}\n' ~ p }}:", [])
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_no_query_raises_near_a_slip(seed):
     rng = random.Random(seed)

@@ -93,6 +93,7 @@ def test_fix(wrong, right):
         "top; INC lr0 1;; B top;;\n^^^ unknown-mnemonic: `:`",
         "INC lr0 1, INC lr1 1;;\n         ^ syntax",
         "INC lr0 1\n^^^ operand-count: `;` may be missing\nINCC lr1 1;;",
+        "INC lr0\n^^^ operand-count: unfinished before `DEC`\nDEC lr1 1;;",
         "INC lr0 1+2;;\n^^^ operand-count: arithmetic",
         "b: B lr1 b;;\n   ^ operand-count: `B label`",
         "my-label: NOP;;\n        ^ syntax: use `_`",
@@ -224,6 +225,7 @@ def test_a_rename_between_revisions_has_a_fix():
 def test_control_characters_never_reach_a_message():
     for text in ("INC \x1b[2J 1;;", "{{ {}['\x1b[2J'].x }}", "{% include '\x1b[2J' %}"):
         assert all(d.message.isprintable() for d in diagnose(text))
+    assert all(d.message.isprintable() for d in diagnose("\x1brow: B row;;"))
 
 
 def test_an_undefined_name_loses_nothing_in_a_comment():

@@ -125,6 +125,16 @@ def test_fmt_changes_files_only_without_check():
     assert Path("k.asm").read_bytes() == TIDY.replace("\n", "\r\n").encode()
 
 
+def test_the_diff_is_a_patch():
+    write("k.asm", "    BKPT;;")
+    assert ipu("fmt", "--diff").stdout.splitlines()[2:] == [
+        "@@ -1 +1 @@",
+        "-    BKPT;;",
+        "\\ No newline at end of file",
+        "+    BKPT;;",
+    ]
+
+
 def test_fmt_leaves_a_wrong_file_and_goes_on():
     write("a.asm", "INC  lr0;;")
     write("b.asm", "INC lr0 1;;\nBKPT;;")

@@ -142,6 +142,28 @@ def test_a_runaway_template_blocks_nothing_and_is_dropped():
         assert client.process.wait(60) == 0
 
 
+def test_the_limits_hold_and_leave_the_server_working(client, folder):
+    refused = {
+        "{{ p }} x\n" * 900_000: "source is larger than the limit of 8 MB",
+        "{{ 'a' * 10**10 }}": "limit of 8 MB",
+        "{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}": "limit of 64",
+        "{% for i in range(1025) %}NOP;;{% endfor %}": "the limit is 1024",
+    }
+    for text, limit in refused.items():
+        (error,) = client.edit(uri := "untitled:limits", text)
+        assert limit in error["message"]
+        assert not client.ask("foldingRange", uri)
+    assert client.edit(uri, "BKPT;;") == []
+
+
+def test_a_refusal_logs_no_traceback(capfd):
+    with Client() as client:
+        client.edit(uri := "untitled:a", "BKPT;;")
+        with pytest.raises(ServerError, match="Cannot rename"):
+            client.ask("rename", uri, "BKPT", newName="x")
+    assert capfd.readouterr().err == ""
+
+
 def test_a_plain_client(tmp_path):
     write_files(tmp_path, {"deep/er/k.asm": "far: B far;;"})
     with Client(
