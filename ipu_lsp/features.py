@@ -15,6 +15,7 @@ from ipu_lang.editor.folding import folds
 from ipu_lang.editor.formatting import format_edits
 from ipu_lang.editor.hints import HintKind, inlay_hints
 from ipu_lang.editor.hover import hover
+from ipu_lang.editor.inline_values import inline_values
 from ipu_lang.editor.lenses import loop_lenses
 from ipu_lang.editor.rename import RenameError, prepare_rename, rename
 from ipu_lang.editor.signatures import signature
@@ -63,6 +64,16 @@ def _inlay_hints(request: DocumentRequest, params: types.InlayHintParams) -> lis
             padding_left=hint.kind != "aliases",
         )
         for hint in inlay_hints(request.document, request.span(params.range), kinds)
+    ]
+
+
+def _inline_values(
+    request: DocumentRequest, params: types.InlineValueParams
+) -> list[types.InlineValueEvaluatableExpression]:
+    within, stop = request.span(params.range), request.span(params.context.stopped_location)
+    return [
+        types.InlineValueEvaluatableExpression(request.positions.range(span), expression)
+        for expression, span in inline_values(request.document, within, stop).items()
     ]
 
 
@@ -283,6 +294,7 @@ _TYPING = 1.0  # seconds: someone is waiting for these
 HANDLERS = (
     Handler(types.TEXT_DOCUMENT_HOVER, _hover, patience=_TYPING),
     Handler(types.TEXT_DOCUMENT_INLAY_HINT, _inlay_hints),
+    Handler(types.TEXT_DOCUMENT_INLINE_VALUE, _inline_values),
     Handler(types.TEXT_DOCUMENT_CODE_LENS, _code_lenses),
     Handler(types.TEXT_DOCUMENT_FOLDING_RANGE, _folding_ranges, patience=_TYPING),
     Handler(

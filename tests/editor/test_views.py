@@ -8,6 +8,7 @@ from ipu_lang.editor.expanded import expanded_view
 from ipu_lang.editor.folding import folds
 from ipu_lang.editor.formatting import format_edits
 from ipu_lang.editor.hints import inlay_hints
+from ipu_lang.editor.inline_values import inline_values
 from ipu_lang.editor.lenses import loop_lenses
 from ipu_lang.editor.problems import problems, unused
 from ipu_lang.editor.registers import free_registers
@@ -55,6 +56,24 @@ def test_inlay_hints(kind, shown):
         text = f"{text[: hint.offset]}<{hint.label}>{text[hint.offset :]}"
     assert text == shown
     assert inlay_hints(document, whole, []) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("INC lr1 1;;\n$0INC LR1 1;\nSET lr2 cr3;;\nINC lr4 1;;", {"lr1": 2, "lr2": 3, "cr3": 3}),
+        ("{% set p, n = 'lr1', 2 %}\n$0INC {{ p }} {{ n }};;", {"p": 2}),
+        ("$0LDR_MULT_REG r0 {{ 'lr' ~ 1 }} cr{{ 2 }};;", {"lr1": 1, "cr2": 1}),
+        ("{% macro m(r) %}\n$0INC {{ r }} 1;;{% endmacro %}{{ m('lr1') }}", {"r": 2}),
+        ("{% for i in range(2) %}\n$0SET lr{{ i }} cr0;;{% endfor %}", {}),
+        ("{% macro m() %}NOP;;{% endmacro %}INC lr1 1;;\n$0{{ m() }}\nINC lr2 1;;", {"lr1": 1}),
+    ],
+)
+def test_inline_values(text, shown):
+    document, annotated = opened(text)
+    source, cursor = document.source, annotated.cursor
+    found = inline_values(document, source.span(0, len(source.text)), source.span(cursor, cursor))
+    assert {expression: span.line for expression, span in found.items()} == shown
 
 
 def test_inlay_hints_keep_to_the_range():

@@ -136,6 +136,14 @@ def test_hints_and_lenses_follow_the_settings(client):
     assert {"=lr1 old", "=lr1", "@0"} <= {label for label, _ in hints()}
 
 
+def test_inline_values(client):
+    stop = {"start": {"line": 5, "character": 0}, "end": {"line": 5, "character": 0}}
+    context = {"frameId": 1, "stoppedLocation": stop}
+    found = client.ask("inlineValue", URI, range=client.whole(URI), context=context)
+    assert [value["expression"] for value in found] == ["reg", "ptr", "cr2"]
+    assert texts(client, found) == ["{{ reg }}", "{{ ptr }}", "cr2"]
+
+
 def test_symbols_folds_and_tokens(client):
     outline = client.ask("documentSymbol", URI)
     assert [client.text_in(URI, s["selectionRange"]) for s in outline] == ["ptr", "step", "top"]
