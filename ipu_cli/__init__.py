@@ -6,8 +6,9 @@ import atexit
 import gc
 import io
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -27,7 +28,7 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS or not find_spec(f"{__name__}.{cmd_name}"):
+        if cmd_name not in COMMANDS:
             return None
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
         return command
@@ -46,20 +47,30 @@ class _Commands(click.Group):
             atexit.register(gc.freeze)
         return super().resolve_command(ctx, args)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _explaining(ctx):  # this prints `--help`
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             # Sources hold characters that a legacy console or locale lacks.
             sys.stdout.reconfigure(errors="backslashreplace")
-        try:
+        with _explaining(ctx):
             return super().invoke(ctx)
-        except (click.exceptions.Exit, click.ClickException):
-            raise
-        except (Exception, KeyboardInterrupt) as error:
-            from ipu_cli.mistakes import explain
 
-            if (status := explain(error)) is None:
-                raise
-            ctx.exit(status)
+
+@contextmanager
+def _explaining(ctx: click.Context) -> Iterator[None]:
+    try:
+        yield
+    except (click.exceptions.Exit, click.ClickException):
+        raise
+    except (Exception, KeyboardInterrupt) as error:
+        from ipu_cli.mistakes import explain
+
+        if (status := explain(error)) is None:
+            raise
+        ctx.exit(status)
 
 
 @click.group(

@@ -10,6 +10,7 @@ from ipu_cli import report
 from ipu_cli.values import Dump
 from ipu_emu import driver
 from ipu_emu.cases import Outcome, region_named, save_region
+from ipu_emu.cases.data_files import check_suffix
 from ipu_emu.cases.regions import described, element_type, size_of
 from ipu_emu.machine import Machine
 from ipu_emu.stops import Stop
@@ -23,12 +24,16 @@ def checking_dumps(dumps: Sequence[Dump], case: Case) -> Iterator[None]:
     outer = driver.current() or Machine.run
 
     def drive(machine: Machine, max_cycles: int) -> Stop:
-        for dump in dumps:
-            _region(dump, machine, case)
+        check_dumps(dumps, machine, case)
         return outer(machine, max_cycles)
 
     with driver.installed(drive):
         yield
+
+
+def check_dumps(dumps: Sequence[Dump], machine: Machine, case: Case) -> None:
+    for dump in dumps:
+        _region(dump, machine, case)
 
 
 def save_dumps(dumps: Sequence[Dump], outcome: Outcome) -> None:
@@ -43,6 +48,7 @@ def save_dumps(dumps: Sequence[Dump], outcome: Outcome) -> None:
 
 
 def _region(dump: Dump, machine: Machine, case: Case) -> Region:
+    check_suffix(Region(dump.file.stem, 0, dump.file))
     entry, size = dict(dump.entry), dump.size
     if "name" in entry:
         named = described(machine, region_named(case, entry.pop("name")))

@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ipu_cli import report
 from ipu_lang.diagnostics import DiagnosticError
 from ipu_lang.program import BinaryError
 from ipu_lang.project import CaseError
 
+if TYPE_CHECKING:
+    from ipu_emu.cases import Outcome
+
 WRONG_PROGRAM = 1
 WRONG_CALL = 2
 INTERRUPTED = 130
 BROKEN_PIPE = 141
 
-MISTAKES = (DiagnosticError, BinaryError, CaseError, OSError)
+MISTAKES = (DiagnosticError, BinaryError, CaseError, OSError, MemoryError)
+
+
+def status_of(outcome: Outcome) -> int:
+    return {"failed": WRONG_PROGRAM, "interrupted": INTERRUPTED}.get(outcome.status, 0)
 
 
 def explain(error: BaseException) -> int | None:
@@ -40,6 +49,8 @@ def describe(error: Exception) -> str:
     """The message for one of `MISTAKES`."""
     if isinstance(error, DiagnosticError):
         return "\n\n".join(map(report.render, error.diagnostics))
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return report.heading("error", "there is not enough memory")
     if isinstance(error, OSError) and error.strerror:
         name = report.short_path(os.fsdecode(error.filename)) if error.filename else "output"
         return report.heading("error", f"{name}: {error.strerror}")

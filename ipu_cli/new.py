@@ -14,6 +14,7 @@ import click
 
 from ipu_cli import report
 from ipu_lang.diagnostics import quoted
+from ipu_lang.project.kinds import absolute
 
 _PACKAGE = "src/ipu_apps/$name"
 _FILES = {
@@ -38,7 +39,7 @@ def command(folder: Path) -> None:
     """
     if folder.exists() and any(not entry.name.startswith(".") for entry in folder.iterdir()):
         raise click.UsageError(f"{quoted(str(folder))} is not empty")
-    name = _module_name(folder.resolve().name)
+    name = _module_name(absolute(folder).name)
     package = Template(_PACKAGE).substitute(name=name)
     names = {"name": name, "package": package, "app": _class_name(name)}
     folder.mkdir(parents=True, exist_ok=True)

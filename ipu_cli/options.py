@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from ipu_cli import report
 from ipu_cli.outputs import check_outputs
 from ipu_cli.values import ASSIGNMENT, DUMP, PLACED_FILE, Dump
 from ipu_lang.diagnostics import did_you_mean, quoted
 from ipu_lang.isa import REVISIONS
 from ipu_lang.project import Case, CaseError, case_from_mapping, cases_for
 from ipu_lang.project.kinds import absolute
+
+if TYPE_CHECKING:
+    from ipu_emu.cases import Job
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -58,6 +63,16 @@ class Launch:
     script: Path | None
     """The program, if it is a Python file."""
     argv: tuple[str, ...]
+
+    def build(self) -> Job:
+        """Assemble the program, and show its warnings and the case's notes."""
+        from ipu_emu.cases import build  # `--help` should not wait for NumPy
+
+        job = build(self.case, self.isa, self.include)
+        report.show(job.warnings)
+        for note in job.case.notes:
+            report.echo(report.heading("note", note), err=True)
+        return job
 
 
 def assignments(*names: str, metavar: str = "NAME=VALUE", help: str) -> Callable[[_F], _F]:
@@ -186,7 +201,8 @@ def launch_options(function: Callable[..., None]) -> Callable[..., None]:
         script = program if program.suffix == ".py" else None
         if argv and not script:
             raise click.UsageError(f"{quoted(argv[0])} is one argument too many")
-        if script and (case_name or isa or include or dumps or any(flags.values())):
+        settings = (value for name, value in flags.items() if name != "check")
+        if script and (case_name or isa or include or dumps or any(settings)):
             raise click.UsageError("a Python file sets its runs up itself, so it takes no case")
         case = _overridden(chosen_case(program, case_name), {**flags, "isa": isa})
         case = _with_tolerances(case, {"rtol": rtol, "atol": atol})
@@ -242,6 +258,6 @@ def _from_here(name: str, value: object) -> object:
 def _with_tolerances(case: Case, given: Mapping[str, Any]) -> Case:
     limits = {name: value for name, value in given.items() if value is not None}
     for name, value in limits.items():
-        if not value >= 0:
-            raise click.BadParameter("it must be 0 or more", param_hint=f"'--{name}'")
+        if not 0 <= value < math.inf:
+            raise click.BadParameter("it must be finite, and 0 or more", param_hint=f"'--{name}'")
     return replace(case, expect=tuple(replace(region, **limits) for region in case.expect))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ipu_cli import report
-from ipu_cli.mistakes import INTERRUPTED, WRONG_PROGRAM
+from ipu_cli.mistakes import status_of
 from ipu_cli.options import OUTPUT, Launch, LaunchCommand, launch_options
 from ipu_lang.files import write_whole
 
@@ -69,20 +69,15 @@ def command(launch: Launch, html: Path | None, as_json: bool, top: int) -> None:
         write_whole(html, page(profiles, [*map(click.unstyle, problems)]).encode(errors="replace"))
         report.echo(f"wrote {report.short_path(html)}", err=True)
     save_dumps(launch.dumps, outcome)
-    if status := {"failed": WRONG_PROGRAM, "interrupted": INTERRUPTED}.get(outcome.status):
-        click.get_current_context().exit(status)
+    click.get_current_context().exit(status_of(outcome))
 
 
 def _run(launch: Launch) -> tuple[Outcome, list[Profile]]:
     from ipu_cli.attending import attended
     from ipu_cli.dumps import checking_dumps
-    from ipu_emu.cases import build
     from ipu_emu.profiling import profile_case
 
-    job = build(launch.case, launch.isa, launch.include)
-    report.show(job.warnings)
-    for note in job.case.notes:
-        report.echo(report.heading("note", note), err=True)
+    job = launch.build()
     with attended(), checking_dumps(launch.dumps, job.case):
         return profile_case(job, launch.engine)
 

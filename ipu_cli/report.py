@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import click
 
 from ipu_lang.diagnostics import Diagnostic
+from ipu_lang.diagnostics import printable as printable
+from ipu_lang.diagnostics import printable_lines as printable_lines
 from ipu_lang.source import NOWHERE, Span, StrPath
 
 if TYPE_CHECKING:
     from ipu_emu.faults import Fault
 
 _COLOURS = {"error": "red", "warning": "yellow", "hint": "cyan", "note": "cyan"}
-_TAB = "    "
 _MAX_LINE = 160
 _CONTEXT = 40
 """Characters kept before the first mark of a line that is too long to show."""
@@ -118,18 +119,6 @@ def short_path(path: StrPath) -> str:
         return printable(str(Path(path).relative_to(Path.cwd())))
     except (ValueError, OSError):
         return printable(str(path))
-
-
-def printable(text: str) -> str:
-    """Text that cannot steer a terminal, with one character in place of each but a tab."""
-    return "".join(
-        _TAB if c == "\t" else c if c.isprintable() else " " if c.isspace() else "\ufffd"
-        for c in text
-    )
-
-
-def printable_lines(text: str) -> str:
-    return "\n".join(map(printable, text.split("\n")))
 
 
 def _range(span: Span) -> dict[str, int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import runpy
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ipu_cli import report
-from ipu_cli.mistakes import INTERRUPTED, WRONG_PROGRAM
+from ipu_cli.mistakes import status_of
 from ipu_cli.options import OUTPUT, Launch, LaunchCommand, launch_options
 from ipu_lang.files import replacing
 from ipu_lang.isa import REVISIONS, Revision
@@ -43,20 +44,17 @@ def command(launch: Launch, trace: Path | None, as_json: bool) -> None:
       ipu run scale.asm --cr 2=4 --load x.npy@0 --dump y.npy@0x8000:512:int32
     """
     if launch.script:
-        if trace or as_json:
-            raise click.UsageError("a Python file takes neither --trace nor --json")
-        _run_script(launch.script, launch.argv)
+        if trace or as_json or launch.case.check:
+            raise click.UsageError("a Python file takes neither --trace nor --json nor --check")
+        _run_script(launch.script, launch.argv, launch.engine)
         return
     # These need NumPy, which `--help` should not wait for.
     from ipu_cli.attending import attended
     from ipu_cli.dumps import checking_dumps, save_dumps
     from ipu_cli.findings import findings
-    from ipu_emu.cases import build, run_case, summary
+    from ipu_emu.cases import run_case, summary
 
-    job = build(launch.case, launch.isa, launch.include)
-    report.show(job.warnings)
-    for note in job.case.notes:
-        report.echo(report.heading("note", note), err=True)
+    job = launch.build()
     with ExitStack() as stack:
         if as_json:
             stack.enter_context(redirect_stdout(sys.stderr))  # a harness may print
@@ -72,8 +70,7 @@ def command(launch: Launch, trace: Path | None, as_json: bool) -> None:
     else:
         report.echo(report.printable_lines(summary(outcome)))
     save_dumps(launch.dumps, outcome)
-    if status := {"failed": WRONG_PROGRAM, "interrupted": INTERRUPTED}.get(outcome.status):
-        click.get_current_context().exit(status)
+    click.get_current_context().exit(status_of(outcome))
 
 
 @contextmanager
@@ -94,14 +91,31 @@ def _tracing(path: Path, revision: Revision) -> Iterator[None]:
         yield
 
 
-def _run_script(script: Path, argv: Sequence[str]) -> None:
-    from ipu_emu.cases.harness import blaming_python
-    from ipu_graph import run_script
+def _run_script(script: Path, argv: Sequence[str], engine: str) -> None:
+    """As `python` would run it, and then the profile of the graphs that it called."""
+    from ipu_emu import driver
+    from ipu_emu.cases.harness import blaming_python, importing_from
+    from ipu_graph import profile
 
-    with blaming_python():
-        profile = run_script(script, argv)
-    if profile:
-        report.echo(profile)
+    def drive(machine: Machine, max_cycles: int) -> Stop:
+        machine.engine = engine
+        return machine.run(max_cycles)
+
+    with ExitStack() as stack:
+        stack.callback(setattr, sys, "argv", sys.argv)
+        sys.argv = [str(script), *argv]
+        stack.enter_context(importing_from(script.absolute().parent))
+        if engine != "auto":
+            stack.enter_context(driver.installed(drive))
+        stack.enter_context(blaming_python())
+        recorded = stack.enter_context(profile())
+        try:
+            runpy.run_path(str(script), run_name="__main__")
+        except SystemExit as exit:
+            if exit.code:
+                raise
+    if recorded.entries:
+        report.echo(str(recorded))
 
 
 def _as_json(outcome: Outcome) -> dict[str, object]:

@@ -103,7 +103,7 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
         with _blaming(path, target), target.open("wb") as file:
             yield file
         return
-    target = target.resolve()
+    target = Path(os.path.realpath(target))
     temporary = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}")
     with _blaming(path, temporary):
         try:

@@ -19,7 +19,7 @@ class Ipu:
 
     def __call__(self, line, status=0):
         result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
-        assert result.exit_code == status, result.output
+        assert status in (None, result.exit_code), result.output
         return result
 
     def process(self, line, status=0, **options):

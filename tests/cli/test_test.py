@@ -1,9 +1,11 @@
+import gc
 import json
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
+from ipu_emu.machine import Machine
 from tests.cli.kernels import APP, COPY, LIBRARY, PROJECT, VIA_SCRATCH, X, case
 
 OFF = 2 * X
@@ -94,6 +96,17 @@ def test_the_checks_let_a_library_kernel_overwrite_its_scratch_but_not_its_input
     assert "2 passed, 2 unchecked" in ipu("test -j1 --check").stdout
     ipu.write({"kernels/eltwise/copy/copy.asm": COPY.replace("cr.y", "cr.x")})
     assert "overwritten-input" in ipu("test --case default --check", status=1).stdout
+
+
+def test_a_checked_case_frees_its_machine_at_once(ipu):
+    def machines():
+        return sum(type(found) is Machine for found in gc.get_objects())
+
+    ipu.write(LIBRARY)
+    gc.collect()
+    before = machines()
+    ipu("test -j1 --check")
+    assert machines() == before
 
 
 def test_update_writes_the_golden_of_a_library_kernel(ipu, folder):

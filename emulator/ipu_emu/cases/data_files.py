@@ -21,11 +21,17 @@ Array = NDArray[Any]
 _MAGIC = np.lib.format.MAGIC_PREFIX
 _WIDEST = 8
 """The bytes of a file for each byte of XMEM, at most: binary64 stored as NX8."""
+_OTHER_FORMATS = {
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".json"), "text"),
+    **dict.fromkeys((".npz", ".mat", ".h5", ".safetensors", ".xlsx"), "a collection of arrays"),
+    **dict.fromkeys((".pt", ".pth", ".pkl"), "pickled objects"),
+}
 
 
 def read_file(region: Region, xmem_size: int) -> Array:
     """Little-endian, and of a type that XMEM can hold unless the region has a `format`."""
     assert region.file
+    check_suffix(region)
     try:
         if is_array_file(region.file):
             array = _read_array(region.file, _WIDEST * xmem_size)
@@ -46,6 +52,14 @@ def write_file(path: Path, array: Array) -> None:
         write_whole(path, buffer.getbuffer())
     else:
         write_whole(path, array.tobytes())
+
+
+def check_suffix(region: Region) -> None:
+    """Taken as raw bytes, a file of another format would give plausible rubbish."""
+    assert region.file
+    if kind := _OTHER_FORMATS.get(region.file.suffix.lower()):
+        remedy = "use an .npy array, as `numpy.save` writes it, or raw bytes in a .bin"
+        raise refusal(region, f"its suffix stands for {kind}, which XMEM does not hold", remedy)
 
 
 def is_array_file(path: Path) -> bool:

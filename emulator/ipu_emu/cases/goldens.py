@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ipu_emu.cases.data_files import is_array_file, refusal
+from ipu_emu.cases.data_files import check_suffix, is_array_file, refusal
 from ipu_emu.cases.judging import expectation
 from ipu_emu.cases.outcome import Outcome
 from ipu_emu.cases.regions import described, element_type, save_region
@@ -38,6 +38,7 @@ def _stale(outcome: Outcome, engine: str) -> Iterator[Region]:
     """Each with its shape and type: those of its old file, if that can be read."""
     machine = outcome.machine
     for region in outcome.job.case.expect:
+        check_suffix(region)
         expected = None
         with suppress(DiagnosticError):
             expected = expectation(machine, region)
