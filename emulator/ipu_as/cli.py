@@ -11,7 +11,7 @@ import click
 import ipu_lang
 from ipu_as import lark_tree
 from ipu_cli.mistakes import explain
-from ipu_cli.report import printable
+from ipu_lang.diagnostics import printable
 from ipu_lang.files import write_whole
 from ipu_lang.source import Source
 

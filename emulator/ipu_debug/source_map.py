@@ -64,7 +64,8 @@ class SourceMap:
 
     def key(self, source: Source) -> str:
         """The same for every name of one file, and for equal texts that have no file."""
-        return _key(self.path(source), source)
+        path = self.path(source)
+        return _key(path and path.absolute(), source)
 
     def title(self, source: Source) -> str:
         if path := self.path(source):

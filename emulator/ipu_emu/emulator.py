@@ -33,6 +33,12 @@ class DebugAction(Enum):
 DebugCallback = Callable[[IpuState, int], DebugAction | None]
 """Takes the state and the number of the cycle under way. Any other answer means `CONTINUE`."""
 
+FRONTS: dict[DebugCallback, Callable[..., Stop]] = {}
+"""Callbacks that do more if they have the whole run, each with the driver that takes its place.
+
+The driver is given the state first, and any keywords of a `functools.partial` last.
+"""
+
 _AT_BREAKS = Stops(breaks=True)
 
 
@@ -71,6 +77,10 @@ def run_with_debug(
     state: IpuState, debug_callback: DebugCallback, max_cycles: int = 100_000
 ) -> int:
     """Run, calling back before a bundle that breaks, and after any other bundle while stepping."""
+    for function, drive in FRONTS.items():
+        given = debug_callback if isinstance(debug_callback, partial) else partial(debug_callback)
+        if given.func is function and not given.args:
+            return _run(state, max_cycles, partial(drive, state, **given.keywords))
     return _run(state, max_cycles, partial(_run_with_stops, partial(debug_callback, state)))
 
 

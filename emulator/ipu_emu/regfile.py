@@ -18,7 +18,7 @@ from ipu_lang.isa.state import Storage
 
 Bytes = bytes | bytearray | memoryview
 
-_ALIASES = {"r0": "r", "r1": "r", "rcyclic": "r_cyclic", "rmask": "r_mask", "acc": "r_acc"}
+ALIASES = {"r0": "r", "r1": "r", "rcyclic": "r_cyclic", "rmask": "r_mask", "acc": "r_acc"}
 
 
 def _scalars(name: str) -> tuple[Callable[[Any, int], int], Callable[[Any, int, int], None]]:
@@ -175,7 +175,7 @@ class RegFile:
         return slice(int(index) * size, (int(index) + 1) * size)
 
     def _layout(self, name: str) -> tuple[Storage, int]:
-        name = _ALIASES.get(name, name)
+        name = ALIASES.get(name, name)
         if layout := _layouts(self._binding.machine.revision).get(name):
             return layout
         for revision in REVISIONS.values():

@@ -157,6 +157,10 @@ class _Resolver:
 
     def _statement(self, node: nodes.Node, place: _Place) -> None:
         match node:
+            case nodes.Assign(target=nodes.Tuple(items=targets), node=nodes.Tuple(items=items)):
+                values = iter([self._visit(item, place) for item in items])
+                for target in targets:
+                    self._assign(target, next(values, None), place)
             case nodes.Assign():
                 self._assign(node.target, self._visit(node.node, place), place)
             case nodes.AssignBlock():

@@ -1,0 +1,59 @@
+"""A command is a function of the session and the rest of its line, and its docstring its help."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from ipu_debug.errors import DebugError
+from ipu_debug.terminal.session import Session
+
+Action = Callable[[Session, str], None]
+Words = Callable[[Session], Iterable[str]]
+
+
+class UsageError(DebugError):
+    """The prompt answers it with the command's usage."""
+
+
+@dataclass(frozen=True)
+class Command:
+    usage: str
+    """Its name, then its arguments. Those in brackets may be left out."""
+    aliases: tuple[str, ...]
+    action: Action
+    words: Words | None
+    """What completes an argument, if that is no expression."""
+
+    @property
+    def name(self) -> str:
+        return self.usage.partition(" ")[0]
+
+    @property
+    def help(self) -> str:
+        return inspect.getdoc(self.action) or ""
+
+    def run(self, session: Session, argument: str) -> None:
+        arguments = self.usage.partition(" ")[2]
+        try:
+            if not arguments if argument else arguments[:1] not in ("", "["):
+                raise UsageError
+            self.action(session, argument)
+        except UsageError:
+            raise DebugError(f"usage: {self.usage}") from None
+
+
+@dataclass(frozen=True)
+class Topic:
+    title: str
+    commands: list[Command] = field(default_factory=list)
+
+    def command(
+        self, usage: str, *aliases: str, words: Words | None = None
+    ) -> Callable[[Action], Action]:
+        def add(action: Action) -> Action:
+            self.commands.append(Command(usage, aliases, action, words))
+            return action
+
+        return add

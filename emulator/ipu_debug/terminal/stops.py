@@ -1,0 +1,112 @@
+"""What the prompt says when a run has stopped."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from ipu_debug.breakpoints import Data
+from ipu_debug.debugger import Event
+from ipu_debug.errors import MISTAKES, message_of
+from ipu_debug.formatting import text_of
+from ipu_debug.items import titled
+from ipu_debug.terminal import registers
+from ipu_debug.terminal.looking import show_display
+from ipu_debug.terminal.places import bundle_spans, place_text, show_lines
+from ipu_debug.terminal.saving import save
+from ipu_debug.terminal.session import Session
+from ipu_emu.cases import judge
+
+_RULE = "=" * 40
+_COLOURS = {"fault": "red", "mismatch": "red", "finding": "yellow"}
+
+
+def show_stop(session: Session, event: Event) -> None:
+    debugger, changes = session.debugger, ", ".join(_changes(session))
+    if session.level is not None:
+        _show_banner(session, session.level)
+    if changes:
+        session.say(f"Changed: {changes}", "cyan")
+    for line in _reasons(session, event):
+        session.say(line, _COLOURS.get(event.reason))
+    if event.reason == "halt":
+        _show_verdicts(session)
+    elif session.level is None or debugger.source_map.program.listing:
+        _show_place(session)
+    for number in session.displays:
+        show_display(session, number)
+
+
+def _show_banner(session: Session, level: int) -> None:
+    state = session.state
+    session.say(f"\n{_RULE}\nIPU Debug - Break at PC={state.program_counter}\n{_RULE}")
+    session.say(f"{registers.pc_text(state)}\n{registers.group_text(state, 'lr')}")
+    if level >= 1:
+        session.say(registers.disassemble_current(state))
+    if level >= 2:
+        try:
+            save(session, f"ipu_debug_pc{state.program_counter}.json")
+        except OSError as error:
+            session.say(message_of(error), "red")
+
+
+def _changes(session: Session) -> Iterator[str]:
+    names = session.debugger.names()
+    for name, old in session.changes().items():
+        cells = names.cells(session.machine.place(name))
+        if cells.shape:
+            differs = np.frombuffer(old, np.uint8) != np.asarray(session.machine.view(name))
+            count = int(differs.reshape(cells.shape[0], -1).any(axis=1).sum())
+            yield f"{titled(names, name)} ({count} of {cells.shape[0]})"
+        else:
+            yield f"{titled(names, name)} = {text_of(cells)}"
+
+
+def _reasons(session: Session, event: Event) -> Iterator[str]:
+    hit = [
+        f"{'Watchpoint' if isinstance(breakpoint.target, Data) else 'Breakpoint'} {number}."
+        for number, breakpoint in session.numbered.items()
+        if breakpoint in event.breakpoints
+    ]
+    # A banner says "Break" already.
+    text = "" if event.reason == "break" and session.level is not None else event.text
+    if event.fault:
+        text = f"Fault {event.fault.kind}: {text}\nThe state is the one before the fault."
+    if text := " ".join([*hit, text]).strip():
+        with suppress(OSError):
+            text = text.replace(str(Path.cwd() / "_")[:-1], "") if Path.cwd().name else text
+        yield text
+
+
+def _show_verdicts(session: Session) -> None:
+    case = session.debugger.run.case
+    try:
+        verdicts = judge(session.machine, case) if case else ()
+    except MISTAKES as error:
+        session.say(message_of(error), "red")
+        return
+    for verdict in verdicts:
+        session.say(verdict.describe(), "green" if verdict.passed else "red")
+    if not all(verdict.passed for verdict in verdicts):
+        session.say("`mismatch` goes back to the store of the first wrong element.")
+
+
+def _show_place(session: Session) -> None:
+    debugger, machine = session.debugger, session.machine
+    levels, spans, tile = debugger.stack(), bundle_spans(session), debugger.run.tile
+    parts = [] if tile is None else [f"tile {tile}"]
+    parts += [f"cycle {machine.cycles}", f"bundle {machine.pc}"]
+    if spans and levels[0].span and debugger.source_map.program.listing:
+        within = f" in {levels[0].name}" if len(levels) > 1 else ""
+        session.say(
+            f"At {place_text(debugger.source_map, levels[0].span)}{within} ({', '.join(parts)})"
+        )
+        for source, group in groupby(spans, lambda span: span.source):
+            show_lines(session, source, dict.fromkeys(span.line for span in group))
+    else:
+        session.say(f"At {', '.join(parts)}")
+        session.say(f" -> {debugger.source_map.text(machine.pc)}", "green")
