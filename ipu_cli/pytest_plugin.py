@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 import click
 import pytest
 
+import ipu_emu  # noqa: F401 - light, and it joins our `ipu_apps` to that of the tests
+
 if TYPE_CHECKING:
     from ipu_cli.kernel_runs import KernelRun
     from ipu_lang.project import Case

@@ -1,7 +1,7 @@
-"""Keeps `ipu_apps.base` and the bundled applications in reach of a user's own `ipu_apps`.
+"""Makes a user's own `ipu_apps` and ours one package, in which the user's modules win.
 
-Ours is a namespace package. A user's folder joins it, unless it has an `__init__.py`: then Python
-looks in that folder alone.
+Ours is a namespace package. Python would join the two in the order of `sys.path`, and not at all
+if the user's has an `__init__.py`.
 """
 
 from __future__ import annotations
@@ -12,19 +12,24 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 
+_PACKAGE = "ipu_apps"
+
 
 class _BundledApps:
     @staticmethod
     def find_spec(
         name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        package = name.rpartition(".")[0]
-        if package != "ipu_apps":
+        """Only for a module that we bundle."""
+        if name.rpartition(".")[0] != _PACKAGE:
             return None
-        return PathFinder.find_spec(name, [str(Path(__file__).parent.with_name(package))])
+        ours = Path(__file__).parent.with_name(_PACKAGE)
+        theirs = [folder for folder in path or () if Path(folder) != ours]
+        if not PathFinder.find_spec(name, [str(ours)]):
+            return None
+        return PathFinder.find_spec(name, [*theirs, str(ours)])
 
 
 def install() -> None:
-    """As the last finder, so that it is asked only for a module that the user does not have."""
     if _BundledApps not in sys.meta_path:
-        sys.meta_path.append(_BundledApps)
+        sys.meta_path.insert(0, _BundledApps)
