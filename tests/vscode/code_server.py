@@ -12,11 +12,14 @@ from urllib.parse import quote, urlencode
 
 from tests.tools import tool
 
-SECONDS = 25
+SECONDS = 60
+"""The longest wait for anything. It is meant for a machine that is busy with other work."""
 
 QUIET = {
+    "breadcrumbs.enabled": False,
     "chat.disableAIFeatures": True,
     "editor.minimap.enabled": False,
+    "editor.scrollBeyondLastLine": False,
     "extensions.autoCheckUpdates": False,
     "extensions.autoUpdate": False,
     "extensions.ignoreRecommendations": True,
@@ -36,6 +39,17 @@ QUIET = {
     "workbench.startupEditor": "none",
 }
 
+TIDY_KEY = "F7"
+TIDY = [
+    "workbench.action.debug.stop",
+    "workbench.debug.viewlet.action.removeAllBreakpoints",
+    "testing.clearTestResults",
+    "notifications.clearAll",
+    "workbench.action.closePanel",
+    "workbench.action.closeSidebar",
+    "workbench.action.revertAndCloseActiveEditor",
+]
+
 
 @contextmanager
 def code_server(home, vsix, *, settings=None, trusted=True):
@@ -43,6 +57,8 @@ def code_server(home, vsix, *, settings=None, trusted=True):
     for scope, values in (("User", QUIET), ("Machine", settings or {})):
         (home / "data" / scope).mkdir(parents=True)
         (home / "data" / scope / "settings.json").write_text(json.dumps(values))
+    binding = {"key": TIDY_KEY, "command": "runCommands", "args": {"commands": TIDY}}
+    (home / "data/User/keybindings.json").write_text(json.dumps([binding]))
     (home / "config.yaml").write_text("auth: none\n")
     command = [
         *_program(),
@@ -62,9 +78,19 @@ def code_server(home, vsix, *, settings=None, trusted=True):
         host = _listening_at(log, process)
         yield lambda folder, name: _url(host, folder, name)
     finally:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+        _end(process)
+
+
+def _end(process):
+    """As a crash would. The debug adapter has a group of its own, and must notice by itself."""
+    import psutil
+
+    started = psutil.Process(process.pid).children(recursive=True)
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    _, left = psutil.wait_procs(started, SECONDS)
+    assert not left
 
 
 def _program():

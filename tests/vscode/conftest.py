@@ -57,7 +57,7 @@ def launch(vsix, tmp_path_factory):
         prepare(folder)
         with (
             code_server(home, vsix, **options) as url,
-            browser.new_page(viewport={"width": 1440, "height": 860}) as page,
+            browser.new_page(viewport={"width": 1440, "height": 920}) as page,
         ):
             workbench = Workbench(page, folder, SCREENSHOTS)
             page.goto(url(folder, "conv3.asm"))

@@ -12,7 +12,7 @@ def test_a_mistake_in_a_macro_is_underlined_until_it_is_fixed(code, expect):
     code.keyboard.type("X")
     code.expect_marked(".squiggly-error", "XINC")
     code.command("View: Focus Problems (Errors, Warnings, Infos)")
-    expect(code.find(".markers-panel .monaco-list-row", "XINC")).to_contain_text("Ln 10, Col 5")
+    expect(code.find(".markers-panel .monaco-list-row", "XINC")).to_contain_text("Ln 11, Col 5")
     code.screenshot("mistake")
     code.open("conv3.asm")
     code.keyboard.press("Backspace")
@@ -64,7 +64,7 @@ def test_rename(code, expect):
 
 
 def test_quick_fix(code, expect):
-    code.go_to(" cr15; STR")
+    code.go_to(" cr15;\n    STR")
     code.keyboard.type(",")
     code.expect_marked(".squiggly-error", "relu,")
     code.command("Quick Fix")
@@ -112,6 +112,16 @@ def test_a_label_indents_and_comments_toggle(code, expect):
     expect(code.line("DEC")).to_have_text(re.compile(r"^\s{4}DEC\s{{\srow\s}}[^}]*$"))
     code.command("Toggle Line Comment")
     expect(code.line("DEC")).to_have_text(re.compile(r"^\s{4}#\sDEC"))
+
+
+def test_a_snippet_in_an_asm_j2_file(code, expect):
+    name = "library.asm.j2"
+    code.open(name)
+    expect(code.status).to_contain_text("0 bundles")
+    code.command("Snippets: Insert Snippet")
+    code.choose("alias")
+    code.keyboard.type("count")
+    expect(code.line("set count", name)).to_contain_text('"lr0"')
 
 
 def test_settings_take_effect_at_once(code, expect):

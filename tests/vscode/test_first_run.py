@@ -13,13 +13,15 @@ def with_empty_environment(folder):
     (packages / "trace.pth").write_text(f"import os; open({str(folder / 'started')!a}, 'w')\n")
 
 
-def test_from_an_untrusted_workspace_without_a_server_to_diagnostics(launch, expect):
+def test_from_an_untrusted_workspace_without_a_server_to_the_debugger(launch, expect):
     with launch(with_empty_environment, trusted=False) as code:
         expect(code.status).to_contain_text("restricted")
         words = code.line("ACTIVATE").locator("span > span")
         plain = re.compile(r"\bmtk1\b")
         for word in ("ACTIVATE.QUANTIZE", "cr15", "out"):
             expect(words.filter(has_text=word).first).not_to_have_class(plain)
+        code.command("Profile Program")
+        expect(code.notification("do not run in Restricted Mode")).to_be_visible()
         code.screenshot("untrusted")
         assert not (code.folder / "started").exists()
 
@@ -37,7 +39,10 @@ def test_from_an_untrusted_workspace_without_a_server_to_diagnostics(launch, exp
         code.screenshot("offer")
         offer.get_by_role("button", name="Install").click()
         expect(code.notification("Installing ipu-tools")).to_be_visible()
-        expect(code.status).to_contain_text("IPU 2026.08", timeout=100_000)
+        expect(code.status).to_contain_text("IPU 2026.08", timeout=300_000)
+
+        code.debug_to("ACTIVATE")
+        code.expect_value("tap", 3)
         code.go_to("BKPT")
         code.keyboard.insert_text("X")
         code.expect_marked(".squiggly-error", "XBKPT")

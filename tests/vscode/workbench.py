@@ -2,14 +2,17 @@
 
 import re
 import time
+from contextlib import contextmanager
 
 from playwright.sync_api import Error, expect
 
-from tests.vscode.code_server import SECONDS
+from tests.vscode.code_server import SECONDS, TIDY_KEY
 
 expect.set_options(timeout=SECONDS * 1000)
 
 _EXTENTS = "all => all.map(e => e.getBoundingClientRect()).map(box => [box.top, box.bottom])"
+_PREFIX = """line => [...line.querySelectorAll('span')]
+    .map(span => getComputedStyle(span, '::before').content).filter(c => c != 'none').join('')"""
 
 
 class Workbench:
@@ -18,11 +21,19 @@ class Workbench:
         self.keyboard = page.keyboard
         self.status = page.locator("#ipu-tools\\.ipu-tools\\.ipu\\.status")
         self.quick_input = page.locator(".quick-input-widget")
+        self.choices = self.quick_input.locator(".monaco-list-row .label-name")
         self.hover = page.locator(".monaco-hover:visible")
+        self.frames = page.locator(".debug-call-stack .stack-frame")
+        self.webview = page.frame_locator("iframe.webview").frame_locator("#active-frame")
         page.set_default_timeout(SECONDS * 1000)
 
     def find(self, selector, text=None):
         return self.page.locator(selector, has_text=text)
+
+    def set_theme(self, name):
+        self.command("Preferences: Color Theme")
+        self.choose(name)
+        self.find(f".monaco-workbench[class*='{name.lower().replace(' ', '_')}']").wait_for()
 
     def screenshot(self, name):
         self.page.screenshot(path=self.screenshots / f"{name}.png")
@@ -30,17 +41,23 @@ class Workbench:
     def reset(self):
         """Undo whatever the last test left, even if it failed halfway."""
         self.keyboard.press("Escape")
-        if self.find(".debug-toolbar").is_visible():
-            self.stop_debugging()
-        self.command("Remove All Breakpoints")
-        while tabs := self.find(".tabs-container .tab").count():
-            self.command("View: Revert and Close Editor")
-            expect(self.find(".tabs-container .tab")).to_have_count(tabs - 1)
-        self.command("Notifications: Clear All Notifications")
-        if self.find(".part.panel").is_visible():
-            self.command("View: Toggle Panel Visibility")
-        if self.find(".part.sidebar").is_visible():
-            self.command("View: Toggle Primary Side Bar Visibility")
+        tabs = self.find(".tabs-container .tab")
+        while count := tabs.count():
+            self.find(".tabs-container .tab.active").last.click()
+            self.keyboard.press(TIDY_KEY)
+            expect(tabs).to_have_count(count - 1)
+        expect(self.find(".debug-toolbar")).to_be_hidden()
+
+    @contextmanager
+    def file(self, name, text):
+        """Give a file of the workspace some text, for a while."""
+        path = self.folder / name
+        before = path.read_bytes() if path.exists() else None
+        path.write_text(text, encoding="utf-8")
+        try:
+            yield
+        finally:
+            path.unlink() if before is None else path.write_bytes(before)
 
     # ---- The command palette and other pickers
 
@@ -53,8 +70,12 @@ class Workbench:
         expect(self.editor(name).locator(".view-line").first).to_be_visible()
 
     def choose(self, label, seconds=SECONDS):
-        row = self.quick_input.locator(".monaco-list-row .label-name", has_text=label)
-        row.first.click(timeout=seconds * 1000)
+        self.choices.filter(has_text=label).first.click(timeout=seconds * 1000)
+
+    def answer(self, question, text):
+        expect(self.quick_input.locator(".quick-input-message")).to_contain_text(question)
+        self.quick_input.locator("input[type=text]").fill(text)
+        self.keyboard.press("Enter")
 
     def _pick_from(self, typed, label):
         # The list is made as the picker opens, and the picker closes if anything takes the focus.
@@ -80,7 +101,7 @@ class Workbench:
         self.expect_cursor(line, column)
 
     def position(self, text, name="conv3.asm"):
-        source = (self.folder / name).read_text(encoding="utf-8")
+        source = next(self.folder.rglob(name)).read_text(encoding="utf-8")
         lines = source[: source.index(text)].split("\n")
         return len(lines), len(lines[-1]) + 1
 
@@ -96,6 +117,25 @@ class Workbench:
             marks = self.editor(name).locator(selector).evaluate_all(_EXTENTS)
             found = any(top < sum(mark) / 2 < bottom for top, bottom in lines for mark in marks)
             assert found, f"no {selector} on a line with {text!r}"
+
+        retried(attempt)
+
+    def expect_prefix(self, text, prefix):
+        """Wait for what a decoration has put in front of a line."""
+
+        def attempt():
+            assert self.line(text).evaluate(_PREFIX).replace('"', "").split() == prefix.split()
+
+        retried(attempt)
+
+    def expand(self, row, expanded=True):
+        """Open or close a row of a tree."""
+        wanted = str(expanded).lower()
+
+        def attempt():
+            if row.get_attribute("aria-expanded") != wanted:
+                row.locator(".monaco-tl-twistie").click()
+            expect(row).to_have_attribute("aria-expanded", wanted, timeout=5000)
 
         retried(attempt)
 
@@ -117,6 +157,15 @@ class Workbench:
         self.keyboard.press("F9")
         self.expect_marked(".codicon-debug-breakpoint", text, name)
 
+    def debug_to(self, text, case="eight rows"):
+        """Stop at a line of conv3.asm, and take the breakpoint away."""
+        self.toggle_breakpoint(text)
+        self.keyboard.press("F5")
+        self.choose(case)
+        self.expect_stop(text)
+        self.command("Remove All Breakpoints")
+        expect(self.find(".glyph-margin-widgets .codicon-debug-breakpoint")).to_have_count(0)
+
     def expect_stop(self, text, name="conv3.asm"):
         self.expect_marked(".debug-top-stack-frame-line", text, name)
 
@@ -127,12 +176,25 @@ class Workbench:
         named = self.page.locator(".name", has_text=re.compile(rf"\b{name}\b"))
         return self.find(".debug-variables .monaco-list-row").filter(has=named).first
 
+    def scope(self, name):
+        return self.find(".debug-variables .monaco-list-row", name)
+
     def expect_value(self, name, value):
         expect(self.variable(name).locator(".value")).to_have_text(re.compile(rf"^{value}\b"))
 
     def stop_debugging(self):
         self.debug_action("Stop")
         expect(self.find(".debug-toolbar")).to_be_hidden()
+
+    # ---- The Testing view
+
+    def show_tests(self):
+        self.command("Testing: Focus on Test Explorer View")
+        for program in ("conv3.asm", "scale.asm"):
+            self.expand(self.test(program))
+
+    def test(self, name):
+        return self.find(".test-explorer .monaco-list-row", name)
 
 
 def retried(attempt):

@@ -6,6 +6,8 @@ import { chooseCase, requireProgram } from "./programs";
 import type { Server } from "./server";
 import { command } from "./ui";
 
+const PYTEST_FILE = /^test_|_test\.py$/;
+
 export function provideDebugging(server: Server): vscode.Disposable {
   async function launch(given: unknown, noDebug: boolean) {
     const program = requireProgram(given);
@@ -19,13 +21,16 @@ export function provideDebugging(server: Server): vscode.Disposable {
     written: vscode.DebugConfiguration,
   ) {
     await server.toolchain();
-    const cwd = folder?.uri.fsPath;
+    const defaults = {
+      cwd: folder?.uri.fsPath,
+      internalConsoleOptions: written.noDebug ? "openOnSessionStart" : undefined,
+    };
     if (written.request) {
-      return { cwd, ...written };
+      return { ...defaults, ...written };
     }
     const program = requireProgram();
     try {
-      return { cwd, ...written, ...launchOf(program, await chooseCase(server, program)) };
+      return { ...defaults, ...written, ...launchOf(program, await chooseCase(server, program)) };
     } catch (error) {
       if (error instanceof vscode.CancellationError) {
         return undefined;
@@ -42,10 +47,35 @@ export function provideDebugging(server: Server): vscode.Disposable {
         return new vscode.DebugAdapterExecutable(program, [...args, "dap"]);
       },
     }),
+    vscode.debug.registerDebugAdapterTrackerFactory("ipu", {
+      createDebugAdapterTracker: () => ({ onDidSendMessage: showConsoleAtExit }),
+    }),
     command("ipu.run", (given?: unknown) => launch(given, true)),
     command("ipu.debug", (given?: unknown) => launch(given, false)),
-    command("ipu.pickCase", () => chooseCase(server, requireProgram())),
+    command("ipu.debugPython", debugPython),
+    // VS Code abandons a launch if a variable has no value.
+    command("ipu.pickCase", async () => (await chooseCase(server, requireProgram())) ?? ""),
   );
+}
+
+async function debugPython(): Promise<void> {
+  const file = vscode.window.activeTextEditor?.document.uri;
+  if (file?.scheme !== "file") {
+    throw new Error("Open a saved Python file first.");
+  }
+  const name = path.basename(file.fsPath);
+  const target = PYTEST_FILE.test(name)
+    ? { module: "pytest", argv: [file.fsPath] }
+    : { script: file.fsPath };
+  const configuration = { type: "ipu", request: "launch", name, ...target };
+  await vscode.debug.startDebugging(vscode.workspace.getWorkspaceFolder(file), configuration);
+}
+
+/** Or else a run that meets no breakpoint would end without a sign of its verdict. */
+function showConsoleAtExit({ event }: { event?: string }): void {
+  if (event === "exited") {
+    void vscode.commands.executeCommand("workbench.panel.repl.view.focus", { preserveFocus: true });
+  }
 }
 
 export function launchOf(program: vscode.Uri, name?: string): vscode.DebugConfiguration {

@@ -21,7 +21,7 @@ export interface Toolchain extends Command {
 
 export interface Search {
   readonly found?: Toolchain;
-  /** Why each earlier candidate would not do. */
+  /** Each earlier origin, and if it offered a program, why that would not do. */
   readonly tried: readonly string[];
 }
 
@@ -54,7 +54,7 @@ export async function search(choices: readonly Candidate[]): Promise<Search> {
   const tried: string[] = [];
   for (const { origin, kind, program } of choices) {
     if (!program) {
-      tried.push(`${origin}: none`);
+      tried.push(origin);
       continue;
     }
     // -P keeps the working folder off sys.path, where a folder `ipu_lang` would be run.

@@ -8,6 +8,7 @@ import { provideProfiles } from "./profile";
 import { Server } from "./server";
 import { showStatus } from "./status";
 import { provideTests } from "./testing";
+import { provideTimeTravel } from "./time-travel";
 import { Tools } from "./tools";
 import { command } from "./ui";
 
@@ -22,6 +23,7 @@ export function activate(context: vscode.ExtensionContext): void {
     showStatus(server),
     provideExpansions(server),
     provideDebugging(server),
+    provideTimeTravel(),
     provideLanes(context.extensionUri),
     provideTests(server),
     provideProfiles(server),

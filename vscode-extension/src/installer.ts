@@ -32,8 +32,11 @@ export class PrivateEnvironment {
     return installed === (await this.wheel()).digest ? "current" : "outdated";
   }
 
-  async candidate(): Promise<Candidate> {
-    const program = (await this.state()) === "absent" ? undefined : pythonIn(this.folder);
+  async candidate(): Promise<Candidate | undefined> {
+    if ((await this.state()) === "absent") {
+      return undefined;
+    }
+    const program = pythonIn(this.folder);
     return { origin: "the extension's own environment", kind: "python", program };
   }
 

@@ -1,19 +1,14 @@
-/** The Lanes panel, which the page in `webview/` draws, and "Go to the Write". */
+/** The Lanes panel, which the page in `webview/` draws. */
 
 import * as vscode from "vscode";
 import type { FromPanel, Lanes, ToPanel } from "../webview/messages";
 import { messageOf } from "./process";
+import { focusedThread } from "./time-travel";
 import { command } from "./ui";
 
 const VIEW = "ipu.lanes";
 const IDLE = "While the IPU debugger is stopped, the vector registers are shown here.";
 const EDITS = ["setVariable", "setExpression", "writeMemory"];
-
-/** What the menus of the Variables and Watch views, and of a lane, pass to their command. */
-interface Clicked {
-  readonly expression?: string;
-  readonly variable?: { readonly name: string; readonly evaluateName?: string };
-}
 
 export function provideLanes(extension: vscode.Uri): vscode.Disposable {
   const stopped = new WeakSet<vscode.DebugSession>();
@@ -65,32 +60,17 @@ export function provideLanes(extension: vscode.Uri): vscode.Disposable {
     vscode.window.registerWebviewViewProvider(VIEW, { resolveWebviewView }),
     vscode.debug.registerDebugAdapterTrackerFactory("ipu", { createDebugAdapterTracker }),
     vscode.debug.onDidChangeActiveDebugSession(refresh),
+    vscode.debug.onDidChangeActiveStackItem(refresh),
     command("ipu.showLanes", () => vscode.commands.executeCommand(`${VIEW}.focus`)),
-    command("ipu.goToWrite", goToWrite),
   );
 }
 
 async function lanesOf(session: vscode.DebugSession): Promise<ToPanel> {
   try {
-    return { lanes: (await session.customRequest("ipu/lanes")) as Lanes };
+    const lanes: Lanes = await session.customRequest("ipu/lanes", { threadId: focusedThread() });
+    return { lanes };
   } catch (error) {
     return { note: messageOf(error) };
-  }
-}
-
-async function goToWrite(clicked: Clicked = {}): Promise<void> {
-  const session = vscode.debug.activeDebugSession;
-  if (session?.type !== "ipu") {
-    throw new Error("Start the IPU debugger first.");
-  }
-  const prompt = "Run back to the bundle that last wrote a register, a lane or an address";
-  const expression =
-    clicked.expression ??
-    clicked.variable?.evaluateName ??
-    clicked.variable?.name ??
-    (await vscode.window.showInputBox({ prompt, placeHolder: "lr3, r_acc[5] or xmem[0x8000]" }));
-  if (expression) {
-    await session.customRequest("ipu/goToWrite", { expression });
   }
 }
 

@@ -5,11 +5,13 @@ import * as vscode from "vscode";
 import { jsonOf } from "./process";
 import { chooseCase, requireProgram } from "./programs";
 import type { Server } from "./server";
-import { command, keyOf, withProgress } from "./ui";
+import { command, keyOf, plain, withProgress } from "./ui";
 
 interface Profile {
   readonly cycles: number;
   readonly lines: readonly { file: string; line: number; cycles: number }[];
+  readonly status: string;
+  readonly fault: { readonly message: string } | null;
 }
 
 /** Cycles by document, then by line from 0. */
@@ -56,6 +58,12 @@ export function provideProfiles(server: Server): vscode.Disposable {
     summary.text = `$(flame) ${grouped(total)} cycles`;
     summary.show();
     draw();
+    if (result.status === "failed") {
+      const cause = result.fault?.message ?? "its results are wrong";
+      void vscode.window.showWarningMessage(
+        plain(`These are the counts of a failed run: ${cause}`),
+      );
+    }
   }
 
   return vscode.Disposable.from(

@@ -19,6 +19,8 @@ interface Result {
   readonly status: "passed" | "failed" | "error" | "unchecked";
   readonly seconds: number;
   readonly message: string;
+  /** What its harness printed. */
+  readonly output: string;
   readonly file: string | null;
   readonly line: number | null;
 }
@@ -72,7 +74,7 @@ function record(
     return;
   }
   const { status, message, file, line, seconds } = result;
-  const output = `${name}: ${status}\n${message}`.trimEnd();
+  const output = `${result.output}${name}: ${status}\n${message}`.trimEnd();
   run.appendOutput(`${output}\n`.replaceAll("\n", "\r\n"), undefined, item);
   const report = new vscode.TestMessage(message);
   if (file && line) {

@@ -42,7 +42,7 @@ export class Tools {
 
   async find(): Promise<Toolchain | undefined> {
     const own = await this.own.candidate();
-    const { found, tried } = await search([...(await this.candidates()), own]);
+    const { found, tried } = await search([...(await this.candidates()), ...(own ? [own] : [])]);
     this.tried = tried;
     for (const line of tried) {
       this.log.info(`Tried ${line}`);
@@ -55,7 +55,7 @@ export class Tools {
     if (pythonSetting() && found.origin !== SETTING) {
       void this.explain(`Using ipu-tools from ${found.origin}. Tried ${tried[0]}.`);
     }
-    if (found.origin === own.origin && (await this.own.state()) === "outdated") {
+    if (found.origin === own?.origin && (await this.own.state()) === "outdated") {
       await this.installOnce("Updating ipu-tools");
     }
     return found;

@@ -1,0 +1,41 @@
+import re
+
+import pytest
+
+pytestmark = pytest.mark.tools
+
+
+def test_the_testing_view_runs_every_case(code, expect):
+    code.command("Test: Run All Tests")
+    code.show_tests()
+    expect(code.test("eight rows")).to_have_attribute("aria-label", re.compile("Passed"))
+    expect(code.test("wrong weights")).to_have_attribute("aria-label", re.compile("Failed"))
+    expect(code.test("default")).to_have_attribute("aria-label", re.compile("Skipped"))
+    code.open("conv3.asm")
+    code.expect_marked(".test-error-content-widget", "STR_POST")
+    expect(code.find(".test-error-content-widget")).to_contain_text("951 of 1024 elements differ")
+    code.screenshot("testing")
+
+
+def test_the_testing_view_debugs_a_case(code, expect):
+    code.toggle_breakpoint("ACTIVATE")
+    code.show_tests()
+    code.test("wrong weights").hover()
+    code.test("wrong weights").get_by_role("button", name="Debug Test").click()
+    code.expect_stop("ACTIVATE")
+    code.expect_value("tap", 3)
+    expect(code.line("LDR_MULT_REG")).to_contain_text(re.compile(r"W\s=\s0"))  # 16 in the other
+
+
+def test_profile_counts_stand_beside_the_lines_until_an_edit(code, expect):
+    code.command("Profile Program")
+    code.choose("eight rows")
+    total = code.find("#ipu-tools\\.ipu-tools\\.ipu\\.profile")
+    expect(total).to_contain_text("106 cycles")
+    code.expect_prefix("MULT.RC.VE", "24 23%")
+    code.expect_prefix("BKPT", "1 1%")
+    code.screenshot("profile")
+    code.go_to("BKPT")
+    code.keyboard.type(" ")
+    expect(total).to_be_hidden()
+    code.expect_prefix("MULT.RC.VE", "")

@@ -1,0 +1,199 @@
+import json
+import re
+
+import numpy as np
+import pytest
+
+pytestmark = pytest.mark.tools
+
+
+def test_f9_and_f5_need_no_configuration(code, expect):
+    code.open("count.asm")
+    code.toggle_breakpoint("INC lr0 5", "count.asm")
+    code.keyboard.press("F5")
+    code.expect_stop("INC lr0 5", "count.asm")
+    code.expect_value("lr0", 0)
+    code.keyboard.press("F10")
+    code.expect_stop("INC lr1 1", "count.asm")
+    code.expect_value("lr0", 5)
+    expect(code.line("INC lr0 5", "count.asm")).to_contain_text(re.compile(r"lr0\s=\s5"))
+    code.screenshot("stopped")
+
+    code.debug_action("Step Back")
+    code.expect_stop("INC lr0 5", "count.asm")
+    code.expect_value("lr0", 0)
+    code.stop_debugging()
+    assert not (code.folder / ".vscode/launch.json").exists()
+
+
+def test_stepping_through_a_macro(code, expect):
+    code.debug_to("SET {{ tap }}")
+    code.keyboard.press("F11")
+    code.expect_stop("ADD {{ row }}")
+    expect(code.frames).to_have_text([re.compile(r"multiply.*8:5"), re.compile("18:5")])
+    code.expand(code.scope("LR registers"), False)
+    code.expand(code.scope("Arguments and loop variables"))
+    code.expect_value("accumulate", "ACC.ADD.FIRST")
+    code.screenshot("macro")
+    code.expand(code.scope("LR registers"))
+
+    code.debug_action("Step Out")
+    expect(code.frames.last).to_contain_text("19:5")
+    code.debug_action("Step Back")
+    code.expect_stop("INC {{ tap }}")
+    expect(code.line("INC {{ tap }}")).to_contain_text(re.compile(r"tap\s=\s0"))
+
+
+def test_a_watchpoint_and_the_write_behind_a_value(code, expect):
+    code.debug_to("SET {{ tap }}")
+    code.context_menu(code.variable("out"), "Break on Value Change")
+    expect(code.find(".debug-breakpoints .monaco-list-row", "lr2")).to_be_visible()
+    code.debug_action("Continue")
+    code.expect_value("out", 1)
+    code.expect_stop("BLT")
+    code.screenshot("watchpoint")
+
+    code.context_menu(code.variable("tap"), "Go to the Write")
+    code.expect_stop("INC {{ tap }}")
+    code.expect_value("tap", 2)
+
+
+def test_the_lanes_panel(code, expect):
+    code.debug_to("MULT.RC.VE")
+    code.debug_action("Show Lanes")
+    panel = code.webview
+    expect(panel.locator(".legend")).to_contain_text("Cycle 3")
+    code.debug_action("Step Into")
+    changed = panel.locator("section:has(.lane.changed) h2")
+    expect(changed).to_have_text([re.compile("^mult_res"), re.compile("^r_acc")])
+    lane = panel.locator('[data-expression="r_acc[5]"]')
+    lane.hover()
+    x, w = (np.load(code.folder / f"{name}.npy") for name in "xw")
+    expect(panel.locator(".tooltip")).to_contain_text(f"r_acc[5] = {x[0, 5] * w[0]!s} (changed)")
+
+    code.debug_action("Step Into")
+    expect(panel.locator(".legend")).to_contain_text("Cycle 5")
+    expect(changed).to_have_count(0)
+    lane.dblclick()
+    code.expect_stop("MULT.RC.VE")
+    expect(panel.locator(".legend")).to_contain_text("Cycle 3")
+    code.stop_debugging()
+    expect(panel.locator(".note")).to_be_visible()
+
+
+def test_the_look_of_a_session_in_both_themes(code, expect):
+    """docs/images/vscode.png is the last of these screenshots."""
+    code.debug_to("INC {{ out }}")
+    code.debug_action("Show Lanes")
+    code.toggle_breakpoint("INC {{ tap }}")
+    for cycle in (17, 20):
+        code.debug_action("Continue")
+        expect(code.webview.locator(".legend")).to_contain_text(f"Cycle {cycle}")
+    expect(code.line("INC {{ tap }}")).to_contain_text(re.compile(r"tap\s=\s1"))
+    lane = code.webview.locator('[data-expression="r_acc[77]"]')
+    colours = set()
+    for theme, kind in (("Light Modern", "light"), ("Dark Modern", "dark")):
+        code.set_theme(theme)
+        code.webview.locator(f"body.vscode-{kind}").wait_for()
+        lane.hover()
+        expect(code.webview.locator(".tooltip")).to_be_visible()
+        colours.add(lane.evaluate("lane => getComputedStyle(lane).backgroundColor"))
+        code.screenshot(f"debugging-{kind}")
+    assert len(colours) == 2
+
+
+def test_a_hover_and_the_disassembly_while_stopped(code, expect):
+    code.debug_to("ACTIVATE")
+    code.go_to("tap }} cr0")
+    code.command("Debug: Show Hover")
+    expect(code.find(".debug-hover-widget .value:visible")).to_have_text("3")
+    code.keyboard.press("Escape")
+    code.context_menu(code.frames.first, "Open Disassembly View")
+    expect(code.find(".disassembly-view")).to_contain_text("STR_POST_AAQ_REG lr2 cr4")
+
+
+def test_going_to_a_cycle_and_to_the_first_wrong_result(code, expect):
+    code.debug_to("SET {{ out }}", case="wrong weights")
+    code.command("Go to the First Wrong Result")
+    code.expect_stop("ACTIVATE")
+    code.command("Go to Cycle")
+    code.answer("cycle", "42")
+    code.expect_value("out", 3)
+
+
+def test_run_prints_the_verdict_of_the_chosen_case(code, expect):
+    code.find('.editor-actions [aria-label^="Run Program"]').first.click()
+    expect(code.choices).to_have_count(2)
+    code.screenshot("cases")
+    code.choose("wrong weights")
+    expect(code.find(".repl")).to_contain_text("951 of 1024 elements differ")
+
+
+def test_a_program_with_a_mistake_does_not_start(code, expect):
+    code.open("count.asm")
+    with code.file("count.asm", "BKTP;;\n"):
+        code.expect_marked(".squiggly-error", "BKTP", "count.asm")
+        code.keyboard.press("F5")
+        expect(code.find(".monaco-dialog-box")).to_contain_text(re.compile(r"count\.asm:1:1.*BKTP"))
+        code.screenshot("refused")
+        code.keyboard.press("Escape")
+
+
+def test_launch_json_overrides_a_case(code):
+    configuration = {
+        "type": "ipu",
+        "request": "launch",
+        "name": "from row 6",
+        "program": "${file}",
+        "case": "${command:pickCase}",
+        "lr": {"1": 6},
+        "stopOnEntry": True,
+    }
+    with code.file(".vscode/launch.json", json.dumps({"configurations": [configuration]})):
+        code.find("#status\\.debug", "from row 6").wait_for(state="attached")
+        code.keyboard.press("F5")
+        code.choose("eight rows")
+        code.expect_stop("SET {{ out }}")
+        code.command("View: Show Run and Debug")
+        code.expect_value("tap", 6)
+        code.stop_debugging()
+
+        code.open("count.asm")  # it has no case to pick
+        code.keyboard.press("F5")
+        code.expect_stop("SET lr0", "count.asm")
+        code.stop_debugging()
+
+
+def test_a_python_script_stops_in_its_kernel(code, expect):
+    code.open("count.asm")
+    code.toggle_breakpoint("BKPT", "count.asm")
+    code.open("harness.py")
+    code.command("Debug the Kernels of This Python File")
+    code.expect_stop("BKPT", "count.asm")
+    code.debug_action("Continue")
+    expect(code.find(".repl")).to_contain_text("it took 5 cycles")
+
+
+def test_a_library_kernel_needs_no_set_up(code, expect):
+    name = "scale.asm"
+    code.open(name)
+    expect(code.status).to_have_text("IPU 2026.10 · 7 bundles")
+    expect(code.line("LD.MULT.CYCLIC", name)).to_contain_text("=CR2")
+    expect(code.find(".squiggly-error, .squiggly-warning")).to_have_count(0)
+    code.go_to("gain }}", name)
+    code.command("Trigger Suggest")
+    expect(code.find(".suggest-widget .monaco-list-row", "formats")).to_contain_text("CR6")
+    code.keyboard.press("Escape")
+    code.command("Go to Definition")
+    code.expect_cursor(*code.position('gain = "CR5"', "kernel.toml"))
+
+    code.open(name)
+    code.toggle_breakpoint("HALT", name)
+    code.keyboard.press("F5")
+    code.expect_stop("HALT", name)
+    code.expect_value("lr1", 4)
+    code.debug_action("Show Lanes")
+    expect(code.webview.locator('[data-register="r_acc"] .lane.negative').first).to_be_visible()
+    code.screenshot("library-kernel")
+    code.debug_action("Continue")
+    expect(code.find(".repl")).to_contain_text("ran, not checked")
