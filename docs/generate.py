@@ -4,30 +4,42 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ipu_as.cli import cli
+from ipu_cli import main
+from ipu_cli.page import reference as commands_reference
 from ipu_lang.files import write_whole
 from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.isa_page import reference
 from ipu_lang.lints.page import rules_page
 
 DOCS = Path(__file__).parent
-_DIVIDER = "<!-- docs/generate.py writes all that follows, from the revision's table. -->\n"
 
 
 def pages() -> dict[str, str]:
     """The text of each generated page, by its path in docs/."""
+    commands = commands_reference(main, cli)
     return {
         **{f"isa/{name}.md": _isa_page(revision) for name, revision in REVISIONS.items()},
+        "commands.md": _with_opening("commands.md", "the commands' own help", commands),
         "rules.md": rules_page(),
     }
 
 
 def _isa_page(revision: Revision) -> str:
-    """The page keeps its opening, which is written by hand for what no table says."""
-    path = DOCS / "isa" / f"{revision.name}.md"
-    opening = f"# Revision {revision.name}\n\n{revision.doc}\n\n"
+    first_opening = f"# Revision {revision.name}\n\n{revision.doc}\n\n"
+    name = f"isa/{revision.name}.md"
+    return _with_opening(name, "the revision's table", reference(revision), first_opening)
+
+
+def _with_opening(name: str, origin: str, generated: str, opening: str = "") -> str:
+    """A page keeps its opening, which is written by hand for what the code does not say."""
+    path, divider = (
+        DOCS / name,
+        f"<!-- docs/generate.py writes all that follows, from {origin}. -->\n",
+    )
     if path.exists():
-        opening = path.read_text(encoding="utf-8").partition(_DIVIDER)[0]
-    return f"{opening}{_DIVIDER}\n{reference(revision)}"
+        opening = path.read_text(encoding="utf-8").partition(divider)[0]
+    return f"{opening}{divider}\n{generated}"
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import pytest
 from numpy.typing import ArrayLike, DTypeLike
 
 from ipu_cli import report
+from ipu_cli.findings import findings
 from ipu_cli.mistakes import MISTAKES, describe
 from ipu_cli.options import chosen_case
 from ipu_emu.cases import Outcome, build, read_region, region_named, run_case
@@ -70,7 +71,7 @@ def run_on_arrays(
     engine: str = "auto",
     **settings: object,
 ) -> KernelRun:
-    """Fails the test on a fault or a mistake. The case's `expect` is not judged."""
+    """Fails the test on a fault, a finding or a mistake. The case's `expect` is not judged."""
     entries, files = [], Path(mkdtemp(dir=scratch))
     for where, array in (load or {}).items():
         # As files, arrays are converted and checked by the same rules as a case's own.
@@ -80,7 +81,7 @@ def run_on_arrays(
         chosen = chosen_case(folder / program, case)
         job = build(case_from_mapping({**settings, "load": entries}, folder, chosen))
         outcome = run_case(job, engine, judged=False)
-        problem = outcome.fault and report.render_fault(outcome.fault)
+        problem = "\n\n".join(report.render(*finding) for finding in findings(outcome, engine))
     except MISTAKES as error:
         problem = describe(error)
     if problem:

@@ -67,10 +67,6 @@ def render(diagnostic: Diagnostic, notes: Sequence[str] = ()) -> str:
     return "\n".join(lines + [f"{equals} {printable(note)}" for note in (*footnotes, *notes)])
 
 
-def render_fault(fault: Fault) -> str:
-    return render(*fault_finding(fault))
-
-
 def fault_finding(fault: Fault) -> Finding:
     origin = fault.origin
     code = f"{fault.kind} {fault.number}" if fault.number else fault.kind

@@ -17,8 +17,9 @@ class Ipu:
     def __init__(self, folder):
         self.folder = folder
 
-    def __call__(self, line, status=0):
-        result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
+    def __call__(self, line, status=0, typed=None):
+        """`status` is the exit status to insist on, or None for any."""
+        result = CliRunner().invoke(main, shlex.split(line), typed, catch_exceptions=False)
         assert status in (None, result.exit_code), result.output
         return result
 

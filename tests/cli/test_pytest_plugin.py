@@ -38,9 +38,11 @@ def test_arrays_of_a_case_go_by_name(ipu, folder, run_kernel):
     assert np.array_equal(run.read("y"), x)
 
 
-def test_a_fault_or_a_mistake_fails_the_test(ipu, folder, run_kernel):
+def test_a_fault_a_finding_or_a_mistake_fails_the_test(ipu, folder, run_kernel):
     ipu.write(PROJECT)
     with pytest.raises(pytest.fail.Exception, match=r"--> double\.asm:2:5"):
         run_kernel(folder / "double.asm", cr={2: 1 << 20})
+    with pytest.raises(pytest.fail.Exception, match="overwritten-input"):
+        run_kernel(folder / "double.asm", cr={2: 0}, check=True)
     with pytest.raises(pytest.fail.Exception, match="it holds float64"):
         run_kernel(folder / "double.asm", {"x": np.zeros(4)})
