@@ -18,6 +18,7 @@ URI = "untitled:kernel"
 REPEATS = 15
 EDITS = 5000
 
+_RUNAWAY = "{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}"
 _LRS = ("src", "dst", "tap", "row", "zero", "window", "shift", "count")
 _CRS = ("INPUT", "WEIGHTS", "OUTPUT", "TAPS", "ROWS", "STRIDE", "SHAPE")
 _STAGE = """\
@@ -48,17 +49,19 @@ def rows() -> list[tuple[str, str, str]]:
         small, large = _to_diagnostics(client, typical), _to_diagnostics(client, largest)
         tenfold = _to_diagnostics(client, _kernel(1600, 300))
         tenth, full = (_to_diagnostics(client, _kernel(n * 26, n * 10)) for n in (10, 100))
-        client.edit(URI, largest)
-        hover = _median(lambda _: client.ask("hover", URI, "tap }} {{ TAPS"))
-        completion = _median(lambda _: client.ask("completion", URI, "{{ TAPS"))
+        hover = _first_answer(client, largest, "hover", "tap }} {{ TAPS")
+        completion = _first_answer(client, largest, "completion", "{{ TAPS")
         before, after = _memory(client, typical)
+        client.write("untitled:runaway", _RUNAWAY)
+        beside_runaway = _to_diagnostics(client, typical)
     return [
         ("change to diagnostics: 160 lines, 30 bundles", f"{small:.0f} ms", "50 ms"),
         ("change to diagnostics: 650 lines, 250 bundles", f"{large:.0f} ms", "200 ms"),
         ("ten times the size: 300 bundles against 30", f"{tenfold / small:.1f} x", "12 x"),
         ("ten times the size: 1000 bundles against 100", f"{full / tenth:.1f} x", "12 x"),
-        ("hover: 650 lines", f"{hover:.1f} ms", "20 ms"),
-        ("completion: 650 lines", f"{completion:.1f} ms", "20 ms"),
+        ("first hover after a change: 650 lines", f"{hover:.1f} ms", "20 ms"),
+        ("first completion after a change: 650 lines", f"{completion:.1f} ms", "20 ms"),
+        ("160 lines, while a runaway template renders", f"{beside_runaway:.0f} ms", "answers"),
         (f"server memory over {EDITS:,} edits", f"{before:.0f} to {after:.0f} MB", "flat"),
     ]
 
@@ -89,6 +92,14 @@ def _to_diagnostics(client: Client, text: str) -> float:
     return _median(lambda number: client.edit(URI, _edited(text, number)))
 
 
+def _first_answer(client: Client, text: str, method: str, at: str) -> float:
+    """The slowest kind, as it builds the indexes that later ones share."""
+    return _median(
+        lambda _: client.ask(method, URI, at),
+        lambda number: client.edit(URI, _edited(text, number)),
+    )
+
+
 def _memory(client: Client, text: str) -> tuple[float, float]:
     """Resident megabytes before and after. The first edits fill caches, and are not counted."""
     sizes = []
@@ -101,9 +112,12 @@ def _memory(client: Client, text: str) -> tuple[float, float]:
     return sizes[0], sizes[1]
 
 
-def _median(action: Callable[[int], object]) -> float:
+def _median(
+    action: Callable[[int], object], prepare: Callable[[int], object] = lambda _: None
+) -> float:
     times = []
     for number in range(REPEATS):
+        prepare(number)
         start = time.perf_counter()
         action(number)
         times.append(1000 * (time.perf_counter() - start))

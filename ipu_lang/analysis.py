@@ -89,8 +89,8 @@ def _causes(settings: FileSettings, listing: Listing) -> Iterator[Diagnostic]:
     if expansion.holes is None:
         return
     harmless = _printed_in_comments(expansion) if expansion.undefined and not strict else ()
-    uses = (use for use in expansion.undefined if use.origin.span not in harmless)
-    undefined = [_undefined(use, listing) for use in uses]
+    uses = (use for use in expansion.undefined if strict or not use.only_tested)
+    undefined = [_undefined(use, listing) for use in uses if use.origin.span not in harmless]
     yield from undefined
     gaps = [*expansion.holes, *(d.span for d in errors(undefined))]
     yield from (error for error in listing.errors if not gaps or _is_independent(error, gaps))

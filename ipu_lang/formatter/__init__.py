@@ -16,6 +16,7 @@ from ipu_lang.listing import Listing
 from ipu_lang.source import Source
 from ipu_lang.syntax import parse
 from ipu_lang.templates import expand
+from ipu_lang.templates.errors import LimitError
 
 __all__ = ["FormatError", "format_source"]
 
@@ -40,7 +41,10 @@ def format_source(analysis: Analysis, source: Source | None = None) -> str:
         first = problems[0]
         where = f"line {first.line}" if first.span.source == source else first.span
         raise FormatError(f"it does not assemble: {where}: {first.problem}", problems)
-    text = laid_out(split_lines(source), _spellings(analysis))
+    try:
+        text = laid_out(split_lines(source), _spellings(analysis))
+    except LimitError as error:  # rendering skips the plain tags, so it can take more of them
+        raise FormatError(error.problem) from None
     if text == source.text:
         return text
     if _outcome(_assembled(analysis, replace(source, text=text))) != _outcome(analysis.listing):

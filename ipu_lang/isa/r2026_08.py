@@ -185,6 +185,7 @@ def valid_lanes(m: Cycle, register: Place, *, may_be_empty: bool = False) -> Val
     count = ISA.fixed_crs.get(register.start)
     message = f"{register.name} is always {count}, so {'only one' if count else 'no'} lane is valid"
     m.caution("fixed-shape", count == 1 or (count == 0 and not may_be_empty), message)
+    m.caution("no-valid-lane", count == 0, message)
     return dstructure(m, register).valid
 
 

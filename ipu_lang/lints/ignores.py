@@ -12,6 +12,7 @@ from ipu_lang.lints.rule import Rule
 from ipu_lang.project.ipu_toml import PROJECT_FILE
 from ipu_lang.project.toml_file import Document
 from ipu_lang.source import Source, Span
+from ipu_lang.syntax import MAX_ERRORS
 
 RULE = Rule(
     "unknown-rule",
@@ -45,7 +46,8 @@ class Ignores:
         return code in self.settings.ignore or any(code in self.by_line.get(at, ()) for at in lines)
 
     def unknown(self, codes: Collection[str]) -> Iterator[Diagnostic]:
-        yield from (_unknown(name, codes) for name in self.names if name.text not in codes)
+        wrong = [name for name in self.names if name.text not in codes]
+        yield from (_unknown(name, codes) for name in wrong[:MAX_ERRORS])
         if not self.settings.ignore.issubset(codes):
             for path in self.settings.files:
                 yield from unknown_in_project(path, codes) if path.name == PROJECT_FILE else ()

@@ -32,9 +32,15 @@ RULE = Rule(
 
 def check(context: Context) -> Iterator[Diagnostic]:
     flow, pipeline = context.flow, context.pipeline
+    # These write a constant, such as the identity of a maximum.
+    empty = {
+        (bundle.address, caution.slot) for bundle, caution in context.cautions("no-valid-lane")
+    }
     for name, stage in ((pipeline.products, "multiply"), (pipeline.activation, "activation")):
         for bundle, read in context.reads_from_before(name) if name else ():
             address, wanted = bundle.address, flow.register_set(read.place)
+            if (address, read.slot) in empty:
+                continue
             if address in flow.reachable and not flow.written_before[address] & wanted:
                 mnemonic = context.mnemonic(bundle, read.slot)
                 problem = f"{mnemonic} reads {name}, but no {stage} comes before it"

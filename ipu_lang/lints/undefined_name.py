@@ -9,7 +9,8 @@ RULE = Rule(
     why="""
         Jinja prints nothing for it and takes it as false, so text vanishes silently: with a
         misspelt `n`, `lr1{{ n }}` is `lr1`. In 2026.10 this is a `template` error.
-        Before 2026.10, a name that is only printed into a comment is not reported.
+        Before 2026.10, a name that is only printed into a comment is not reported, and nor is a
+        test for something optional: a macro's argument, `caller`, `loop.previtem`, or a key.
     """,
     example="""
         {% set index = 2 %}

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache, partial
 
 from ipu_lang.diagnostics import Diagnostic
 from ipu_lang.flow.steps import Step
 from ipu_lang.isa.cycle import Write, semantics
+from ipu_lang.isa.revision import Slot
 from ipu_lang.isa.state import Place
 from ipu_lang.isa.values import Op
 from ipu_lang.lints.context import Context
@@ -55,12 +57,13 @@ def check(context: Context) -> Iterator[Diagnostic]:
     if not any(write.place.name == pipeline.accumulator for _, write in unused):
         unused += _last_of_idle_sum(context)
     used = _used_multiplies(context, unused) if unused else set()
+    showing = cache(partial(_showing_through, context))
     for bundle, write in unused:
         origin, (what, remedy) = context.instruction(bundle, write.slot), stages[write.place.name]
         # An unrolled pipeline drops its last product, as the loop that it stands for would.
         if origin.span in used and any(frame.kind == "loop" for frame in origin.frames):
             continue
-        if write.place.name == pipeline.activation and _may_show_through(context, bundle, write):
+        if write.place.name == pipeline.activation and bundle.address in showing(write.slot):
             continue
         beside = flow.steps[bundle.address].incoming
         if any(read.place == write.place and read.slot is not write.slot for read in beside):
@@ -92,23 +95,25 @@ def _last_of_idle_sum(context: Context) -> list[tuple[Bundle, Write]]:
     return idle[-1:]
 
 
-def _may_show_through(context: Context, bundle: Bundle, write: Write) -> bool:
+def _showing_through(context: Context, slot: Slot) -> set[int]:
     """In some modes, an activation with another dstructure leaves lanes of the one before it."""
-    flow, name = context.flow, write.place.name
+    flow, name = context.flow, context.pipeline.activation
+    assert name
 
     def shape(address: int) -> set[Place]:
         reads = flow.steps[address].meaning.reads
-        return {read.place for read in reads if read.slot is write.slot and read.operand}
+        return {read.place for read in reads if read.slot is slot and read.operand}
 
     def is_partial(address: int) -> bool:
         meanings = (semantics(s, context.listing.bundles[address].word) for s in context.setups)
-        return any(w.partial for m in meanings for w in m.writes if w.slot is write.slot)
+        return any(w.partial for m in meanings for w in m.writes if w.slot is slot)
 
-    return any(
-        is_partial(later) and bundle.address in flow.sources_of(later, name, write.slot)
+    return {
+        earlier
         for later in flow.writers(name)
-        if shape(later) != shape(bundle.address)
-    )
+        for earlier in flow.sources_of(later, name, slot)
+        if shape(later) != shape(earlier) and is_partial(later)
+    }
 
 
 def _used_multiplies(context: Context, unused: list[tuple[Bundle, Write]]) -> set[Span]:

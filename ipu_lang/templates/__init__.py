@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ipu_lang.source import MAX_SIZE, Source, Span
@@ -28,7 +29,8 @@ def expand(
         return verbatim(source)
     from ipu_lang.templates.recovery import render  # Jinja is slow to import
 
-    return render(source, variables or {}, folders, read)
+    given = dict(variables or {})
+    return replace(render(source, given, folders, read), variables=given, folders=tuple(folders))
 
 
 def tags_of(source: Source) -> list[Span]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ipu_lang.diagnostics import Diagnostic, Related
@@ -83,6 +84,8 @@ class UndefinedUse:
     suggestion: str | None
     reason: str = ""
     """Why it has no value, unless it is simply a name that nothing sets."""
+    only_tested: bool = False
+    """Whether the template only asks if something optional is there, such as an argument."""
 
 
 def advice_for(suggestion: str | None) -> str:
@@ -101,6 +104,9 @@ class Expansion:
     """If there are any, `text` is what could be rendered with the failing tags left out."""
     holes: tuple[Span, ...] | None = ()
     """The `{{ }}` and `set` tags that were left out, or None if more than those went wrong."""
+    variables: Mapping[str, object] = field(default_factory=dict, repr=False)
+    folders: tuple[Path, ...] = ()
+    """These two are what it was rendered with, which only the caller knew."""
 
     @cached_property
     def starts(self) -> list[int]:

@@ -122,9 +122,9 @@ def _located(exception: Exception, renderer: Renderer, variables: Iterable[str])
 def _undefined(renderer: Renderer, variables: Iterable[str]) -> Iterable[UndefinedUse]:
     uses = list(renderer.undefined_uses.items())[:_MAX_UNDEFINED]
     known = _known_names(renderer, variables) if uses else set()
-    for span, (name, frame, reason) in uses:
+    for span, (name, frame, reason, only_tested) in uses:
         match, reason = (None, reason) if reason else _why_undefined(name, known)
-        yield UndefinedUse(name, Origin(span, frame, span.text == name), match, reason)
+        yield UndefinedUse(name, Origin(span, frame, span.text == name), match, reason, only_tested)
 
 
 def _why_undefined(name: str, known: set[str]) -> tuple[str | None, str]:

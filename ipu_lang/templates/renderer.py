@@ -47,6 +47,7 @@ class Use(NamedTuple):
     name: str
     frame: Frame | None
     reason: str
+    only_tested: bool
 
 
 class Renderer(Sandbox):
@@ -221,7 +222,7 @@ class Renderer(Sandbox):
         vars(value)["_span"] = name
         return value
 
-    def _used(self, value: Any, tag: Span | None = None) -> str:
+    def _used(self, value: Any, tag: Span | None = None, *, tested: bool = False) -> str:
         """Record that an undefined value was used as if it were defined, and give its name."""
         name, span, reason = value._undefined_name, vars(value).get("_span"), ""
         if span is None:  # a member, an element or a macro's parameter
@@ -230,8 +231,13 @@ class Renderer(Sandbox):
             span = tag or self.running_tag(walk_stack(sys._getframe()))
             reason = reworded(value._undefined_message)
             name = name if isinstance(name, str) else span.text.strip("{%-+ }")
-        self.undefined_uses.setdefault(span, Use(name, self.frame, reason))
-        self._latest_use = span
+        # Jinja has a hint for what it leaves undefined itself, such as `caller` or a parameter.
+        is_optional = value._undefined_hint is not None or isinstance(value._undefined_obj, dict)
+        use = Use(name, self.frame, reason, only_tested=tested and is_optional)
+        if span not in self.undefined_uses or self.undefined_uses[span].only_tested:
+            self.undefined_uses[span] = use
+        if not use.only_tested:
+            self._latest_use = span
         return self.undefined_uses[span].name
 
     def _undefined_in(self, tag: Span) -> str:
@@ -241,7 +247,7 @@ class Renderer(Sandbox):
         return self.undefined_uses[use].name if use and inside else ""
 
 
-def _lenient(used: Callable[[jinja2.Undefined], object]) -> type[jinja2.Undefined]:
+def _lenient(used: Callable[..., object]) -> type[jinja2.Undefined]:
     class Lenient(jinja2.Undefined):
         """Behaves as Jinja's default, and reports each use that `StrictUndefined` refuses."""
 
@@ -253,7 +259,8 @@ def _lenient(used: Callable[[jinja2.Undefined], object]) -> type[jinja2.Undefine
             return len(str(self))
 
         def __bool__(self) -> bool:
-            return bool(str(self))
+            used(self, tested=True)
+            return False
 
         def __iter__(self) -> Iterator[Any]:
             return iter(str(self))
@@ -262,7 +269,7 @@ def _lenient(used: Callable[[jinja2.Undefined], object]) -> type[jinja2.Undefine
             return hash(str(self))
 
         def __eq__(self, other: object) -> bool:
-            used(self)
+            used(self, tested=True)
             return super().__eq__(other)
 
     return Lenient

@@ -118,6 +118,7 @@ def test_a_library_of_macros_is_formatted():
         ("INC lr0, 1;;", "does not assemble: line 1"),
         ("{% if %}", "does not assemble"),
         ("end:", "does not assemble"),
+        pytest.param("{% set a = 1 %}NOP;; #" + "{{ a }}" * 31_000, "limit", id="many-tags"),
         ("{% macro m() %}\nx\n{% endmacro %}INC lr0 {{ m() | length }};;", "binary would change"),
     ],
 )

@@ -205,12 +205,32 @@ def test_why_a_name_is_undefined():
 @pytest.mark.parametrize(
     "use",
     ["{{ x }}", "{% if x %}{% endif %}", "{% for i in x %}{% endfor %}", "{{ x == 1 }}",
-     "{{ x ~ 1 }}", "{{ x|length }}", "{{ {}.get(x) }}", "{% if {}.x %}{% endif %}", "{{ [][0] }}"],
+     "{{ x ~ 1 }}", "{{ x|length }}", "{{ {}.get(x) }}", "{{ {}.x }}", "{{ [][0] }}"],
 )  # fmt: skip
 def test_strict_revision_refuses_what_others_warn_of(use):
     text = f"at{use}: NOP;;"
     assert [(d.code, d.severity) for d in diagnose(text)] == [("undefined-name", "warning")]
     assert [(d.code, d.severity) for d in diagnose(text, isa="2026.10")] == [("template", "error")]
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "{% macro m(a) %}{% if a %}x{% endif %}{% endmacro %}{{ m() }}",
+        "{% macro m() %}{{ caller() if caller }}{% endmacro %}{{ m() }}",
+        "{% for i in [1] %}{{ 'x' if i == loop.previtem }}{% endfor %}",
+        "{% if {}.x %}{% endif %}",
+    ],
+)
+def test_only_the_strict_revision_minds_a_test_for_something_optional(test):
+    text = f"at{test}: NOP;;"
+    assert not diagnose(text)
+    assert [d.code for d in diagnose(text, isa="2026.10")] == ["template"]
+
+
+def test_a_misspelt_member_of_the_loop_is_not_optional():
+    [found] = diagnose("{% for i in [1] %}ACC.ADD{{ '.FIRST' if loop.frist }};;{% endfor %}")
+    assert found.code == "undefined-name"
 
 
 def test_asking_whether_a_name_is_defined_is_no_use_of_it():

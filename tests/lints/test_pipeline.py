@@ -198,3 +198,7 @@ def test_a_sum_that_only_its_own_loop_reads(check):
     check(source.format("NOP", "^^^^^^^ unused-result"))
     check(source.format("NOP", "STR_ACC_REG lr0 cr3;;"))
     check(source.format("STR_ACC_REG lr0 cr3", ""))
+
+
+def test_writing_the_identity_needs_no_multiply(check):
+    check("AGG.MAX.FIRST lr0 cr0;; AGG.SUM.FIRST lr1 cr0; STR_ACC_REG lr0 cr2; BKPT;;")
