@@ -7,24 +7,30 @@ import runpy
 import sys
 import sysconfig
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ipu_debug.runs import Caller, Run, regions_of
+from ipu_debug.runs import Caller, Run, regions_of, run_of_tile
 from ipu_emu import driver
 from ipu_emu.cases import Job, Outcome, run_case
 from ipu_emu.checking import Finding, check_next_run
 from ipu_emu.machine import Machine
 from ipu_emu.stops import Stop
 
+if TYPE_CHECKING:
+    from ipu_graph.launches import TileRun
+
 Front = Callable[[Run], Stop]
 """Takes a run to its end, on the thread that started it.
 
 It gives the `Debugger.outcome`, or `Stop("interrupt")` to abandon the debuggee.
 """
+Together = Callable[[Sequence[Run]], Sequence[Stop]]
+"""A front that takes all tiles of a graph's step at once, so that any of them can be moved."""
 
 _OURS = frozenset({"ipu_lang", "ipu_emu", "ipu_graph", "ipu_debug", "ipu_cli", "ipu_as"})
 _MAX_CALLERS = 20
@@ -52,9 +58,19 @@ def debug_case(job: Job, front: Front, engine: str = "auto") -> Outcome:
         return run_case(job, engine)
 
 
-def debug_script(script: Script, front: Front) -> int:
-    """As `run_script`, with each run given to `front`. A finding makes it fail."""
+def debug_script(script: Script, front: Front, together: Together | None = None) -> int:
+    """As `run_script`, with each run given to `front`. A finding makes it fail.
+
+    Tiles are never checked, as their padding is undefined by design.
+    """
+    from ipu_graph.launches import intercepted  # a case need not wait for it
+
     findings: list[Finding] = []
+
+    def launch(tiles: Sequence[TileRun]) -> Sequence[Stop]:
+        outer = callers()
+        runs = [run_of_tile(tile, outer) for tile in tiles]
+        return together(runs) if together else _in_turn(front, runs)
 
     def drive(machine: Machine, max_cycles: int) -> Stop:
         found = check_next_run(machine).findings if script.check else []
@@ -63,11 +79,19 @@ def debug_script(script: Script, front: Front) -> int:
         findings.extend(found[known:])
         return stop
 
-    with driver.installed(drive):
+    with driver.installed(drive), intercepted(launch):
         status = run_script(script)
     for finding in findings:
         print(finding.diagnostic, file=sys.stderr)
     return status or int(bool(findings))
+
+
+def _in_turn(front: Front, runs: Sequence[Run]) -> list[Stop]:
+    stops: list[Stop] = []
+    for run in runs:
+        is_abandoned = stops and stops[-1].reason == "interrupt"
+        stops.append(stops[-1] if is_abandoned else front(run))
+    return stops
 
 
 def run_script(script: Script) -> int:

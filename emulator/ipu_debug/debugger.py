@@ -37,7 +37,7 @@ class Debugger:
         allowance: Allowance | None = None,
     ) -> None:
         self.run, self.machine, self.breakpoints, self.log = run, run.machine, breakpoints, log
-        source_map = source_map or SourceMap(run.program, run.case)
+        source_map = source_map or SourceMap(run.program)
         self._search = Search(run, breakpoints, log, source_map, allowance)
         self.event: Event | None = None
         """Why it stands here. None once it moves, and after an edit."""

@@ -46,7 +46,7 @@ class Matcher:
                 found = None
                 if loaded and not (source and source.path):
                     found = self._search(run, self._candidates(preferred))
-                self._found[key] = found or SourceMap(program, run.case)
+                self._found[key] = found or SourceMap(program)
             return self._found[key]
 
     def through(self, path: Path, run: Run) -> SourceMap | None:
@@ -72,12 +72,12 @@ class Matcher:
         for source in candidates:
             if text is not None:
                 if source.text == text:
-                    return SourceMap(program, run.case, home=source.path)
+                    return SourceMap(program, home=source.path)
                 continue
             for known in self._assemblies(source, program.isa):
                 if known.program.words == words:
                     listed = Program(program.revision, program.words, known.program.listing)
-                    return SourceMap(listed, known.case)
+                    return SourceMap(listed)
             if monotonic() > deadline:
                 break
         return None
@@ -98,7 +98,7 @@ class Matcher:
             for case, define in self._settings(source):
                 analysis = analyse(source, isa=isa, define=define, include=self._include, case=case)
                 with suppress(DiagnosticError):
-                    found.append(SourceMap(analysis.program(), case))
+                    found.append(SourceMap(analysis.program()))
         return self._assembled[source, isa]
 
     def _settings(

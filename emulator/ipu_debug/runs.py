@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from ipu_emu.driver import UNLIMITED
 from ipu_emu.machine import Machine
 from ipu_lang.program import Program
 from ipu_lang.project import Case, Region
+
+if TYPE_CHECKING:
+    from ipu_graph.launches import TileRun
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,17 @@ class Run:
         machine = self.machine
         listing = machine.program.listing if machine.program else None
         return Program(machine.revision, machine.words, listing)
+
+
+def run_of_tile(tile: TileRun, outer: tuple[Caller, ...]) -> Run:
+    """`outer` is the Python that called the graph. The lines that recorded the step come first."""
+    recorded = tuple(Caller(caller.name, caller.path, caller.line) for caller in tile.callers)
+    arrays = {
+        name: Cells(tile.machine, "xmem", shard.offsets, plain(shard.dtype.name))
+        for name, shard in tile.operands.items()
+    }
+    callers = tuple(dict.fromkeys(recorded + outer))
+    return Run(tile.machine, tile.max_cycles, None, tile.tile, callers, arrays, tile.values)
 
 
 def regions_of(machine: Machine, case: Case) -> dict[str, Cells]:

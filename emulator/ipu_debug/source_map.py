@@ -20,7 +20,7 @@ from ipu_lang.isa import Revision
 from ipu_lang.isa.state import Place
 from ipu_lang.listing import Listing
 from ipu_lang.program import BinaryError, Program
-from ipu_lang.project import Case, settings_for
+from ipu_lang.project import FileSettings
 from ipu_lang.source import Source, Span
 from ipu_lang.templates import Frame, Origin
 
@@ -40,11 +40,9 @@ class Level:
 class SourceMap:
     """A program that has no source is shown as its disassembly."""
 
-    def __init__(
-        self, program: Program, case: Case | None = None, home: Path | None = None
-    ) -> None:
+    def __init__(self, program: Program, *, home: Path | None = None) -> None:
         """`home` is a file with the text of a source that was assembled from memory."""
-        self.program, self.case, self._home = program, case, home
+        self.program, self._home = program, home
         self._visible: dict[Span | None, Mapping[str, object]] = {}
 
     @cached_property
@@ -184,11 +182,11 @@ class SourceMap:
 
     @cached_property
     def _names(self) -> Names:
-        if not self.sources:
+        if self.listing is None:
             return Names()
-        source = self.sources[0]
-        settings = settings_for(source, case=self.case)
-        return resolve_names(source, Tags(source), settings, Source.read)
+        expansion = self.listing.expansion
+        settings = FileSettings(variables=expansion.variables, folders=expansion.folders)
+        return resolve_names(expansion.source, Tags(expansion.source), settings, Source.read)
 
     @cached_property
     def _constants(self) -> list[tuple[str, object]]:

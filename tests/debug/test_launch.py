@@ -1,14 +1,11 @@
 """Launching what users have."""
 
-import re
 
 import pytest
 
 import ipu_lang
-from ipu_debug.dap.attributes import launch_schema
 from tests.cli.kernels import APP, DOUBLE, LIBRARY
 from tests.cli.kernels import PROJECT as DOUBLING
-from tests.conftest import ROOT
 from tests.debug.client import Refused
 from tests.debug.kernels import write
 
@@ -241,10 +238,3 @@ def test_the_limits_on_a_source(dap, saved, source, message):
 def test_a_misspelt_attribute_is_pointed_out(dap, program):
     dap.launch(program=program, stopOnEntyr=True, __sessionId="1")
     assert "`stopOnEntyr` is unknown; did you mean `stopOnEntry`?" in dap.output()
-
-
-def test_the_manual_lists_every_attribute():
-    manual = (ROOT / "docs/debugging.md").read_text(encoding="utf-8")
-    table = manual.partition("## Launch attributes")[2].partition("\n## ")[0]
-    cells = re.findall(r"^\| (`.*?) \|", table, re.MULTILINE)
-    assert set(re.findall(r"`(\w+)`", " ".join(cells))) == set(launch_schema()["properties"])

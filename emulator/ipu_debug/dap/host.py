@@ -8,13 +8,13 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import NoReturn
 
 from ipu_debug.dap.launch import Launch
-from ipu_debug.debuggee import Front, Script, debug_case, debug_script
+from ipu_debug.debuggee import Script, Together, debug_case, debug_script
 from ipu_debug.errors import MISTAKES, message_of
 from ipu_debug.runs import Run
 from ipu_emu.cases import summary
@@ -28,7 +28,7 @@ class Host:
 
     def __init__(self, *, may_leave_group: bool) -> None:
         """A process that leaves its group can no longer read from a terminal."""
-        self._queue: SimpleQueue[tuple[Launch, Front, Callable[[int], object]]] = SimpleQueue()
+        self._queue: SimpleQueue[tuple[Launch, Together, Callable[[int], object]]] = SimpleQueue()
         self._is_busy = self._is_unwanted = False
         self._owns_group = may_leave_group and _lead_a_group()
         signal.signal(signal.SIGINT, self._on_interrupt)
@@ -50,7 +50,7 @@ class Host:
             self._is_busy = False
             report(status)
 
-    def start(self, launch: Launch, front: Front, report: Callable[[int], object]) -> None:
+    def start(self, launch: Launch, front: Together, report: Callable[[int], object]) -> None:
         """Run the debuggee, and report its exit status."""
         self._is_unwanted = False
         self._queue.put((launch, front, report))
@@ -97,12 +97,16 @@ def _lead_a_group() -> bool:
     return os.getpgrp() == os.getpid()
 
 
-def _run(launch: Launch, front: Front) -> int:
+def _run(launch: Launch, front: Together) -> int:
     debuggee, front = launch.debuggee, _undisturbed if launch.no_debug else front
+
+    def alone(run: Run) -> Stop:
+        return front([run])[0]
+
     if isinstance(debuggee, Script):
-        return debug_script(debuggee, front)
+        return debug_script(debuggee, alone, front)
     try:
-        outcome = debug_case(debuggee, front, launch.engine)
+        outcome = debug_case(debuggee, alone, launch.engine)
     except MISTAKES as error:
         print(message_of(error), file=sys.stderr)
         return 1
@@ -119,5 +123,5 @@ def _run(launch: Launch, front: Front) -> int:
     return int(outcome.status == "failed")
 
 
-def _undisturbed(run: Run) -> Stop:
-    return run.machine.run(run.max_cycles)
+def _undisturbed(runs: Sequence[Run]) -> list[Stop]:
+    return [run.machine.run(run.max_cycles) for run in runs]

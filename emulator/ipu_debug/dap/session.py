@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
@@ -25,16 +25,15 @@ from ipu_debug.events import Event, Reason, Work
 from ipu_debug.names import Names
 from ipu_debug.runs import Run
 from ipu_debug.scopes import Item
-from ipu_debug.source_map import SourceMap
 from ipu_emu.stops import Stop
 
-FIRST_THREAD = 1
-FIRST_TILE = 1000
-"""The id of tile 0's thread."""
 FRAMES = 256
 """A frame's id is its level, plus this many for each of its thread's id."""
 
 _ABANDONED = Stop("interrupt")
+_FIRST_THREAD = {1: "IPU"}
+_FIRST_SPARE_ID = 1_000_001
+"""A tile's id is one more than its number. These are for runs beside others, on Python threads."""
 _SECONDS_TO_CLEAN_UP = 1.0
 _REASONS = {
     "watch": "data breakpoint",
@@ -85,7 +84,8 @@ class Session:
         """What follows the end of an abandoned debuggee, in place of `terminated`."""
         self._next_entry: Reason | None = None
         """Why to stop at the start of the next run."""
-        self._announced = {FIRST_THREAD}
+        self.thread_names = dict(_FIRST_THREAD)
+        """By id. A thread stays when its run ends, as most are used again."""
 
     def post(self, task: Callable[[], object]) -> None:
         self._tasks.put(task)
@@ -150,6 +150,9 @@ class Session:
             self._is_alive, self._is_abandoned = True, False
             self._next_entry = "entry" if launch.stop_on_entry else None
             self.placing.forget_hits()
+            for id in sorted(self.thread_names.keys() - _FIRST_THREAD):
+                self.client.event("thread", reason="exited", threadId=id)
+            self.thread_names = dict(_FIRST_THREAD)
             front = partial(self._take, launch)
             self._host.start(launch, front, lambda status: self.post(partial(self._ended, status)))
 
@@ -167,25 +170,38 @@ class Session:
 
     # ---- Runs
 
-    def _take(self, launch: Launch, run: Run) -> Stop:
+    def _take(self, launch: Launch, runs: Sequence[Run]) -> list[Stop]:
         """On the debuggee's thread."""
-        source_map, ending = launch.matcher.source_map(run, self.placing.files), Future[Stop]()
-        self._tasks.put(partial(self._arrived, run, source_map, ending))
-        return ending.result()
+        breakpoints, files = self.placing.breakpoints, self.placing.files
+        arrivals = [
+            (
+                Debugger(run, breakpoints, self._log, launch.matcher.source_map(run, files)),
+                Future[Stop](),
+            )
+            for run in runs
+        ]
+        self._tasks.put(partial(self._arrived, arrivals))
+        return [ending.result() for _, ending in arrivals]
 
-    def _arrived(self, run: Run, source_map: SourceMap, ending: Future[Stop]) -> None:
-        if self._is_abandoned or not self._is_alive:
-            ending.set_result(_ABANDONED)
-            return
-        first = FIRST_THREAD if run.tile is None else FIRST_TILE + run.tile
-        id = next(number for number in count(first) if number not in self.threads)
-        debugger = Debugger(run, self.placing.breakpoints, self._log, source_map)
-        self.threads[id] = Thread(id, debugger, ending)
-        if id not in self._announced:
-            self._announced.add(id)
-            self.client.event("thread", reason="started", threadId=id)
-        self.placing.met(source_map, self.places)
+    def _arrived(self, arrivals: Sequence[tuple[Debugger, Future[Stop]]]) -> None:
+        for debugger, ending in arrivals:
+            if self._is_abandoned or not self._is_alive:
+                ending.set_result(_ABANDONED)
+            else:
+                id = self._thread_for(debugger.run)
+                self.threads[id] = Thread(id, debugger, ending)
+                self.placing.met(debugger.source_map, self.places)
         self._go_on()
+
+    def _thread_for(self, run: Run) -> int:
+        id, name = (run.tile or 0) + 1, "IPU" if run.tile is None else f"tile {run.tile}"
+        if id in self.threads:
+            id = next(spare for spare in count(_FIRST_SPARE_ID) if spare not in self.threads)
+            name += f" ({id - _FIRST_SPARE_ID + 2})"
+        if id not in self.thread_names:
+            self.client.event("thread", reason="started", threadId=id)
+        self.thread_names[id] = name
+        return id
 
     def _release(self, thread: Thread, stop: Stop) -> None:
         del self.threads[thread.id]
@@ -206,9 +222,6 @@ class Session:
     def _log(self, line: str) -> None:
         self.console.catch_up()
         self.client.print(line)
-
-    def thread_names(self) -> dict[int, str]:
-        return {id: _thread_name(id) for id in sorted(self._announced)}
 
     # ---- Moving
 
@@ -268,11 +281,11 @@ class Session:
     def thread(self, id: int = 0, *, or_current: bool = False) -> Thread:
         """By default, the one that is stopped or moving."""
         current = self.stopped or (self._move and self._move.thread)
-        if id and id not in self._announced:
+        if id and id not in self.thread_names:
             raise DebugError(f"there is no thread {id}")
         if thread := self.threads.get(id) or (current if or_current or not id else None):
             return thread
-        raise DebugError(f"{_thread_name(id)} is idle" if current else "no program is running")
+        raise DebugError(f"{self.thread_names[id]} is idle" if current else "no program is running")
 
     def stopped_thread(self, id: int = 0) -> Thread:
         thread = self.thread(id)
@@ -289,9 +302,3 @@ class Session:
 
     def owner(self, names: Names) -> Thread:
         return next(t for t in self.threads.values() if t.debugger.run is names.run)
-
-
-def _thread_name(id: int) -> str:
-    if id >= FIRST_TILE:
-        return f"tile {id - FIRST_TILE}"
-    return "IPU" if id == FIRST_THREAD else f"IPU {id}"

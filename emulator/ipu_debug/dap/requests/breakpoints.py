@@ -115,6 +115,6 @@ def _data(session: Session, breakpoint: Arguments) -> Data:
 def _names(session: Session, arguments: Arguments) -> Names:
     run = session.launch and session.launch.preview
     if run and not session.threads:
-        source_map = SourceMap(run.program, run.case)
+        source_map = SourceMap(run.program)
         return Names(run, source_map, source_map.stack(0))
     return session.frame(arguments)[1]

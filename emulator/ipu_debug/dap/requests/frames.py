@@ -8,13 +8,14 @@ from ipu_debug.errors import DebugError
 
 
 def threads(session: Session, _: Arguments) -> Json:
-    return {"threads": [{"id": id, "name": name} for id, name in session.thread_names().items()]}
+    named = sorted(session.thread_names.items())
+    return {"threads": [{"id": id, "name": name} for id, name in named]}
 
 
 def stack_trace(session: Session, arguments: Arguments) -> Json:
     """The bundle, the macro calls and inclusions around it, and then the Python that ran it."""
     id, places = arguments.get("threadId", 0), session.places
-    if id in session.thread_names() and id not in session.threads and session.threads:
+    if id in session.thread_names and id not in session.threads and session.threads:
         return {"stackFrames": [], "totalFrames": 0}
     thread = session.thread(id)
     debugger = thread.debugger
