@@ -20,8 +20,7 @@ from ipu_lang.editor.problems import configuration_problems, mistakes_in
 from ipu_lang.editor.workspace import Workspace, is_configuration
 from ipu_lang.files import rewrite
 from ipu_lang.lints.fixing import fixed
-from ipu_lang.project.ipu_toml import PROJECT_FILE
-from ipu_lang.project.kernel import KERNEL_FILE
+from ipu_lang.project.ipu_toml import KERNEL_FILE, PROJECT_FILE
 from ipu_lang.source import Source
 
 

@@ -17,8 +17,8 @@ from ipu_graph.scratchpad import Limit, Values, evaluate
 from ipu_graph.shapes import Array, DType
 from ipu_graph.verify import Tolerance
 from ipu_graph.views import Buffer, Tensor, View
-from ipu_lang.project import Vertex
 from ipu_lang.project.launch_values import Term
+from ipu_lang.project.vertex import Vertex
 from ipu_lang.source import Source
 
 T = TypeVar("T")

@@ -21,9 +21,9 @@ from ipu_lang.analysis import analyse
 from ipu_lang.diagnostics import AssemblyError
 from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.program import Program
-from ipu_lang.project import Attribute, Header, Operand, Vertex, bind_vertex, read_vertex
+from ipu_lang.project import Header
 from ipu_lang.project.launch_values import Term
-from ipu_lang.project.vertex import FLOAT_LINE
+from ipu_lang.project.vertex import FLOAT_LINE, Attribute, Operand, Vertex, bind_vertex, read_vertex
 from ipu_lang.source import Source
 
 Operands = Mapping[str, Mapping[str, Buffer]]

@@ -12,8 +12,8 @@ from ipu_lang.editor.document import Document
 from ipu_lang.editor.tags import IDENTIFIER, STRING
 from ipu_lang.editor.workspace import Workspace
 from ipu_lang.project import load_project
-from ipu_lang.project.ipu_toml import PROJECT_FILE
-from ipu_lang.project.kernel import KERNEL_FILE, load_kernel
+from ipu_lang.project.ipu_toml import KERNEL_FILE, PROJECT_FILE
+from ipu_lang.project.kernel import load_kernel
 from ipu_lang.source import Source
 
 FADED = frozenset({"unused-label", "unused-alias"})

@@ -9,31 +9,18 @@ from ipu_lang.project.params_header import Header
 from ipu_lang.project.rows import Layout, RowFormat
 from ipu_lang.project.settings import FileSettings, settings_for
 from ipu_lang.project.template_object import TemplateObject
-from ipu_lang.project.vertex import (
-    Attribute,
-    BoundVertex,
-    Operand,
-    Vertex,
-    bind_vertex,
-    read_vertex,
-)
 
 __all__ = [
     "CASE_KEYS",
-    "Attribute",
-    "BoundVertex",
     "Case",
     "CaseError",
     "FileSettings",
     "Header",
     "Layout",
-    "Operand",
     "Project",
     "Region",
     "RowFormat",
     "TemplateObject",
-    "Vertex",
-    "bind_vertex",
     "case_from_mapping",
     "cases_for",
     "cases_under",
@@ -41,6 +28,5 @@ __all__ = [
     "json_schema",
     "literal_or_text",
     "load_project",
-    "read_vertex",
     "settings_for",
 ]

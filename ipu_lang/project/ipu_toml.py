@@ -25,6 +25,7 @@ from ipu_lang.project.toml_file import Document, Place, Reader
 from ipu_lang.source import Source, Span, StrPath
 
 PROJECT_FILE = "ipu.toml"
+KERNEL_FILE = "kernel.toml"
 
 _CASE = table({**CASE_KEYS, "program": replace(CASE_KEYS["program"], required=True)})
 _LINT = table({"ignore": list_of(TEXT).doc("The codes of the lints to switch off.")})

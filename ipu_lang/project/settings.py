@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ipu_lang.diagnostics import Diagnostic, errors, quoted
 from ipu_lang.isa import REVISIONS
 from ipu_lang.project.case import Case
 from ipu_lang.project.case_keys import declaring_revision
 from ipu_lang.project.cases import kernel_beside
-from ipu_lang.project.ipu_toml import Project, load_project, revision_comment
-from ipu_lang.project.kernel import KERNEL_FILE, Kernel, case_of, instantiate, selections
+from ipu_lang.project.ipu_toml import KERNEL_FILE, Project, load_project, revision_comment
 from ipu_lang.project.kinds import absolute
 from ipu_lang.project.params_header import Bindings, Header, bind_parameters, without_header
 from ipu_lang.project.toml_file import Reader
-from ipu_lang.project.vertex import bind_samples
 from ipu_lang.source import Source, Span, StrPath
+
+if TYPE_CHECKING:
+    from ipu_lang.project.kernel import Kernel
 
 
 @dataclass(frozen=True)
@@ -68,12 +70,16 @@ def settings_for(
     folders, files = [path.parent] if path else [], [project.path] if project.path else []
     undeclared: tuple[Diagnostic, ...] = ()
     if kernel and declares:
-        bindings, case = _bind_kernel(kernel, case, explicit, read)
+        from ipu_lang.project.kernel import bind_kernel
+
+        bindings, case = bind_kernel(kernel, case, explicit, read)
         folders = kernel.search_folders()
         files.append(kernel.folder / KERNEL_FILE)
     elif params and declares:
         bindings = bind_parameters(params, explicit, project.define)
     elif vertex and dialect and dialect.vertices:
+        from ipu_lang.project.vertex import bind_samples  # few files have such a header
+
         bindings = bind_samples(vertex, explicit)
         bindings.variables = {**project.define, **bindings.variables}
     else:
@@ -132,18 +138,3 @@ def _revision(
         remedy = f"the revisions are {', '.join(sorted(REVISIONS))}"
         problems.append(Diagnostic("config", problem, span or source.span(0), remedy))
     return None, ""
-
-
-def _bind_kernel(
-    kernel: Kernel, case: Case | None, define: Mapping[str, object], read: Reader
-) -> tuple[Bindings, Case | None]:
-    problems = list(kernel.document.diagnostics)
-    selection = case.kernel if case else None
-    if selection is None and not errors(problems):
-        selection = next(selections(kernel, read, problems), None)
-    if selection is None or errors(problems):
-        return Bindings(diagnostics=problems), case
-    instance = instantiate(replace(selection, define={**selection.define, **define}))
-    bindings = instance.bindings()
-    bindings.diagnostics += problems
-    return bindings, case_of(instance) if case is None or (case.kernel and define) else case

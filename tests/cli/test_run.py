@@ -142,6 +142,7 @@ def test_a_short_run_imports_nothing_slow(ipu):
     names = {line.rpartition("|")[2].strip() for line in imports.stderr.splitlines()}
     assert "numpy" in names
     assert not names & {"rich", "llvmlite", "ml_dtypes", "pygls", "ipu_graph", "ipu_lang.lints"}
+    assert not names & {"ipu_lang.project.kernel", "ipu_lang.project.vertex", "ipu_emu.checking"}
 
 
 @posix

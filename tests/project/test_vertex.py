@@ -1,17 +1,9 @@
 import pytest
 from jinja2 import Environment
 
-from ipu_lang.project import (
-    Attribute,
-    Header,
-    Operand,
-    Vertex,
-    bind_vertex,
-    read_vertex,
-    settings_for,
-)
+from ipu_lang.project import Header, settings_for
 from ipu_lang.project.launch_values import Base, evaluate
-from ipu_lang.project.vertex import FLOAT_LINE
+from ipu_lang.project.vertex import FLOAT_LINE, Attribute, Operand, Vertex, bind_vertex, read_vertex
 from ipu_lang.source import Source
 
 AXPY = Source("""{# ipu:vertex

@@ -1,17 +1,18 @@
-"""Library kernels: a `NAME.asm` with a `kernel.toml` beside it."""
+"""Library kernels: a `NAME.asm` with a `kernel.toml` beside it.
 
-from ipu_lang.project.kernel.definition import KERNEL_FILE, Kernel, load_kernel
-from ipu_lang.project.kernel.names import Instance, instantiate
-from ipu_lang.project.kernel.selection import Selection, selections
-from ipu_lang.project.kernel.setup import case_of
+This package is imported only where there is one, as it would add a twentieth to every short run.
+"""
+
+from ipu_lang.project.kernel.cases import bind_kernel, kernel_cases, kernel_seen_by, overridden
+from ipu_lang.project.kernel.definition import Kernel, load_kernel
+from ipu_lang.project.kernel.selection import Selection
 
 __all__ = [
-    "KERNEL_FILE",
-    "Instance",
     "Kernel",
     "Selection",
-    "case_of",
-    "instantiate",
+    "bind_kernel",
+    "kernel_cases",
+    "kernel_seen_by",
     "load_kernel",
-    "selections",
+    "overridden",
 ]

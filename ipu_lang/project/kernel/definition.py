@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ipu_lang.project.case_keys import FORMAT
+from ipu_lang.project.ipu_toml import KERNEL_FILE
 from ipu_lang.project.kinds import (
     ANY,
     PATH,
@@ -25,7 +26,6 @@ from ipu_lang.project.kinds import (
 )
 from ipu_lang.project.toml_file import Document, Place, Reader
 
-KERNEL_FILE = "kernel.toml"
 ROLES = ("inputs", "outputs", "scratch")
 
 Table = Mapping[str, Any]

@@ -1,0 +1,85 @@
+"""A library kernel's cases: listing them, overriding one, and binding one to its template."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ipu_lang.diagnostics import Diagnostic, errors
+from ipu_lang.project.case import Case
+from ipu_lang.project.case_keys import replaced_region
+from ipu_lang.project.ipu_toml import same_file
+from ipu_lang.project.kernel.definition import Kernel, load_kernel
+from ipu_lang.project.kernel.names import instantiate
+from ipu_lang.project.kernel.selection import Selection, selections
+from ipu_lang.project.kernel.setup import case_of
+from ipu_lang.project.kinds import is_file
+from ipu_lang.project.params_header import Bindings, Header
+from ipu_lang.project.toml_file import Place, Reader
+from ipu_lang.source import Source
+
+
+def kernel_seen_by(source: Source, path: Path, read: Reader) -> Kernel | None:
+    """The kernel in a file's folder, unless the file declares names of its own."""
+    kernel = load_kernel(path.parent, read)
+    if same_file(path, kernel.program):
+        return kernel
+    if is_file(kernel.program) and Header.find(source, "ipu:(?:params|vertex)"):
+        return None
+    return replace(kernel, program=path)
+
+
+def kernel_cases(kernel: Kernel, read: Reader, problems: list[Diagnostic]) -> list[Case]:
+    problems += kernel.document.diagnostics
+    if errors(kernel.document.diagnostics):
+        return []
+    return [case_of(instantiate(selection)) for selection in selections(kernel, read, problems)]
+
+
+def overridden(case: Case, settings: Mapping[str, Any], at: Place) -> Case:
+    """The case worked out again. Problems go to the document of `at`."""
+    assert case.kernel
+    instance = instantiate(_reselected(case, case.kernel, settings, at))
+    at.document.diagnostics += instance.at.document.diagnostics
+    return case_of(instance)
+
+
+def _reselected(case: Case, old: Selection, settings: Mapping[str, Any], at: Place) -> Selection:
+    """Sort overrides into those that a kernel's case follows from, and those laid over it."""
+    rest = dict(settings)
+    define = {**old.define, **rest.pop("define", {})}
+    if "format" in rest:
+        define["format"] = rest.pop("format").name
+    elif rest.get("mode", case.mode) != case.mode:
+        formats = [f.name for f in old.kernel.tables["kernel"]["formats"] if f.mode == rest["mode"]]
+        define["format"] = formats[0] if formats else rest["mode"]
+    given = dict(old.given)
+    for key, regions in (("load", case.load), ("expect", case.expect + case.unjudged)):
+        names = {n for role, n, _ in old.kernel.tensors() if (role == "outputs") == (key != "load")}
+        others = []
+        for entry in rest.get(key, ()):
+            region = replaced_region(regions, entry)
+            name = region.name if region else entry.get("name")
+            if name in names:
+                given[key, name] = {k: v for k, v in entry.items() if k not in ("at", "address")}
+            else:
+                others.append(entry)
+        rest[key] = tuple(others)
+    return replace(old, define=define, given=given, overrides=(*old.overrides, (rest, at)))
+
+
+def bind_kernel(
+    kernel: Kernel, case: Case | None, define: Mapping[str, object], read: Reader
+) -> tuple[Bindings, Case | None]:
+    problems = list(kernel.document.diagnostics)
+    selection = case.kernel if case else None
+    if selection is None and not errors(problems):
+        selection = next(selections(kernel, read, problems), None)
+    if selection is None or errors(problems):
+        return Bindings(diagnostics=problems), case
+    instance = instantiate(replace(selection, define={**selection.define, **define}))
+    bindings = instance.bindings()
+    bindings.diagnostics += problems
+    return bindings, case_of(instance) if case is None or (case.kernel and define) else case
