@@ -306,6 +306,10 @@ class _Driver:
             edit = insertion_after(self.expansion, previous, ";" if previous.text == ";" else ";;")
             fix, remedy = fix_of("Add the `;;`", edit), "a `;;` is missing before it"
             self._error(_colon(token), "a label must start a bundle", remedy, fix)
+            between = self.expansion.text[previous.end : token.start_pos]
+            if previous.text != ";" and "\n" not in between:
+                # The name may be the last operand, or the second word of a label.
+                self._feed(Token("GARBLED", "?", previous.end))
         self._feed(Token("BUNDLE_END", "", previous.end, end_pos=previous.end))
         self._feed(token)
 
