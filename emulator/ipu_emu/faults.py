@@ -8,7 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from ipu_lang.disassembler import operation_text
-from ipu_lang.isa.cycle import Check, Semantics
+from ipu_lang.isa.cycle import Check, Semantics, Setup, semantics
 from ipu_lang.isa.revision import Hazard, Revision, Slot
 from ipu_lang.isa.state import Mode
 from ipu_lang.isa.values import signed
@@ -74,9 +74,27 @@ def refusal(machine: Machine) -> Fault | None:
     """The fault of a program that may not even start in the machine's mode."""
     for slot, opcode in _refused_opcodes(machine.revision, machine.mode):
         for address, word in enumerate(machine.words):
-            if slot.opcode.get(word) == opcode and (bundle := machine.bundle(address)):
+            bundle = machine.bundle(address) if slot.opcode.get(word) == opcode else None
+            # A slot with a reserved operand holds no instruction, whatever its opcode.
+            if bundle and any(operation.slot is slot for operation in bundle.operations):
                 return _explained(machine, address, bundle, bundle.checks[0])
     return None
+
+
+def flags_after(machine: Machine, fault: Fault | None, max_cycles: int) -> frozenset[str]:
+    """The numbers of the faults that a run met: the one that ended it, and the disabled ones."""
+    revision, setup = machine.revision, machine.setup
+    met = {fault.number if fault else None}
+    if setup.disables(revision.cycle_limit) and 0 < max_cycles < machine.cycles + bool(fault):
+        met.add(revision.cycle_limit.number)
+    if setup.disables(revision.bad_encoding) and not refusal(machine):
+        fetched = {word for word, runs in zip(machine.words, machine.runs, strict=False) if runs}
+        if fault and fault.instruction:
+            fetched.add(machine.words[fault.pc])
+        bundles = (semantics(Setup(revision, machine.mode), word) for word in fetched)
+        if any(check.hazard == revision.bad_encoding for b in bundles for check in b.checks):
+            met.add(revision.bad_encoding.number)
+    return frozenset(filter(None, met))
 
 
 @cache

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ipu_emu import driver
-from ipu_emu.faults import Fault
+from ipu_emu.faults import Fault, flags_after
 from ipu_emu.ipu_state import IpuState
 from ipu_emu.loading import read_program
 from ipu_emu.machine import Machine
@@ -26,6 +26,8 @@ class Result:
     state: IpuState
     findings: tuple[Finding, ...] = ()
     """Those of the run-time checks, if they were on."""
+    fault_flags: frozenset[str] = frozenset()
+    """The numbered faults that it met, such as `F-1`, disabled ones included."""
 
 
 def run(
@@ -78,6 +80,5 @@ def run_state(state: IpuState, max_cycles: int, default: driver.Driver = Machine
     stats = state.stats
     if fault is None:
         stats.total_cycles = machine.cycles
-    return Result(
-        machine.cycles, fault, state, tuple(machine.checker.findings if machine.checker else ())
-    )
+    findings = tuple(machine.checker.findings if machine.checker else ())
+    return Result(machine.cycles, fault, state, findings, flags_after(machine, fault, max_cycles))
