@@ -17,7 +17,7 @@ from ipu_cli import report
 from ipu_cli.mistakes import WRONG_PROGRAM
 from ipu_cli.options import OUTPUT, cases_named, check_option, engine_option
 from ipu_cli.outputs import check_outputs
-from ipu_cli.testing import Result, Status, Trial, collect, try_case
+from ipu_cli.testing import Result, Status, Trial, collect, try_case, updating
 from ipu_lang.diagnostics import counted
 from ipu_lang.files import write_whole
 from ipu_lang.project import Case
@@ -69,8 +69,11 @@ def command(
     chosen = _chosen(collect(paths), words, names, where)
     check_outputs([junit_path], {file for case in chosen.values() for file in case.files})
     results = []
-    trial = partial(try_case, engine=engine, update=update, check=check)
-    for result in _results(trial, paths, chosen, jobs):
+    if update:
+        coming = updating(chosen.values(), engine, check)
+    else:
+        coming = _results(partial(try_case, engine=engine, check=check), paths, chosen, jobs)
+    for result in coming:
         results.append(result)
         if not as_json:
             report.echo(_line(result))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -53,8 +53,10 @@ def collect(paths: Sequence[Path]) -> list[Case]:
     return list({(case.program, case.name, bool(case.kernel)): case for case in cases}.values())
 
 
-def try_case(case: Case, engine: str = "auto", update: bool = False, check: bool = False) -> Result:
-    """No mistake of the user's is raised."""
+def try_case(
+    case: Case, engine: str = "auto", check: bool = False, update: Collection[Path] = ()
+) -> Result:
+    """No mistake of the user's is raised. The goldens in `update` are written, and not judged."""
     started, output = time.perf_counter(), io.StringIO()
     with redirect_stdout(output), redirect_stderr(output):
         try:
@@ -67,20 +69,29 @@ def try_case(case: Case, engine: str = "auto", update: bool = False, check: bool
     return replace(result, seconds=seconds, output=report.printable_lines(output.getvalue()))
 
 
-def _run(case: Case, engine: str, update: bool) -> Result:
+def updating(cases: Iterable[Case], engine: str, check: bool) -> Iterator[Result]:
+    """One at a time. The first case that names a golden may write it, and the rest must match."""
+    settled = set[Path]()
+    for case in cases:
+        goldens = {region.file for region in case.expect if region.file}
+        yield try_case(case, engine, check, goldens - settled)
+        settled |= goldens
+
+
+def _run(case: Case, engine: str, update: Collection[Path]) -> Result:
     # A process that only hands out cases need not wait for NumPy.
     from ipu_cli.findings import findings
     from ipu_emu.cases import build, run_case, update_goldens
     from ipu_emu.cases.outcome import UNCHECKED
 
     job = build(case)
-    missing = [region for region in case.expect if region.file and not region.file.exists()]
-    if missing and not update:
+    judged = tuple(region for region in case.expect if region.file not in update)
+    if missing := [region for region in judged if region.file and not region.file.exists()]:
         return _failure(case, "failed", [_missing_golden(region) for region in missing])
-    outcome = run_case(job, engine, judged=not update)
+    outcome = run_case(replace(job, case=replace(case, expect=judged)), engine)
     if found := findings(outcome, engine):
         result = _failure(case, "failed", found)
-    elif update and (written := update_goldens(outcome, engine)):
+    elif written := update_goldens(replace(outcome, job=job), update, engine):
         result = Result.of(case, "updated", "; ".join(map(_wrote, written)))
     elif case.checked:
         result = Result.of(case, "passed")

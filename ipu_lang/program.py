@@ -75,7 +75,7 @@ class Program:
             size = " or ".join(map(str, sorted(set(sizes.values()))))
             raise BinaryError(
                 f"{len(data)} bytes are not a whole number of {size}-byte bundles; "
-                "the file is cut short, or is no program"
+                "the file is cut short, is for the hardware target, or is no program"
             )
         isa = isa or _detect(readings).name
         return cls.from_words(readings[isa], isa)
@@ -104,6 +104,6 @@ def _detect(readings: dict[str, Sequence[int]] | dict[str, list[int]]) -> Revisi
         if all(word >= 0 and is_canonical(revision, word) for word in set(words)):
             return revision
     raise BinaryError(
-        "no revision's assembler writes these words; if they are a program, name its revision "
-        f"with --isa or IPU_ISA ({', '.join(sorted(REVISIONS))})"
+        "no revision's assembler writes these words for the emulator; if they are a program for "
+        f"it, name its revision with --isa or IPU_ISA ({', '.join(sorted(REVISIONS))})"
     )

@@ -160,6 +160,14 @@ def test_update_writes_nothing_that_it_should_not(ipu, folder, toml, message):
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
+def test_only_the_first_case_that_names_a_golden_writes_it(ipu):
+    toml = case() + case("same") + case("other", more="define = { rows = 1 }")
+    ipu.write(PROJECT | {"y.npy": OFF, "ipu.toml": toml})
+    result = ipu("test --update --json", status=1)
+    assert statuses(result) == {"small": "updated", "same": "passed", "other": "failed"}
+    assert np.array_equal(np.load("y.npy"), 2 * X)
+
+
 def test_each_folder_has_its_own_harness(ipu):
     toml = case(more='app = "harness:App"\nargs = { inputs_path = "x.npy" }')
     for name, app in {"a": APP, "b": APP + "        print('\\x1b[2J'); 1 / 0\n"}.items():

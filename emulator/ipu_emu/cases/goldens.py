@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -20,9 +21,9 @@ from ipu_lang.project.ipu_toml import same_file
 from ipu_lang.project.rows import LANES
 
 
-def update_goldens(outcome: Outcome, engine: str = "auto") -> list[Region]:
-    """Write each expected file that is missing or does not match, and give those regions."""
-    case, stale = outcome.job.case, list(_stale(outcome, engine))
+def update_goldens(outcome: Outcome, files: Collection[Path], engine: str = "auto") -> list[Region]:
+    """Write each of these goldens that is missing or does not match, and give those regions."""
+    case, stale = outcome.job.case, list(_stale(outcome, files, engine))
     inputs = [file for file in (case.program, *(r.file for r in case.load)) if file]
     for region in stale:
         if any(region.file and same_file(region.file, file) for file in inputs):
@@ -34,10 +35,10 @@ def update_goldens(outcome: Outcome, engine: str = "auto") -> list[Region]:
     return stale
 
 
-def _stale(outcome: Outcome, engine: str) -> Iterator[Region]:
+def _stale(outcome: Outcome, files: Collection[Path], engine: str) -> Iterator[Region]:
     """Each with its shape and type: those of its old file, if that can be read."""
     machine = outcome.machine
-    for region in outcome.job.case.expect:
+    for region in (region for region in outcome.job.case.expect if region.file in files):
         check_suffix(region)
         expected = None
         with suppress(DiagnosticError):
