@@ -69,9 +69,14 @@ def _debug_case(launch: Launch, prompt: Prompt) -> int:
 def _debug_script(launch: Launch, prompt: Prompt) -> int:
     from ipu_debug.debuggee import Script, debug_script
 
+    def front(run: Run) -> Stop:
+        if launch.engine != "auto":
+            run.machine.engine = launch.engine
+        return prompt.drive(run)
+
     assert launch.script
     try:
-        return debug_script(Script(launch.script, launch.argv, launch.case.check), prompt.drive)
+        return debug_script(Script(launch.script, launch.argv, launch.case.check), front)
     except KeyboardInterrupt:
         if not prompt.has_quit:
             raise

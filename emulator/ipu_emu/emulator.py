@@ -23,6 +23,19 @@ from ipu_lang.files import write_whole
 from ipu_lang.program import Program
 from ipu_lang.source import StrPath
 
+__all__ = [
+    "DebugAction",
+    "DebugCallback",
+    "dump_xmem_to_binary",
+    "load_binary_to_xmem",
+    "load_fp32_as_fp8_to_xmem",
+    "load_program",
+    "load_program_from_binary",
+    "run_test",
+    "run_until_complete",
+    "run_with_debug",
+]
+
 
 class DebugAction(Enum):
     CONTINUE = 1

@@ -16,6 +16,8 @@ from ipu_emu.machine import Machine
 from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.isa.state import Storage
 
+__all__ = ["RegFile"]
+
 Bytes = bytes | bytearray | memoryview
 
 ALIASES = {"r0": "r", "r1": "r", "rcyclic": "r_cyclic", "rmask": "r_mask", "acc": "r_acc"}

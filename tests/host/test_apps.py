@@ -124,6 +124,7 @@ def test_a_user_s_own_ipu_apps_works_beside_ours_and_wins(tmp_path, files, mine,
     assert (done.stderr, done.stdout.split()) == ("", ["my_app", *mine])
 
 
+@pytest.mark.slow
 def test_pytest_finds_our_base_even_for_a_package_that_imports_it_first(tmp_path):
     (tmp_path / "ipu_apps").mkdir()
     (tmp_path / "ipu_apps/__init__.py").write_text("from ipu_apps.base import IpuApp")
@@ -131,6 +132,7 @@ def test_pytest_finds_our_base_even_for_a_package_that_imports_it_first(tmp_path
     assert "1 passed" in python("-m", "pytest", "-q", cwd=tmp_path).stdout
 
 
+@pytest.mark.slow
 def test_the_example_passes_each_of_its_cases(tmp_path):
     for part in ("examples/fully_connected", "emulator/ipu_apps"):
         shutil.copytree(ROOT / part, tmp_path / part, ignore=shutil.ignore_patterns("data"))

@@ -117,6 +117,7 @@ def test_my_app_s_runner_quits_at_the_end_of_input(shared, project):
     assert output.endswith("Finished in 139 cycles\n")  # those before the first `break`
 
 
+@pytest.mark.slow
 def test_my_app_s_own_tests_pass(project):
     for case in ("case1", "case2"):
         (project / case).mkdir()

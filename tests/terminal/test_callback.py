@@ -102,6 +102,7 @@ def test_streams_that_cannot_be_read_end_the_run():
     assert (state.is_halted, state.regfile.get_lr(2)) == (True, 1)
 
 
+@pytest.mark.slow
 def test_the_runner_of_a_new_application(folder):
     def python(*arguments, **options):
         command = [sys.executable, "-m", *arguments]

@@ -33,11 +33,17 @@ def test_a_step_says_what_changed(debug):
 
 def test_every_line_of_a_bundle_is_shown(debug):
     assert debug("copy.asm", "step").last.splitlines() == [
-        "Changed: r_cyclic (127 of 512)",
+        "Changed: r_cyclic",
         "At copy.asm:5 (cycle 1, bundle 1)",
         " ->   5      MULT.RC.VE lr0 cr1 0 lr0 cr15;",
         " ->   6      ACC.ADD;;",
     ]
+
+
+def test_a_macro_within_a_bundle_is_shown_as_its_call(debug, folder):
+    source = "{% macro up(r) %}INC {{ r }} 1{% endmacro %}\nINC lr1 1;\n{{ up('lr2') }};;\nBKPT"
+    (folder / "inline.asm").write_text(source)
+    assert debug("inline.asm").opening.endswith(" ->   2  INC lr1 1;\n ->   3  {{ up('lr2') }};;")
 
 
 @pytest.mark.parametrize(

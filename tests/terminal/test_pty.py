@@ -5,6 +5,7 @@ import select
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -30,14 +31,16 @@ class Terminal:
         os.close(slave)
         self.unread = ""
 
-    def type(self, keys, until=f"\n{PROMPT}"):
-        """What appears, up to some text."""
+    def type(self, keys, until=f"\n{PROMPT}", again=""):
+        """What appears, up to some text. `again` is typed after each second of silence."""
         os.write(self.master, keys.encode())
         deadline = time.monotonic() + 120
         while until not in self.unread:
             assert time.monotonic() < deadline, self.unread
             if select.select([self.master], [], [], 1)[0]:
                 self.unread += os.read(self.master, 4096).decode().replace("\r", "")
+            else:
+                os.write(self.master, again.encode())
         shown, _, self.unread = self.unread.partition(until)
         assert "Traceback" not in shown
         return shown
@@ -85,9 +88,23 @@ def test_ctrl_c_pauses_a_run_and_drops_a_line(terminal):
     assert "Paused." in session.type(CTRL_C)
     session.type("delete\n")
     session.type("quit", "quit")
-    session.type(CTRL_C)
-    assert "lr1 > 0 = 1 (true)" in session.type("lr1 > 0\n")
+    session.type(CTRL_C, again=CTRL_C)  # Python's readline misses one that comes between two keys
+    session.type("lr1 > 0\n", f"lr1 > 0 = 1 (true)\n{PROMPT}")
     assert "At endless.asm" in session.type("back\n")
+
+
+def test_ctrl_c_opens_an_application_s_prompt(terminal):
+    code = """import ipu_emu
+prompt, limit = ipu_emu.debug_prompt, 10**15
+ipu_emu.run_test(inst_path="loud.asm", debug_callback=prompt, max_cycles=limit, teardown=print)
+"""
+    Path("loud.asm").write_text("BREAK;;\nagain: BEQ lr0 lr0 again;;")
+    session = terminal(code)
+    session.type("log again running\n")
+    session.type("c\n", "running\nrunning")
+    assert "IPU Debug - Break at PC=1" in session.type(CTRL_C)
+    session.type(CTRL_D, "IpuState")
+    assert session.process.wait(120) == 0
 
 
 def test_without_readline(terminal):

@@ -62,11 +62,15 @@ def place_text(source_map: SourceMap, span: Span) -> str:
 
 
 def bundle_spans(session: Session) -> list[Span]:
-    """The mnemonics of the bundle that runs next."""
-    listing, pc = session.debugger.source_map.listing, session.machine.pc
+    """The instructions of the next bundle. For one that a macro adds to it, that macro's call."""
+    source_map, pc = session.debugger.source_map, session.machine.pc
+    listing = source_map.listing
     if not listing or not 0 <= pc < len(listing.bundles):
         return []
-    return [listing.origin(s.mnemonic).span for s in listing.bundles[pc].syntax.statements]
+    origins = (listing.origin(s.mnemonic) for s in listing.bundles[pc].syntax.statements)
+    depth = len(session.debugger.stack())
+    spans = (source_map.stack(pc, origin)[-depth:][0].span for origin in origins)
+    return [span for span in spans if span]
 
 
 def show_lines(session: Session, source: Source, numbers: Iterable[int]) -> None:

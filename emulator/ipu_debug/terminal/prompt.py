@@ -71,6 +71,9 @@ class Prompt(cmd.Cmd):
                 session.say("")
         return session.answer
 
+    def cmdloop(self, intro: object = None) -> None:
+        self.converse()
+
     def onecmd(self, line: str) -> bool:
         """Run one command, and tell whether it has resumed or ended the run."""
         session, line = self.session, " ".join(line.splitlines()).strip() or self.lastcmd

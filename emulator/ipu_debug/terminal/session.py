@@ -86,11 +86,11 @@ class Session:
         literal = parse_number(text)
         return self.names.number(text) if literal is None else literal
 
-    def changes(self) -> dict[str, bytes]:
-        """The registers that differ from the last call, with the bytes that they had."""
+    def changes(self) -> list[str]:
+        """The registers that differ from the last call."""
         before = self._seen
         self._seen = {name: bytes(self.machine.view(name)) for name in self.debugger.registers()}
-        return {name: old for name, old in before.items() if old != self._seen[name]}
+        return [name for name, old in before.items() if old != self._seen[name]]
 
     def move(
         self,
@@ -101,9 +101,9 @@ class Session:
         """Do the work, until Ctrl-C. If the run is then over, its host gets `answer`."""
         self.breakpoints.all = (*self.numbered.values(), *extra)
         self.frame, self.listed = 0, None
-        with _pausable(self.machine) as paused:
+        with _pausable() as presses:
             try:
-                while not paused.is_set():
+                while not presses:
                     next(work)
                 self.unseen = self.debugger.stopped(Event("pause", "Paused."))
             except StopIteration as end:
@@ -113,20 +113,15 @@ class Session:
 
 
 @contextmanager
-def _pausable(machine: Machine) -> Iterator[threading.Event]:
-    paused, before = threading.Event(), signal.getsignal(signal.SIGINT)
+def _pausable() -> Iterator[list[bool]]:
+    """Gives a list that gains an item at each Ctrl-C."""
+    presses, before = list[bool](), signal.getsignal(signal.SIGINT)
     if threading.current_thread() is not threading.main_thread() or not callable(before):
-        yield paused
+        yield presses
         return
-
-    def pause(*_: object) -> None:
-        if not paused.is_set():
-            paused.set()
-            machine.interrupt()  # it may be waiting for a translation
-
-    signal.signal(signal.SIGINT, pause)
+    signal.signal(signal.SIGINT, lambda *_: presses.append(True))
     try:
-        yield paused
+        yield presses
     finally:
         signal.signal(signal.SIGINT, before)
 

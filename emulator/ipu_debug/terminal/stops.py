@@ -7,8 +7,6 @@ from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
-import numpy as np
-
 from ipu_debug.breakpoints import Data
 from ipu_debug.debugger import Event
 from ipu_debug.errors import MISTAKES, message_of
@@ -56,14 +54,9 @@ def _show_banner(session: Session, level: int) -> None:
 
 def _changes(session: Session) -> Iterator[str]:
     names = session.debugger.names()
-    for name, old in session.changes().items():
+    for name in session.changes():
         cells = names.cells(session.machine.place(name))
-        if cells.shape:
-            differs = np.frombuffer(old, np.uint8) != np.asarray(session.machine.view(name))
-            count = int(differs.reshape(cells.shape[0], -1).any(axis=1).sum())
-            yield f"{titled(names, name)} ({count} of {cells.shape[0]})"
-        else:
-            yield f"{titled(names, name)} = {text_of(cells)}"
+        yield titled(names, name) + ("" if cells.shape else f" = {text_of(cells)}")
 
 
 def _reasons(session: Session, event: Event) -> Iterator[str]:
