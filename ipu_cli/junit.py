@@ -32,7 +32,9 @@ def junit(results: Sequence[Result]) -> bytes:
 
 def _testcase(result: Result) -> Element:
     program, name = report.short_path(result.program), report.printable(result.name)
-    case = Element("testcase", classname=program, name=name, time=f"{result.seconds:.3f}")
+    case = Element(
+        "testcase", classname=program, name=name or program, time=f"{result.seconds:.3f}"
+    )
     if tag := _TAGS.get(result.status):
         text = click.unstyle(result.message)
         SubElement(case, tag, message=text.partition("\n")[0]).text = text

@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import get_args
 
@@ -66,14 +67,17 @@ def command(
     """
     started, paths = time.perf_counter(), paths or [Path()]
     where = ", ".join(report.short_path(path) for path in paths)
-    chosen = _chosen(collect(paths), words, names, where)
+    cases, broken = collect(paths)
+    if not broken:  # or the name may be in a file that could not be read
+        cases_named(names, cases, where)
+    chosen = _chosen(cases, words, names)
     check_outputs([junit_path], {file for case in chosen.values() for file in case.files})
     results = []
     if update:
         coming = updating(chosen.values(), engine, check)
     else:
         coming = _results(partial(try_case, engine=engine, check=check), paths, chosen, jobs)
-    for result in coming:
+    for result in chain(broken, coming):
         results.append(result)
         if not as_json:
             report.echo(_line(result))
@@ -98,16 +102,13 @@ def command(
     click.get_current_context().exit(WRONG_PROGRAM)
 
 
-def _chosen(
-    cases: Sequence[Case], words: Sequence[str], names: Sequence[str], where: str
-) -> dict[int, Case]:
+def _chosen(cases: Sequence[Case], words: Sequence[str], names: Sequence[str]) -> dict[int, Case]:
     def is_chosen(case: Case) -> bool:
         assert case.program
         title = f"{case.program.name}::{case.name}".casefold()
         has_word = not words or any(word.casefold() in title for word in words)
         return has_word and (not names or case.name in names)
 
-    cases_named(names, cases, where)
     return {index: case for index, case in enumerate(cases) if is_chosen(case)}
 
 
@@ -128,7 +129,8 @@ def _processors() -> int:
 
 
 def _title(result: Result) -> str:
-    return f"{report.short_path(result.program)}::{report.printable(result.name)}"
+    name = report.printable(result.name)
+    return report.short_path(result.program) + (name and f"::{name}")
 
 
 def _line(result: Result) -> str:

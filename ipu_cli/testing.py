@@ -8,13 +8,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ipu_cli import report
 from ipu_cli.mistakes import MISTAKES, describe
 from ipu_cli.report import Finding
-from ipu_lang.diagnostics import Diagnostic, DiagnosticError
-from ipu_lang.project import Case, Region, cases_under
+from ipu_lang.diagnostics import Diagnostic, DiagnosticError, merged
+from ipu_lang.project import Case, Region
+from ipu_lang.project.cases import usable_cases_under
 
 Status = Literal["passed", "failed", "error", "unchecked", "updated"]
 
@@ -23,6 +24,7 @@ Status = Literal["passed", "failed", "error", "unchecked", "updated"]
 class Result:
     program: Path
     name: str
+    """Empty if `program` is a configuration file whose cases cannot be read."""
     status: Status
     """`error` if the case could not run."""
     message: str = ""
@@ -47,10 +49,21 @@ class Result:
 Trial = Callable[[Case], Result]
 
 
-def collect(paths: Sequence[Path]) -> list[Case]:
+class Suite(NamedTuple):
+    cases: list[Case]
+    broken: list[Result]
+    """An error for each configuration file that cannot be read, which spares the others."""
+
+
+def collect(paths: Sequence[Path]) -> Suite:
     """Each case once, however the paths overlap. Raises `DiagnosticError`."""
-    cases = (case for path in paths for case in cases_under(path))
-    return list({(case.program, case.name, bool(case.kernel)): case for case in cases}.values())
+    found = [usable_cases_under(path) for path in paths]
+    cases = {(c.program, c.name, bool(c.kernel)): c for usable, _ in found for c in usable}
+    by_file: dict[Path, list[Finding]] = {}
+    for problem in merged(problem for _, problems in found for problem in problems):
+        by_file.setdefault(Path(problem.span.source.name), []).append(Finding(problem))
+    broken = [_failure(Case("", file), "error", problems) for file, problems in by_file.items()]
+    return Suite(list(cases.values()), broken)
 
 
 def try_case(

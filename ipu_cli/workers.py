@@ -69,4 +69,4 @@ _collected = cache(collect)
 
 
 def _try(trial: Trial, paths: tuple[Path, ...], index: int) -> Result:
-    return trial(_collected(paths)[index])
+    return trial(_collected(paths).cases[index])

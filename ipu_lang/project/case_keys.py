@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ipu_lang.diagnostics import Diagnostic
+from ipu_lang.diagnostics import Diagnostic, did_you_mean, quoted
 from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.project.case import WORD_MASK, Case, Region, check_case
 from ipu_lang.project.kinds import (
@@ -126,7 +126,7 @@ def with_settings(case: Case, settings: Mapping[str, Any], at: Place) -> Case:
         for name in settings.get(key, ()):
             places[key, name] = _entry(at / key, name)
     for key in ("load", "expect"):
-        changes[key] = _regions(getattr(case, key), settings.get(key, ()), settings.get("format"))
+        changes[key] = _regions(case, key, settings)
     if settings.get("args") and not changes.get("app", case.app) and not at.document.diagnostics:
         (at / "args").report("`args` are for a Python harness", "name one with `app`")
     return replace(case, **changes, places={**case.places, **places})
@@ -139,11 +139,11 @@ def _entry(at: Place, name: str | int) -> Place:
     return next((p for p in spellings if p.path in at.document.spans), at / str(name))
 
 
-def _regions(
-    earlier: tuple[Region, ...], entries: Iterable[Mapping[str, Any]], default: RowFormat | None
-) -> tuple[Region, ...]:
-    regions = list(earlier)
-    for entry in entries:
+def _regions(case: Case, key: str, settings: Mapping[str, Any]) -> tuple[Region, ...]:
+    earlier: tuple[Region, ...] = getattr(case, key)
+    named = earlier + case.unjudged if key == "expect" else earlier
+    regions, default = list(earlier), settings.get("format")
+    for entry in settings.get(key, ()):
         fields = dict(entry)
         at = fields.pop("at")
         if default and fields["file"].suffix == ".npy" and "dtype" not in fields:
@@ -156,11 +156,19 @@ def _regions(
             region = Region(**{"name": fields["file"].stem, **fields}, span=at.value)
             regions.append(region)
         else:
-            names = ", ".join(region.name for region in earlier)
-            at.report(f"{at} needs the key `address`", names and f"or one of the names {names}")
+            _report_unplaced(fields.get("name"), at, [region.name for region in named])
             continue
         _check_region(region, at)
     return tuple(regions)
+
+
+def _report_unplaced(name: str | None, at: Place, names: list[str]) -> None:
+    if name is None or at.in_file:
+        at.report(f"{at} needs the key `address`")
+    else:
+        known = f"give an address, or one of {', '.join(names)}" if names else "give an address"
+        problem = f"the case has no array {quoted(name)} in `{at.path[0]}`"
+        at.report(problem, did_you_mean(name, names) or known)
 
 
 def replaced_region(regions: Iterable[Region], entry: Mapping[str, Any]) -> Region | None:

@@ -10,7 +10,7 @@ from ipu_lang.diagnostics import Diagnostic, DiagnosticError, errors, merged
 from ipu_lang.project.case import Case
 from ipu_lang.project.case_keys import CASE_KEYS, check_for_revision, with_settings
 from ipu_lang.project.folders import files_under
-from ipu_lang.project.ipu_toml import KERNEL_FILE, PROJECT_FILE, load_project
+from ipu_lang.project.ipu_toml import KERNEL_FILE, PROJECT_FILE, Project, load_project
 from ipu_lang.project.kinds import absolute, is_file, table
 from ipu_lang.project.toml_file import Document, Reader
 from ipu_lang.source import Source, StrPath
@@ -47,11 +47,23 @@ def cases_under(path: StrPath, read: Reader = Source.read) -> list[Case]:
 
     Raises `DiagnosticError` with the problems of all broken files.
     """
+    cases, problems = usable_cases_under(path, read)
+    _raise_errors(problems)
+    return cases
+
+
+def usable_cases_under(
+    path: StrPath, read: Reader = Source.read
+) -> tuple[list[Case], list[Diagnostic]]:
+    """Likewise, but the errors of broken files come back beside the cases of the others.
+
+    A program whose own configuration is broken still raises.
+    """
     top = absolute(Path(path))
     if top.name in (PROJECT_FILE, KERNEL_FILE):
         files = [top]
     elif is_file(top):
-        return cases_for(top, read)
+        return cases_for(top, read), []
     else:
         files = list(files_under(top, PROJECT_FILE, KERNEL_FILE))
     problems: list[Diagnostic] = []
@@ -59,16 +71,15 @@ def cases_under(path: StrPath, read: Reader = Source.read) -> list[Case]:
     if top not in files and top / PROJECT_FILE not in files:
         above = load_project(top, read)
         problems += above.diagnostics
-        cases += [c for c in above.cases if c.program and c.program.is_relative_to(top)]
+        cases += [c for c in _unless_broken(above) if c.program and c.program.is_relative_to(top)]
     for file in files:
         if file.name == KERNEL_FILE:
             cases += _kernel_cases(file.parent, read, problems)
         else:
             project = load_project(file, read)
             problems += project.diagnostics
-            cases += project.cases
-    _raise_errors(problems)
-    return cases
+            cases += _unless_broken(project)
+    return cases, errors(merged(problems))
 
 
 def case_from_mapping(
@@ -106,6 +117,10 @@ def _kernel_cases(folder: Path, read: Reader, problems: list[Diagnostic]) -> lis
     from ipu_lang.project.kernel import kernel_cases, load_kernel
 
     return kernel_cases(load_kernel(folder, read), read, problems)
+
+
+def _unless_broken(project: Project) -> tuple[Case, ...]:
+    return () if errors(project.diagnostics) else project.cases
 
 
 def _raise_errors(problems: Iterable[Diagnostic]) -> None:

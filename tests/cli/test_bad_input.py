@@ -43,6 +43,7 @@ def npy(array, **options):
         ("run double.asm --load x.npy@-4", "address"),
         ("run double.asm --load absent.npy@0x1000", "absent.npy: No such file"),
         ("run double.asm --load absent.npy@x", "absent.npy: No such file"),
+        ("run double.asm --load x.npy@z", "no array `z` in `load`; give an address, or one of x"),
         ("run double.asm --load sub@0x1000", "sub: "),
         ("run double.asm --load x.npy@0x7fffff", "pass the end of XMEM"),
         ("run double.asm --load x.npy@0x1000:int8", "element [1, 0] is 128.0, which is no int8"),

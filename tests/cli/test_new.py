@@ -16,7 +16,7 @@ def test_a_new_application_passes_everything(ipu, folder, monkeypatch):
     ipu("check --strict .")
     ipu("fmt --check .")
     assert ipu(f"run {KERNEL}").stdout.endswith("passed\n")
-    assert "2 passed" in ipu("test -j1").stdout
+    assert "2 passed" in ipu("test -j1 --check").stdout
     assert "6 passed" in python("-m", "pytest")
     assert python("-m", "ipu_apps.my_scale", cwd="src") == "Finished in 452 cycles\n"
 

@@ -1,5 +1,8 @@
 import gc
 import json
+import os
+import signal
+import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
@@ -79,6 +82,18 @@ def test_checking_nothing_is_no_success(ipu):
     result = ipu("test -k idle", status=1)
     assert "passed" not in result.stdout
     assert "no case checked anything" in result.stderr
+
+
+def test_a_broken_configuration_file_stops_only_its_own_cases(ipu):
+    ipu.write(PROJECT | {"a/ipu.toml": case(more="mdoe = 1"), "b/kernel.toml": "[kernel"})
+    result = ipu("test . a -j1 --junit report.xml", status=1)
+    assert result.stdout.replace("\\", "/").splitlines()[:3] == [
+        "error     a/ipu.toml",
+        "error     b/kernel.toml",
+        "passed    double.asm::small (9 cycles)",
+    ]
+    assert result.stdout.count("did you mean `mode`?") == 1
+    assert ElementTree.parse("report.xml").getroot().get("errors") == "2"
 
 
 def test_library_kernels(ipu):
@@ -177,6 +192,28 @@ def test_each_folder_has_its_own_harness(ipu):
     assert "1 passed, 1 error" in output
     assert "its harness printed:\nsetting up\n\ufffd[2J" in output
     assert len(ElementTree.parse("report.xml").findall(".//system-out")) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_ctrl_c_ends_the_cases_and_keeps_the_earlier_report(ipu, folder, jobs):
+    endless = f'[[case]]\nprogram = "spin.asm"\nmax_cycles = {2**60}\n'
+    ipu.write(PROJECT | {"ipu.toml": case() + endless, "spin.asm": "top: B top;;", "out": "old"})
+    with ipu.start(
+        f"test -j{jobs} --junit out",
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            assert process.stdout.readline().startswith(b"passed")
+            process.send_signal(signal.SIGINT)
+            # The pipes close only once the workers have ended too.
+            assert process.communicate(timeout=60) == (b"", b"interrupted\n")
+        finally:
+            process.kill()
+    assert (process.returncode, (folder / "out").read_text()) == (130, "old")
 
 
 @pytest.mark.slow
