@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
+from ipu_debug.cells import Cells
 from ipu_debug.errors import DebugError
 from ipu_debug.expressions import Expression, parse
 from ipu_debug.source_map import SourceMap
@@ -60,6 +61,10 @@ class Data:
     text: str
     register: str
     spans: tuple[range, ...]
+
+
+def watched(text: str, cells: Cells) -> Data:
+    return Data(text, cells.register, tuple(watch.bytes for watch in cells.watches()))
 
 
 Target = Line | Entry | Address | Data
@@ -121,7 +126,7 @@ class Breakpoint:
                 problem = f"there is no label or macro {quoted(name)}"
                 raise DebugError(f"{problem}; {remedy}" if remedy else problem)
             case Address(address):
-                if 0 <= address < (size := len(source_map.program.words)):
+                if address in range(size := len(source_map.program.words)):
                     return frozenset({address})
                 raise DebugError(f"there is no bundle at address {address}: the program has {size}")
             case Data():

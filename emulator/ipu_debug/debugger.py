@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ipu_debug.breakpoints import Breakpoint, Breakpoints, Data
+from ipu_debug.breakpoints import Breakpoint, Breakpoints, watched
 from ipu_debug.cells import Array, Cells, plain
 from ipu_debug.errors import DebugError
 from ipu_debug.events import STEPPED, Event, Work, finish
@@ -21,8 +21,6 @@ from ipu_debug.search import Search
 from ipu_debug.source_map import Level, SourceMap
 from ipu_emu.cases import judge
 from ipu_emu.stops import Stop
-
-__all__ = ["Debugger", "Event", "Work", "finish", "watched"]
 
 _AT_START = Event("entry", "This is the start of the run.")
 
@@ -229,7 +227,7 @@ class Debugger:
             change = f"it goes from {text_of(cells)} to {value}"
             return self._landed(Event("write", f"This bundle wrote {text} last: {change}."))
         self.log(f"No bundle has written {text} since the run began.")
-        return self._landed(before or STEPPED)
+        return self._landed(before if before and before.reason in ("fault", "halt") else STEPPED)
 
     def find_mismatch(self) -> Work[Event]:
         """Run to the end, and back to the store that left the first wrong element."""
@@ -280,7 +278,3 @@ class Debugger:
     def _landed(self, event: Event) -> Event:
         self._search.examined = self.machine.cycles
         return self.stopped(event)
-
-
-def watched(text: str, cells: Cells) -> Data:
-    return Data(text, cells.register, tuple(watch.bytes for watch in cells.watches()))

@@ -92,12 +92,12 @@ class History:
         stops = replace(stops, addresses=stops.addresses | _NOWHERE)
         with self.checks.running(cycles) as cycles:
             stop = machine.run(cycles, stops, resume=resume)
-        self.fault = stop.fault
         self._pace(machine.cycles - first, perf_counter() - started)
         if following and machine.cycles == following[0].cycle:
             self._pass_checkpoint()
         elif self._seconds_left <= 0:
             self.mark()
+        self.fault = stop.fault
         return stop
 
     def seek(self, cycle: int) -> Iterator[None]:

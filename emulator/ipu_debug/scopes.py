@@ -18,8 +18,6 @@ from ipu_debug.next_bundle import bundle_items
 from ipu_lang.isa.state import Place, Register
 from ipu_lang.isa.values import LANES
 
-__all__ = ["Item", "bundle_items", "described", "scopes", "titled"]
-
 
 def scopes(names: Names) -> list[Item]:
     """The groups, each with its `children`. Registers come first."""

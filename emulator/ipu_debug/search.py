@@ -40,7 +40,8 @@ class Search:
 
     def use(self, source_map: SourceMap) -> None:
         self.source_map, self._traps = source_map, dict[int, Trap]()
-        self._names_at = cache(lambda at: Names(self._run, source_map, source_map.stack(at)))
+        run = self._run  # a cycle through `self` would keep the machine's memory after its run
+        self._names_at = cache(lambda at: Names(run, source_map, source_map.stack(at)))
 
     @cached_property
     def history(self) -> History:
@@ -132,7 +133,9 @@ class Search:
             waking = [(trap.wakes_at(), trap) for trap in traps]
             awake = [trap for cycle, trap in waking if cycle == now]
             end = min(until, self.limit, checks.next_cycle(), *(c for c, _ in waking if c > now))
-            stop = self.history.run(end - now, stops_for(awake, goal, caught), resume=resume)
+            stops = stops_for(awake, goal, caught, resume=resume)
+            cycles = min(end - now, 1) if resume and stops.watches else end - now
+            stop = self.history.run(cycles, stops, resume=resume)
             resume &= machine.cycles == now
             if stop.reason == "finding":
                 return checks.event()

@@ -7,27 +7,24 @@ cycles in which it cannot fire, and a test on the registers that the engine make
 from __future__ import annotations
 
 import ast
-import operator
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property, reduce
+from functools import cached_property
 
 from ipu_debug.breakpoints import Breakpoint, Data
-from ipu_debug.cells import Cells
 from ipu_debug.errors import DebugError
-from ipu_debug.expressions import COMPARISONS, Expression, dotted
+from ipu_debug.expressions import dotted
+from ipu_debug.guards import condition_guard, literal, write_guards
 from ipu_debug.names import Names
 from ipu_debug.source_map import SourceMap
 from ipu_emu.driver import UNLIMITED
-from ipu_emu.engines.step import contents
 from ipu_emu.machine import Machine
 from ipu_emu.stops import Stops, Watch
-from ipu_lang.isa.values import Value, const, element, signed
+from ipu_lang.isa.values import Value
 
 NEVER = UNLIMITED
 
-_EXACT = 1 << 33
 _MIRRORED = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
 
 
@@ -100,11 +97,15 @@ class Trap:
     @cached_property
     def guards(self) -> dict[int, Value]:
         """By address, a test that holds whenever the condition does, where one can be made."""
-        guards = {}
-        for address in self.addresses if self.breakpoint.condition else ():
-            if tests := list(self._register_tests(self._names_at(address))):
-                guards[address] = reduce(operator.and_, tests)
-        return guards
+        condition = self.breakpoint.condition
+        if condition is None:
+            return {}
+        made = ((at, condition_guard(condition.tree, self._names_at(at))) for at in self.addresses)
+        return {address: guard for address, guard in made if guard is not None}
+
+    @cached_property
+    def write_guards(self) -> dict[int, Value]:
+        return write_guards(self._machine, self.watches)
 
     def _passes(self) -> int:
         return sum(self._machine.runs[address] for address in self.addresses)
@@ -117,7 +118,7 @@ class Trap:
             relation = type(op)
             if dotted(right) == "cycle":
                 left, relation, right = right, _MIRRORED.get(relation, relation), left
-            bound = _literal(right, self._names_at(0))
+            bound = literal(right, self._names_at(0))
             if dotted(left) == "cycle" and bound is not None:
                 if relation in (ast.Eq, ast.GtE, ast.Gt):
                     start = max(start, bound + (relation is ast.Gt))
@@ -125,46 +126,22 @@ class Trap:
                     stop = min(stop, bound + (relation is not ast.Lt))
         return range(start, stop)
 
-    def _register_tests(self, names: Names) -> Iterator[Value]:
-        assert self.breakpoint.condition
-        for left, op, right in self.breakpoint.condition.terms():
-            a, b = _scalar(left, names), _scalar(right, names)
-            if a is not None and b is not None and type(op) in COMPARISONS:
-                compare = {ast.Eq: Value.eq, ast.NotEq: Value.ne}.get(type(op))
-                yield (compare or COMPARISONS[type(op)])(a, b)
 
+def stops_for(
+    traps: Sequence[Trap], goal: frozenset[int], caught: frozenset[str], *, resume: bool
+) -> Stops:
+    """A machine watches coarsely, so guards stop it before a write that it would be slow to find.
 
-def stops_for(traps: Sequence[Trap], goal: frozenset[int], caught: frozenset[str]) -> Stops:
+    With `resume` it watches everything, which is meant for the one bundle that it stopped before.
+    """
+    in_xmem = sum(watch.storage == "xmem" for trap in traps for watch in trap.watches)
+    guarded = [t for t in traps if t.watches and (t.watches[0].storage != "xmem" or in_xmem > 1)]
+    watching = traps if resume else [trap for trap in traps if trap not in guarded]
+    guards = [*(trap.guards for trap in traps), *(trap.write_guards for trap in guarded)]
     return Stops(
         addresses=goal.union(*(trap.addresses - trap.guards.keys() for trap in traps)),
         breaks="break" in caught,
         findings="finding" in caught,
-        watches=tuple(watch for trap in traps for watch in trap.watches),
-        conditions=tuple(guard for trap in traps for guard in trap.guards.items()),
+        watches=tuple(watch for trap in watching for watch in trap.watches),
+        conditions=tuple(guard for by_address in guards for guard in by_address.items()),
     )
-
-
-def _scalar(node: ast.expr, names: Names) -> Value | None:
-    """A 32-bit register, a constant, or a sum or difference of them, for an engine."""
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
-        a, b = _scalar(node.left, names), _scalar(node.right, names)
-        if a is not None and b is not None:
-            return a + b if isinstance(node.op, ast.Add) else a - b
-    name = dotted(node)
-    found = names.lookup(name) if name and name not in ("pc", "cycle") else _literal(node, names)
-    if isinstance(found, int):
-        return const(int(found)) if abs(found) < _EXACT else None
-    place = names.place_of(found)
-    is_word = isinstance(found, Cells) and found.format.dtype == "int32" and not found.shape
-    if is_word and place and place.is_scalar:
-        return signed(element(contents(names.machine.storage(place.name)), place.start))
-    return None
-
-
-def _literal(node: ast.expr, names: Names) -> int | None:
-    """The value of an integer expression with no name in it."""
-    if not any(isinstance(part, ast.Name) for part in ast.walk(node)):
-        with suppress(DebugError):
-            if isinstance(value := Expression("", node).evaluate(names), int):
-                return value
-    return None

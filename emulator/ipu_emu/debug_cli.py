@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TextIO
 
 from ipu_debug.debuggee import callers
-from ipu_debug.debugger import Event
+from ipu_debug.events import Event
 from ipu_debug.runs import Run
 from ipu_debug.terminal.console import Console
 from ipu_debug.terminal.prompt import Prompt

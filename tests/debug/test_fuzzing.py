@@ -86,7 +86,7 @@ def test_an_expression_gives_a_value_or_says_why_not(isa, seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_engine_and_the_evaluator_agree_on_a_condition(seed):
-    """Comparisons of registers are built into the engines' code. `or 0` keeps them out."""
+    """Comparisons of registers are built into the engines' code. `or False` keeps them out."""
     rng = random.Random(seed)
 
     def stops(condition):
@@ -99,12 +99,13 @@ def test_the_engine_and_the_evaluator_agree_on_a_condition(seed):
         return [machine.cycles for _ in iter(lambda: finish(debugger.resume()), None)]
 
     terms = ["lr1", "lr2", "lr6", "lr7 + lr2", "lr6 - lr7", "cycle", "7", "-5", "1 << 31", "cr2"]
+    terms += ["lr1 % 8", "(lr6 - lr2) % 4", "lr2 % 3", "lr6 & lr1"]
     for _ in range(12):
         pairs = (
             rng.choice([" < ", " == ", " >= ", " != "]).join(rng.sample(terms, 2)) for _ in "ab"
         )
-        condition = " and ".join(pairs)
-        assert stops(condition) == stops(f"({condition}) or 0"), condition
+        condition = rng.choice([" and ", " or "]).join(pairs)
+        assert stops(condition) == stops(f"({condition}) or False"), condition
 
 
 KEYS = [

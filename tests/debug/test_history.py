@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 
 import ipu_lang
-from ipu_debug.breakpoints import Address, Breakpoint, Breakpoints
-from ipu_debug.debugger import Debugger, watched
+from ipu_debug.breakpoints import Address, Breakpoint, Breakpoints, watched
+from ipu_debug.debugger import Debugger
 from ipu_debug.events import finish
 from ipu_debug.history import Allowance
 from ipu_debug.pages import used_pages
 from ipu_debug.runs import Run
 from ipu_emu.engines.step import PAGE_SIZE
 from ipu_emu.machine import Machine
+from ipu_emu.stops import Stops
 
 # Each reads what it stored earlier, and its stores wander over many pages.
 KERNELS = {
@@ -107,6 +108,33 @@ def test_any_walk_equals_a_fresh_run(isa, seed, engine):
             if 0 < before < 3 * TURNS and move in (debugger.step, debugger.step_back):
                 assert machine.cycles - before == (1 if move == debugger.step else -1)
         assert state_of(machine) == state_of(fresh(isa, machine.cycles, edits))
+
+
+def test_a_fault_is_met_even_if_a_checkpoint_falls_on_it():
+    machine = machine_for("2026.08")
+    machine.set_lr(3, 16383)
+    machine.load(ipu_lang.assemble("INC lr3 1;; STR_ACC_REG lr3 cr0;;", "2026.08"))
+    debugger = Debugger(Run(machine), Breakpoints(), print, allowance=SPARING)
+    assert finish(debugger.resume()).cause == "xmem-range"
+
+
+@pytest.mark.parametrize("engine", ["interpreter", slow("native")])
+@pytest.mark.parametrize("watched_text", ["r_acc[77]", "r_cyclic[255:257]", "xmem[:9000:4000]"])
+def test_a_guarded_watch_stops_where_the_machines_own_would(engine, watched_text):
+    source = """
+    top: INC lr1 3; ADD lr2 lr2 cr2; AGG.SUM lr2 cr15; STR_ACC_REG lr1 cr0;;
+         INCR_MOD_POW2 lr3 cr15 9; LDR_CYCLIC_MULT_REG lr0 cr0 lr3; BLT lr1 lr4 top;;"""
+    plain, debugged = machine_for("2026.08"), machine_for("2026.08", engine)
+    for machine in (plain, debugged):
+        machine.load(ipu_lang.assemble(source, "2026.08"))
+        machine.set_lr(4, 800)
+    debugger = Debugger(Run(debugged), Breakpoints(), print)
+    cells = debugger.names().state(watched_text)
+    debugger.breakpoints.replace((), [Breakpoint.of(watched("", cells))])
+    stops = Stops(watches=cells.watches())
+    expected = [plain.cycles for _ in iter(lambda: plain.run(9999, stops).writer, None)]
+    assert [debugged.cycles for _ in iter(lambda: finish(debugger.resume()), None)] == expected
+    assert len(expected) > 1
 
 
 def test_checkpoints_hold_only_changed_pages_and_stay_within_their_allowance():

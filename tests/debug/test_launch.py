@@ -1,6 +1,5 @@
 """Launching what users have."""
 
-
 import pytest
 
 import ipu_lang

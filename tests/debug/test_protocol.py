@@ -89,6 +89,15 @@ def test_terminate_lets_a_script_clean_up(dap, saved):
     assert "tidy" in dap.output()
 
 
+def test_restarts_in_quick_succession(dap, program, saved):
+    script = saved("pass", "main.py")
+    for _ in range(30):
+        dap.start(script=script)
+    dap.start(program=program, stopOnEntry=True)
+    assert dap.wait("stopped")["reason"] == "entry"
+    assert dap.number("rows") == 4
+
+
 STUBBORN = """\
 import socket, subprocess, sys, ipu_emu
 line = socket.create_connection(("127.0.0.1", int(sys.argv[1])))

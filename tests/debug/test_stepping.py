@@ -163,7 +163,7 @@ def test_go_to_the_mismatch(dap, project, program):
 
 
 def test_an_endless_loop_can_be_paused_and_run_backwards(dap, saved):
-    dap.start(program=saved(ENDLESS))
+    dap.start(program=saved(ENDLESS), max_cycles=10**15)
     dap.break_at(saved(ENDLESS), {"line": 1, "logMessage": "far", "hitCondition": "200000"})
     dap.wait_for_output("far")
     with pytest.raises(Refused, match="pause it first"):

@@ -29,7 +29,7 @@ class Host:
     def __init__(self, *, may_leave_group: bool) -> None:
         """A process that leaves its group can no longer read from a terminal."""
         self._queue: SimpleQueue[tuple[Launch, Together, Callable[[int], object]]] = SimpleQueue()
-        self._is_busy = self._is_unwanted = False
+        self._is_busy = self._is_unwanted = self._has_started = False
         self._owns_group = may_leave_group and _lead_a_group()
         signal.signal(signal.SIGINT, self._on_interrupt)
         signal.signal(signal.SIGTERM, self._on_terminate)
@@ -52,7 +52,7 @@ class Host:
 
     def start(self, launch: Launch, front: Together, report: Callable[[int], object]) -> None:
         """Run the debuggee, and report its exit status."""
-        self._is_unwanted = False
+        self._is_unwanted, self._has_started = False, True
         self._queue.put((launch, front, report))
 
     def interrupt(self) -> None:
@@ -77,7 +77,7 @@ class Host:
         if self._is_busy:
             self._is_busy = False
             raise KeyboardInterrupt
-        if not self._is_unwanted:
+        if not self._has_started:  # else it may be our own, for a debuggee that has just ended
             self.leave()
 
     def _on_terminate(self, *_: object) -> None:

@@ -22,9 +22,9 @@ from ipu_debug.dap.wire import Arguments, Client, Json
 from ipu_debug.debugger import Debugger
 from ipu_debug.errors import MISTAKES, DebugError, message_of
 from ipu_debug.events import Event, Reason, Work
+from ipu_debug.items import Item
 from ipu_debug.names import Names
 from ipu_debug.runs import Run
-from ipu_debug.scopes import Item
 from ipu_emu.stops import Stop
 
 FRAMES = 256

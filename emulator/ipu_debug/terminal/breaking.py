@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from ipu_debug.breakpoints import CATCHABLE, Address, Breakpoint, Data, Entry, Line, Target
-from ipu_debug.debugger import watched
+from ipu_debug.breakpoints import CATCHABLE, Address, Breakpoint, Data, Entry, Line, Target, watched
 from ipu_debug.errors import DebugError
 from ipu_debug.terminal.command import Topic, UsageError
 from ipu_debug.terminal.places import place_named, place_text, place_words, spans_of

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ipu_debug.breakpoints import Breakpoint
-from ipu_debug.debugger import Debugger, Event, Work
+from ipu_debug.breakpoints import CAUGHT_BY_DEFAULT, Breakpoint
+from ipu_debug.debugger import Debugger
 from ipu_debug.errors import DebugError
+from ipu_debug.events import Event, Work
 from ipu_debug.terminal.command import Topic
 from ipu_debug.terminal.places import place_named, place_words
 from ipu_debug.terminal.session import Session
@@ -129,7 +130,8 @@ def _steps(debugger: Debugger, count: int) -> Work[Event]:
 
 def _host_can_do_it(session: Session) -> bool:
     """A host that only calls back knows nothing of what was set up at the prompt."""
-    return session.is_guest and not (session.numbered or session.displays)
+    is_as_found = session.breakpoints.caught == CAUGHT_BY_DEFAULT
+    return session.is_guest and is_as_found and not (session.numbered or session.displays)
 
 
 @contextmanager

@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from ipu_debug.debugger import Event
 from ipu_debug.errors import DebugError
+from ipu_debug.events import Event
 from ipu_debug.pages import used_pages
 from ipu_debug.terminal.command import Topic
 from ipu_debug.terminal.registers import register_names, values_of

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from ipu_debug.breakpoints import Breakpoint, Breakpoints
 from ipu_debug.debuggee import callers
-from ipu_debug.debugger import Debugger, Event, Work
+from ipu_debug.debugger import Debugger
+from ipu_debug.events import Event, Work
 from ipu_debug.matching import Matcher
 from ipu_debug.names import Names
 from ipu_debug.runs import Run

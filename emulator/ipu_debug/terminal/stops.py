@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
 from ipu_debug.breakpoints import Data
-from ipu_debug.debugger import Event
 from ipu_debug.errors import MISTAKES, message_of
+from ipu_debug.events import Event
 from ipu_debug.formatting import text_of
 from ipu_debug.items import titled
 from ipu_debug.terminal import registers
@@ -70,9 +71,14 @@ def _reasons(session: Session, event: Event) -> Iterator[str]:
     if event.fault:
         text = f"Fault {event.fault.kind}: {text}\nThe state is the one before the fault."
     if text := " ".join([*hit, text]).strip():
-        with suppress(OSError):
-            text = text.replace(str(Path.cwd() / "_")[:-1], "") if Path.cwd().name else text
-        yield text
+        yield _with_short_paths(text)
+
+
+def _with_short_paths(text: str) -> str:
+    with suppress(OSError):  # the working folder may be gone
+        if (here := Path.cwd()).name:
+            return text.replace(f"{here}{os.sep}", "")
+    return text
 
 
 def _show_verdicts(session: Session) -> None:
@@ -95,9 +101,8 @@ def _show_place(session: Session) -> None:
     parts += [f"cycle {machine.cycles}", f"bundle {machine.pc}"]
     if spans and levels[0].span and debugger.source_map.program.listing:
         within = f" in {levels[0].name}" if len(levels) > 1 else ""
-        session.say(
-            f"At {place_text(debugger.source_map, levels[0].span)}{within} ({', '.join(parts)})"
-        )
+        place = place_text(debugger.source_map, levels[0].span)
+        session.say(f"At {place}{within} ({', '.join(parts)})")
         for source, group in groupby(spans, lambda span: span.source):
             show_lines(session, source, dict.fromkeys(span.line for span in group))
     else:

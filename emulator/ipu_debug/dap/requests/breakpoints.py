@@ -5,12 +5,11 @@ from __future__ import annotations
 import json
 from functools import partial
 
-from ipu_debug.breakpoints import CATCHABLE, Address, Data, Entry, Line
+from ipu_debug.breakpoints import CATCHABLE, Address, Data, Entry, Line, watched
 from ipu_debug.dap.requests.memory import address_of
 from ipu_debug.dap.requests.variables import member
 from ipu_debug.dap.session import Session
 from ipu_debug.dap.wire import Arguments, Json
-from ipu_debug.debugger import watched
 from ipu_debug.errors import DebugError
 from ipu_debug.names import Names
 from ipu_debug.source_map import SourceMap

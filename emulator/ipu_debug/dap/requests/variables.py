@@ -17,8 +17,8 @@ from ipu_debug.dap.wire import Arguments, Json
 from ipu_debug.errors import DebugError
 from ipu_debug.events import Event
 from ipu_debug.formatting import text_of
+from ipu_debug.items import Item
 from ipu_debug.names import Names
-from ipu_debug.scopes import Item
 from ipu_lang.diagnostics import quoted
 
 _MAX_PAGE = 1024
