@@ -60,6 +60,11 @@ def test_breakpoints_work(callback):
     assert "Breakpoint 1.\nAt breaks.asm:6 (cycle 8, bundle 4)" in text
 
 
+@both_ways
+def test_breaks_can_be_passed_over(callback):
+    assert run(callback, "catch break off", "c")[1:3] == (14, [2])
+
+
 def test_a_step_is_one_bundle_unless_the_host_makes_it():
     assert run(passed, "step", "step")[2] == [2, 3, 4]
     assert run(wrapped, "step", "step")[2] == [2, 4, 1]

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import ipu_lang
 from ipu_cli import main
-from ipu_debug.terminal.prompt import COMMANDS
+from ipu_debug.terminal.catalogue import COMMANDS
 
 
 def cycles(transcript):
@@ -226,6 +226,18 @@ def test_a_script_s_runs_share_the_breakpoints(debug, folder):
     assert session.last == ""
 
 
+def test_a_graph_stops_on_each_tile_in_turn(debug, folder):
+    (folder / "graph.py").write_text(
+        "import numpy as np, ipu_graph as g\n"
+        "negate = g.jit(lambda x: g.tile_map(g.lax.neg_p, g.tile_put_sharded(x, (2, 5))))\n"
+        "print(negate(np.float32([1, 2])).array)\n"
+    )
+    session = debug("graph.py", "break", "c", "c")
+    assert "(tile 2, cycle 0," in session.opening
+    assert "(tile 5, cycle 0," in session.replies[1]
+    assert session.last == "[-1. -2.]"
+
+
 def test_a_wrong_program_is_reported_as_by_run(debug, folder):
     (folder / "wrong.asm").write_text("INCC lr1 1;;")
     assert "wrong.asm:1:1" in debug("wrong.asm", status=1).errors
@@ -249,6 +261,7 @@ def test_a_source_cannot_steer_the_terminal(debug, folder):
         ("b 8 if totl > 1", "`totl` is not defined; did you mean `total`?"),
         ("b 8 if", "Usage: break [PLACE] [hits N] [if CONDITION]"),
         ("until *7", "There is no bundle at address 7: the program has 5"),
+        ("b *-1", "There is no bundle at address -1: the program has 5"),
         ("step 0", "The count must be 1 or more, not 0"),
         ("watch", "Usage: watch STATE [hits N] [if CONDITION]"),
         ("frame 1", "There is no frame 1: the last is 0"),

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from ipu_debug.terminal.prompt import COMMANDS
+from ipu_debug.terminal.catalogue import COMMANDS
 
 PAGE = (Path(__file__).parents[2] / "docs/terminal-debugger.md").read_text("utf-8")
 

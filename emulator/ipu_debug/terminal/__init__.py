@@ -1,5 +1,5 @@
 """The debugger at a prompt, for `ipu debug` and `debug_prompt`.
 
-`prompt.Prompt` reads a line and hands it to a `Command`. The commands are in `moving`, `breaking`,
-`looking`, `registers` and `saving`, and all that they share is a `session.Session`.
+`prompt.Prompt` reads a line and hands it to a `Command` of the `catalogue`. The commands are in
+`moving`, `breaking`, `looking`, `registers` and `saving`, and all that they share is a `Session`.
 """
