@@ -156,6 +156,7 @@ def _analyse(buffer: Buffer, workspace: Workspace, previous: Document | None) ->
         if is_configuration(source):
             return Result(buffer, None, configuration_problems(source, workspace), workspace)
         document = workspace.open(source, previous)
+        document.prepare()
         return Result(buffer, document, [*problems(document), *unused(document)], workspace)
     except Exception as error:  # a bug of ours, which must not leave old diagnostics standing
         _log.exception("cannot analyse %s", buffer.uri)

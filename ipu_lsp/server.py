@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import logging
 import sys
 from collections.abc import Awaitable, Callable
@@ -26,6 +27,8 @@ from ipu_lsp.settings import DEFAULTS, read_settings
 # A thread that renders a slow template holds the interpreter for this long between two steps of
 # the event loop, and one message takes a dozen steps.
 _SWITCH_SECONDS = 0.001
+# By default, looking for cycles among an analysis's small objects is half the cost of an edit.
+_COLLECTIONS = (20_000, 3, 3)
 
 
 def serve(stdin: BinaryIO, stdout: BinaryIO) -> int:
@@ -35,6 +38,8 @@ def serve(stdin: BinaryIO, stdout: BinaryIO) -> int:
         handler.addFilter(_is_unexpected)
     sys.setswitchinterval(_SWITCH_SECONDS)
     session = Session()
+    gc.freeze()
+    gc.set_threshold(*_COLLECTIONS)
     session.server.start_io(stdin, stdout)
     return 0 if session.was_shut_down else 1
 

@@ -46,6 +46,11 @@ class Document:
     def listing(self) -> Listing:
         return self.analysis.listing
 
+    def prepare(self) -> None:
+        """Build the slowest index now, as a hover has less time to spare than diagnostics have."""
+        if not self.analysis.expansion.errors:  # else it may be of any size
+            _ = self.names
+
     @cached_property
     def flow(self) -> Flow:
         return Flow.of(self.listing)

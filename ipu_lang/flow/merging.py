@@ -39,19 +39,19 @@ def _keeps_paths(listing: Listing, first: Bundle, second: Bundle) -> bool:
         second.syntax.label is None
         and flow.graph.targets[first.address] == (second.address,)
         and flow.steps[second.address].meaning.pause.constant is False
-        and not any(_counts_across(flow, bundle, second.address) for bundle in listing.bundles)
+        and not any(_counts_across(listing, bundle, second.address) for bundle in listing.bundles)
     )
 
 
-def _counts_across(flow: Flow, bundle: Bundle, address: int) -> bool:
+def _counts_across(listing: Listing, bundle: Bundle, address: int) -> bool:
     """Whether a bundle has a target that is no label, and may lie at or beyond `address`."""
-    jump = flow.steps[bundle.address].meaning.jump
+    jump = Flow.of(listing).steps[bundle.address].meaning.jump
     entry = bundle.entry_in(jump.slot) if jump else None
     if jump is None or entry is None:
         return False
     if jump.target.constant is None:
         return True
-    labelled = any(word in flow.listing.references for word in entry.statement.operands)
+    labelled = any(word in listing.references for word in entry.statement.operands)
     return not labelled and bundle.address < address <= jump.target.constant
 
 

@@ -23,7 +23,8 @@ class Flow:
     """Registers are followed in the default mode. Instructions with errors are left out."""
 
     def __init__(self, listing: Listing) -> None:
-        self.listing, self.revision = listing, listing.revision
+        # The listing keeps its flow, so keeping the listing would leave both to the collector.
+        self._bundles, self.revision = listing.bundles, listing.revision
         setup = Setup(self.revision, self.revision.default_mode)
         self.steps = [step_of(setup, bundle.word) for bundle in listing.bundles]
         self.at_entry = Constants.at_entry(self.revision)
@@ -129,7 +130,7 @@ class Flow:
     @cached_property
     def free_registers(self) -> tuple[str, ...]:
         """The LRs and then the CRs that no instruction names, less the CRs that are spoken for."""
-        operations = (e.operation for b in self.listing.bundles for e in b.entries if e.operation)
+        operations = (e.operation for b in self._bundles for e in b.entries if e.operation)
         named = (m for operation in operations for m in operation.meanings if isinstance(m, Place))
         taken, revision = self.register_set(*named), self.revision
         reserved = {*revision.fixed_crs, revision.mode_cr}
