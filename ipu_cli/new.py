@@ -77,8 +77,10 @@ def _write_data(folder: Path) -> None:
     """Small whole numbers, so that a wrong result is easy to read."""
     import numpy as np
 
+    from ipu_emu.cases.data_files import write_file
+
     rng = np.random.default_rng(0)
     x, w = (rng.integers(-9, 10, shape).astype(np.float32) for shape in ((64, 128), 128))
     folder.mkdir()
     for name, array in {"x": x, "w": w, "y": np.maximum(x * w, 0)}.items():
-        np.save(folder / f"{name}.npy", array)
+        write_file(folder / f"{name}.npy", array)

@@ -195,6 +195,9 @@ def test_a_write_that_fails_half_way_leaves_the_earlier_output(ipu, folder):
     assert result.stderr == "error: out.bin: File too large\n"
     assert (folder / "out.bin").read_text() == "earlier"
     assert sorted(path.name for path in folder.iterdir()) == ["double.asm", "out.bin"]
+    result = ipu.process("new app", 2, preexec_fn=limit, env=environment)
+    assert result.stderr.endswith(": File too large\n")
+    assert not list((folder / "app").iterdir())
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")
