@@ -1,0 +1,152 @@
+"""Public names are promises. After adding one on purpose, run this file to list it."""
+
+import ast
+import dataclasses
+import enum
+import importlib
+import inspect
+import re
+from functools import cache
+from pathlib import Path
+
+import click
+
+LISTING = Path(__file__).with_name("public_api.txt")
+DOCS = Path(__file__).parent.parent / "docs"
+
+_HOST = "emulator debug_cli execute ipu ipu_config ipu_math ipu_state nx8 regfile stats xmem"
+PAGES = {
+    "python-api.md": [
+        "ipu_lang",
+        *(f"ipu_emu.{name}" for name in _HOST.split()),
+        "ipu_emu",
+        *("ipu_apps.base", "ipu_apps.fully_connected", "ipu_as.lark_tree", "ipu_as.label"),
+    ],
+    "profiling.md": ["ipu_emu.profiling"],
+    "graphs.md": ["ipu_graph"],
+}
+"""The public modules. Of their classes, what the page shows as code is public."""
+
+
+def test_the_listing_is_true():
+    assert listing().splitlines() == LISTING.read_text("utf-8").splitlines()
+
+
+def test_the_manual_has_every_name():
+    modules = map(importlib.import_module, PAGES["python-api.md"])
+    assert {name for module in modules for name in exports(module)} <= shown_on("python-api.md")
+
+
+def listing():
+    seen = {}
+    sections = [
+        module_lines(importlib.import_module(name), shown_on(page), seen)
+        for page, names in PAGES.items()
+        for name in names
+    ]
+    return "\n\n".join(map("\n".join, [*sections, command_lines()])) + "\n"
+
+
+@cache
+def shown_on(page):
+    """The words in its code, and also `name(` for each that is called."""
+    code = " ".join(re.findall(r"`+([^`]+)`+", (DOCS / page).read_text("utf-8")))
+    return {*re.findall(r"\w+", code), *re.findall(r"\w+\(", code)}
+
+
+def exports(module):
+    """Its `__all__`, or else the names without an underscore that it defines itself."""
+    if hasattr(module, "__all__"):
+        return sorted(module.__all__)
+    nodes = ast.parse(inspect.getsource(module)).body
+    named = (node for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef))
+    targets = (t for node in nodes if isinstance(node, ast.Assign) for t in node.targets)
+    names = [node.name for node in named] + [t.id for t in targets if isinstance(t, ast.Name)]
+    return sorted(name for name in names if not name.startswith("_"))
+
+
+def module_lines(module, shown, seen):
+    for name in exports(module):
+        value, path = getattr(module, name), f"{module.__name__}.{name}"
+        if name not in shown and not hasattr(module, "__all__"):
+            continue
+        if inspect.ismodule(value):
+            yield from module_lines(value, shown, seen)
+        elif not (inspect.isclass(value) or inspect.isfunction(value)):
+            yield f"{path} = {value}" if isinstance(value, int) else path
+        elif seen.setdefault(value, path) != path:
+            yield f"{path} is {seen[value]}"
+        elif inspect.isclass(value):
+            yield from class_lines(path, value, shown)
+        else:
+            yield path + signature(value)
+
+
+def class_lines(path, cls, shown):
+    if issubclass(cls, enum.Enum):
+        yield f"{path}: {', '.join(f'{member.name} = {member.value!r}' for member in cls)}"
+        return
+    if issubclass(cls, BaseException):
+        bases = (base.__name__ for base in cls.__mro__[1:-2] if base.__module__ == "builtins")
+        yield f"{path}: {', '.join(bases)}"
+    else:
+        yield path + (signature(cls) if f"{cls.__name__}(" in shown else "")
+    fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+    names = {*vars(cls), *(field.name for field in fields)} & shown
+    for name in sorted(name for name in names if not name.startswith("_")):
+        member = getattr(cls, name, None)
+        yield f"    .{name}" + (signature(member) if is_method(member) else "")
+
+
+def is_method(member):
+    return inspect.isfunction(member) or inspect.ismethod(member)
+
+
+def signature(function):
+    """Without annotations, which may be reworded."""
+    parameters = [
+        p.replace(annotation=p.empty, default=p.empty if p.default is p.empty else _Text(p.default))
+        for p in inspect.signature(function).parameters.values()
+        if p.name != "self"
+    ]
+    return str(inspect.Signature(parameters))
+
+
+class _Text:
+    """A default, as every version of Python prints it."""
+
+    def __init__(self, value):
+        self.value = value
+
+    def __repr__(self):
+        value = self.value
+        if isinstance(value, enum.Enum):
+            return f"{type(value).__name__}.{value.name}"
+        return repr(value) if isinstance(value, int | float | str | tuple | None) else "..."
+
+
+def command_lines():
+    from ipu_as.cli import cli
+    from ipu_cli import main
+    from ipu_debug.terminal.catalogue import COMMANDS
+
+    for group in (main, cli):
+        context = click.Context(group)
+        for name in sorted(group.list_commands(context)):
+            yield f"$ {group.name} {name}"
+            yield from map(parameter_line, group.get_command(context, name).params)
+    for name, command in sorted(COMMANDS.items()):
+        yield f"debug >>> {command.usage if name == command.name else f'{name} is {command.name}'}"
+
+
+def parameter_line(parameter):
+    repeats = "..." if parameter.multiple or parameter.nargs == -1 else ""
+    if isinstance(parameter, click.Argument):
+        return f"    {parameter.name.upper()}{repeats}"
+    choices = "|".join(getattr(parameter.type, "choices", ()))
+    value = "" if parameter.is_flag else f" {choices or 'VALUE'}"
+    return f"    {', '.join(parameter.opts + parameter.secondary_opts)}{value}{repeats}"
+
+
+if __name__ == "__main__":
+    LISTING.write_text(listing(), "utf-8")
