@@ -118,8 +118,9 @@ def _is_independent(error: Diagnostic, gaps: Sequence[Span]) -> bool:
         return False
     span, text = error.span, error.span.source.text
     start, end = text.rfind(";;", 0, span.start), text.find(";;", span.end)
-    bundle = range(start, len(text) if end < 0 else end)
-    if any(gap.source == span.source and gap.start in bundle for gap in gaps):
+    end = len(text) if end < 0 else end
+    # A tag that is never closed may have taken the `;;` with it.
+    if any(gap.source == span.source and gap.start < end and start < gap.end for gap in gaps):
         return False
     # A `set` that failed may have left a name with its earlier value.
     return "{{" not in span.text or not any(gap.text.startswith("{%") for gap in gaps)

@@ -110,9 +110,10 @@ def errors(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
 
 def merged(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     """Each mistake once, in source order, however often a macro or loop repeats its text."""
-    unique: dict[tuple[str, Span], Diagnostic] = {}
+    unique: dict[tuple[str, Source, int], Diagnostic] = {}
     for diagnostic in diagnostics:
-        key = (diagnostic.code, diagnostic.span)
+        # Not by its end, which moves if a tag there prints something only some of the time.
+        key = (diagnostic.code, diagnostic.span.source, diagnostic.span.start)
         first = unique.setdefault(key, diagnostic)
         if first is not diagnostic and len(first.related) < _MAX_RELATED:
             unique[key] = first.also(*diagnostic.related)

@@ -289,3 +289,18 @@ def test_a_fixed_cr_stands_in_for_its_number():
         """,
         fixed="SET lr0 cr0; BLT lr0 cr1 +1;;\n",
     )
+
+
+def test_nothing_follows_from_the_separator_that_an_open_tag_swallows():
+    check("""
+        INC lr0 {{ 1 } ;;  # then {{ 2 }}; the rest
+                ^^^^^^^^^^^^^^^^^^ template: never closed
+        INC lr1 1;;
+        INC lr2 300;;
+                ^^^ out-of-range
+    """)
+
+
+def test_a_word_that_a_tag_only_sometimes_extends_is_one_place():
+    text = "{% for i in [0, 1] %}ACC.ADD{{ '.FIRST' if loop.first }} 1;;{% endfor %}"
+    assert [d.code for d in diagnose(text)] == ["operand-count"]
