@@ -33,7 +33,8 @@ def command(launch: Launch, trace: Path | None, as_json: bool) -> None:
     """Run a program, and compare XMEM with what its case expects.
 
     PROGRAM is an .asm, a .bin or a .mem. Options override its case in ipu.toml or kernel.toml.
-    A Python file is run with ARGS, and then the profile of its graphs is printed.
+    A Python file is run with ARGS, and then the profile of its graphs is printed; --trace saves
+    that as a Chrome trace.
 
     An ADDRESS counts bytes, in any base, or is the name of an array of the case. A FILE is an .npy
     array or raw bytes. TYPE is an element type such as int32, or a format such as e4.
@@ -44,9 +45,11 @@ def command(launch: Launch, trace: Path | None, as_json: bool) -> None:
       ipu run scale.asm --cr 2=4 --load x.npy@0 --dump y.npy@0x8000:512:int32
     """
     if launch.script:
-        if trace or as_json or launch.case.check:
-            raise click.UsageError("a Python file takes neither --trace nor --json nor --check")
-        _run_script(launch.script, launch.argv, launch.engine)
+        if launch.case.check:
+            raise click.UsageError("a Python file takes no --check; use graph.compile(check=True)")
+        if as_json:
+            raise click.UsageError("a Python file takes no --json; --trace saves its profile")
+        _run_script(launch.script, launch.argv, launch.engine, trace)
         return
     # These need NumPy, which `--help` should not wait for.
     from ipu_cli.attending import attended
@@ -91,7 +94,7 @@ def _tracing(path: Path, revision: Revision) -> Iterator[None]:
         yield
 
 
-def _run_script(script: Path, argv: Sequence[str], engine: str) -> None:
+def _run_script(script: Path, argv: Sequence[str], engine: str, trace: Path | None) -> None:
     """As `python` would run it, and then the profile of the graphs that it called."""
     from ipu_emu import driver
     from ipu_emu.cases.harness import blaming_python, importing_from
@@ -116,6 +119,8 @@ def _run_script(script: Path, argv: Sequence[str], engine: str) -> None:
                 raise
     if recorded.entries:
         report.echo(str(recorded))
+    if trace:
+        recorded.save(trace)
 
 
 def _as_json(outcome: Outcome) -> dict[str, object]:

@@ -188,7 +188,7 @@ sub_p = _combine("sub", np.subtract)
 mul_p = ElementwisePrimitive("mul", 2, Sweep("multiply", 2), np.multiply)
 max_p = _combine("max", numerics.maximum)
 """A NaN in the second operand is dropped."""
-min_p = ElementwisePrimitive("min", 2, Sweep("min", 5), numerics.minimum, WIDE)
+min_p = ElementwisePrimitive("min", 2, Sweep("min", 3, integer_cycles=5), numerics.minimum, WIDE)
 """A NaN in the second operand is dropped."""
 
 tanh_p = _native("tanh", "tanh", np.tanh)

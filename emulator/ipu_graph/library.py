@@ -17,7 +17,7 @@ import numpy as np
 
 from ipu_graph.placement import constant
 from ipu_graph.scratchpad import Count
-from ipu_graph.shapes import INT8, INT32, DType, Shape, ceil_div, lines_per_row
+from ipu_graph.shapes import FLOAT32, INT8, INT32, DType, Shape, ceil_div, lines_per_row
 from ipu_graph.vertices import VertexFile
 from ipu_graph.views import Buffer
 from ipu_lang.project.rows import LANES
@@ -38,6 +38,8 @@ class Sweep:
     """For each line."""
     attributes: Mapping[str, Any] = field(default_factory=dict)
     temps: tuple[str, ...] = ()
+    integer_cycles: int | None = None
+    """If integers take another number."""
 
     def __call__(self, inputs: Sequence[Buffer], lines: Count, **constants: Buffer) -> Buffer:
         x = inputs[0]
@@ -49,7 +51,8 @@ class Sweep:
             "temp": {name: _beside(x, x.shard, name=name) for name in self.temps},
         }
         attributes = {**self.attributes, "lines": lines}
-        _launch(self.file, operands, attributes, lines * self.cycles, lines)
+        cycles = self.cycles if x.dtype == FLOAT32 else self.integer_cycles or self.cycles
+        _launch(self.file, operands, attributes, lines * cycles, lines)
         return out
 
 

@@ -12,7 +12,7 @@ from ipu_graph.device import Tiles, tile_ids
 from ipu_graph.handle import Handle
 from ipu_graph.recording import Exchange, current_recording
 from ipu_graph.scratchpad import TILE_INDEX, Count, clamp, term_of
-from ipu_graph.shapes import Array, ShapedArray, ceil_div, frozen_copy
+from ipu_graph.shapes import TILE_LINES, Array, ShapedArray, ceil_div, frozen_copy
 from ipu_graph.views import PADDING, Buffer, Pad, Reshape, Tensor, View
 from ipu_lang.project.rows import LANES
 
@@ -26,7 +26,7 @@ def place(handle: Handle, tiles: Tiles, share: Count | None = None, copy: bool =
         stored = replace(buffer, role="constant", data=view.of(source.data, {}))
         return recording.placed.setdefault((view, tiles), stored)
     if view.is_static and isinstance(source, Buffer) and not copy:
-        if not view.moves and source.tiles == tiles:
+        if (source.tiles, source.shape) == (tiles, buffer.shape) and view.keeps_order:
             return source
         if (line := _line_within(source, view, buffer)) is not None:
             return replace(buffer, within=(source, line))
@@ -53,6 +53,8 @@ def is_state(handle: Handle) -> bool:
 
 def _line_within(source: Buffer, view: View, target: Buffer) -> int | None:
     """The line of `source` from which it is already laid out as `target` would be."""
+    if max(source.lines, target.lines) > TILE_LINES:
+        return None  # it fits no tile, and its addresses might not fit the host
     addresses = view.of(source.addresses(), {})
     shifts = (addresses - target.addresses())[addresses != PADDING]
     line, lane = divmod(int(shifts[0]), LANES)

@@ -59,7 +59,8 @@ class Signature:
     def check_ranges(self, values: Values) -> None:
         for name, kind in self.values.items():
             if not kind.min <= values[name] <= kind.max:
-                raise ValueError(f"{self.graph}: {name} is {values[name]}, not an {kind.dtype}")
+                problem = f"{name} is {values[name]}, which {kind.dtype} cannot hold"
+                raise ValueError(f"{self.graph}: {problem}")
 
 
 def _integers(graph: str, body: Callable[..., Any], parameter: inspect.Parameter) -> np.iinfo[Any]:

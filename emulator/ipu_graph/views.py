@@ -86,6 +86,14 @@ class View:
     def is_static(self) -> bool:
         return not any(isinstance(move, Window) for move in self.moves)
 
+    @property
+    def keeps_order(self) -> bool:
+        """Whether it is certain that each element it has keeps its index, counted flat."""
+        return all(
+            isinstance(move, Reshape | Pad) or (isinstance(move, Slice) and move.is_prefix)
+            for move in self.moves
+        )
+
     def of(self, array: Array, values: Values) -> Array:
         """The view of an array that has the source's shape."""
         for move in self.moves:
@@ -123,6 +131,10 @@ class Slice:
     axis: int
     start: int
     stop: int
+
+    @property
+    def is_prefix(self) -> bool:
+        return self.axis == self.start == 0
 
     def apply(self, array: Array, values: Values) -> Array:
         return array[(slice(None),) * self.axis + (slice(self.start, self.stop),)]

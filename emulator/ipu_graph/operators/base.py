@@ -103,7 +103,7 @@ class Operator:
         return {"size": handles[0].size} if has_size and handles else {}
 
     def bound(self, *handles: Handle) -> Term | None:
-        """The bound of the result. By default it is that of the first bounded operand."""
+        """The bound of a result as long as a bounded operand. By default it is the first one's."""
         return next((handle.bound for handle in handles if handle.bound is not None), None)
 
     def resolved(self, dev: IpuDevice | None = None) -> Self:
@@ -132,11 +132,12 @@ class Operator:
     def _record(self, handles: Sequence[Handle]) -> Any:
         op = self._fitted(handles)
         bound = op.bound(*handles)
+        lengths = {handle.shape[:1] for handle in handles if handle.bound is not None}
 
         def build() -> list[Handle]:
             built = op.build(*(handle.whole() for handle in handles))
             results = [as_handle(result) for result in _as_tuple(built)]
-            return [replace(r, bound=bound) if bound is not None and r.ndim else r for r in results]
+            return [replace(r, bound=bound) if r.shape[:1] in lengths else r for r in results]
 
         def reference(arrays: Sequence[Array], _: Values) -> Sequence[Array]:
             if not hasattr(op, "reference"):
