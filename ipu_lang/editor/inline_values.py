@@ -27,6 +27,9 @@ def _end_of_bundle(document: Document, stop: Span) -> int:
 
 
 def _expression(document: Document, span: Span, sites: list[Site]) -> str | None:
+    operand = sites[0].operand
+    if not operand or operand.name in document.revision.packed:  # its fields would fill the line
+        return None
     places = {document.place_named(site.word.text) for site in sites}
     registers = [place.name for place in places if place and place.is_scalar]
     if len(registers) < len(places):

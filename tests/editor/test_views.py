@@ -62,6 +62,7 @@ def test_inlay_hints(kind, shown):
     ("text", "shown"),
     [
         ("INC lr1 1;;\n$0INC LR1 1;\nSET lr2 cr3;;\nINC lr4 1;;", {"lr1": 2, "lr2": 3, "cr3": 3}),
+        ("$0AGG.SUM lr1 cr15;;", {"lr1": 1}),
         ("{% set p, n = 'lr1', 2 %}\n$0INC {{ p }} {{ n }};;", {"p": 2}),
         ("$0LDR_MULT_REG r0 {{ 'lr' ~ 1 }} cr{{ 2 }};;", {"lr1": 1, "cr2": 1}),
         ("{% macro m(r) %}\n$0INC {{ r }} 1;;{% endmacro %}{{ m('lr1') }}", {"r": 2}),

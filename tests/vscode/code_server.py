@@ -18,6 +18,7 @@ SECONDS = 60
 QUIET = {
     "breadcrumbs.enabled": False,
     "chat.disableAIFeatures": True,
+    "debug.showInStatusBar": "always",
     "editor.minimap.enabled": False,
     "editor.scrollBeyondLastLine": False,
     "extensions.autoCheckUpdates": False,

@@ -6,8 +6,8 @@ pytestmark = pytest.mark.tools
 
 
 def test_the_testing_view_runs_every_case(code, expect):
-    code.command("Test: Run All Tests")
     code.show_tests()
+    code.command("Test: Run All Tests")
     expect(code.test("eight rows")).to_have_attribute("aria-label", re.compile("Passed"))
     expect(code.test("wrong weights")).to_have_attribute("aria-label", re.compile("Failed"))
     expect(code.test("default")).to_have_attribute("aria-label", re.compile("Skipped"))

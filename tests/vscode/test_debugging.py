@@ -22,6 +22,9 @@ def test_f9_and_f5_need_no_configuration(code, expect):
     code.debug_action("Step Back")
     code.expect_stop("INC lr0 5", "count.asm")
     code.expect_value("lr0", 0)
+    code.set_value("lr0", 100)
+    code.debug_action("Step Over")
+    code.expect_value("lr0", 105)
     code.stop_debugging()
     assert not (code.folder / ".vscode/launch.json").exists()
 
@@ -31,11 +34,7 @@ def test_stepping_through_a_macro(code, expect):
     code.keyboard.press("F11")
     code.expect_stop("ADD {{ row }}")
     expect(code.frames).to_have_text([re.compile(r"multiply.*8:5"), re.compile("18:5")])
-    code.expand(code.scope("LR registers"), False)
-    code.expand(code.scope("Arguments and loop variables"))
-    code.expect_value("accumulate", "ACC.ADD.FIRST")
-    code.screenshot("macro")
-    code.expand(code.scope("LR registers"))
+    code.expect_hovered_value("accumulate }}", "ACC.ADD.FIRST")
 
     code.debug_action("Step Out")
     expect(code.frames.last).to_contain_text("19:5")
@@ -84,13 +83,14 @@ def test_the_lanes_panel(code, expect):
 def test_the_look_of_a_session_in_both_themes(code, expect):
     """docs/images/vscode.png is the last of these screenshots."""
     code.debug_to("INC {{ out }}")
+    code.find(".pane-header.expanded", "Watch").click()
     code.debug_action("Show Lanes")
-    code.toggle_breakpoint("INC {{ tap }}")
-    for cycle in (17, 20):
-        code.debug_action("Continue")
+    code.toggle_breakpoint("MULT.RC.VE")
+    for action, cycle in (("Continue", 16), ("Continue", 19), ("Step Into", 20)):
+        code.debug_action(action)
         expect(code.webview.locator(".legend")).to_contain_text(f"Cycle {cycle}")
     expect(code.line("INC {{ tap }}")).to_contain_text(re.compile(r"tap\s=\s1"))
-    lane = code.webview.locator('[data-expression="r_acc[77]"]')
+    lane = code.webview.locator('[data-expression="r_acc[109]"]')
     colours = set()
     for theme, kind in (("Light Modern", "light"), ("Dark Modern", "dark")):
         code.set_theme(theme)
@@ -102,12 +102,8 @@ def test_the_look_of_a_session_in_both_themes(code, expect):
     assert len(colours) == 2
 
 
-def test_a_hover_and_the_disassembly_while_stopped(code, expect):
+def test_the_disassembly_view(code, expect):
     code.debug_to("ACTIVATE")
-    code.go_to("tap }} cr0")
-    code.command("Debug: Show Hover")
-    expect(code.find(".debug-hover-widget .value:visible")).to_have_text("3")
-    code.keyboard.press("Escape")
     code.context_menu(code.frames.first, "Open Disassembly View")
     expect(code.find(".disassembly-view")).to_contain_text("STR_POST_AAQ_REG lr2 cr4")
 
@@ -130,16 +126,16 @@ def test_run_prints_the_verdict_of_the_chosen_case(code, expect):
 
 
 def test_a_program_with_a_mistake_does_not_start(code, expect):
-    code.open("count.asm")
-    with code.file("count.asm", "BKTP;;\n"):
-        code.expect_marked(".squiggly-error", "BKTP", "count.asm")
+    dialog = code.find(".monaco-dialog-box")
+    with code.file("broken.asm", "BKTP;;\n"):
+        code.open("broken.asm")
         code.keyboard.press("F5")
-        expect(code.find(".monaco-dialog-box")).to_contain_text(re.compile(r"count\.asm:1:1.*BKTP"))
+        expect(dialog).to_contain_text(re.compile(r"broken\.asm:1:1.*BKTP"))
         code.screenshot("refused")
-        code.keyboard.press("Escape")
+        dialog.get_by_role("button", name="Cancel").click()
 
 
-def test_launch_json_overrides_a_case(code):
+def test_launch_json_overrides_a_case(code, expect):
     configuration = {
         "type": "ipu",
         "request": "launch",
@@ -149,8 +145,9 @@ def test_launch_json_overrides_a_case(code):
         "lr": {"1": 6},
         "stopOnEntry": True,
     }
+    selected = code.find("#status\\.debug")
     with code.file(".vscode/launch.json", json.dumps({"configurations": [configuration]})):
-        code.find("#status\\.debug", "from row 6").wait_for(state="attached")
+        expect(selected).to_contain_text("from row 6")
         code.keyboard.press("F5")
         code.choose("eight rows")
         code.expect_stop("SET {{ out }}")
@@ -162,6 +159,7 @@ def test_launch_json_overrides_a_case(code):
         code.keyboard.press("F5")
         code.expect_stop("SET lr0", "count.asm")
         code.stop_debugging()
+    expect(selected).not_to_contain_text("from row 6")
 
 
 def test_a_python_script_stops_in_its_kernel(code, expect):

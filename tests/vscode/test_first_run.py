@@ -18,7 +18,7 @@ def test_from_an_untrusted_workspace_without_a_server_to_the_debugger(launch, ex
         expect(code.status).to_contain_text("restricted")
         words = code.line("ACTIVATE").locator("span > span")
         plain = re.compile(r"\bmtk1\b")
-        for word in ("ACTIVATE.QUANTIZE", "cr15", "out"):
+        for word in ("ACTIVATE.QUANTIZE", "relu", "cr15"):
             expect(words.filter(has_text=word).first).not_to_have_class(plain)
         code.command("Profile Program")
         expect(code.notification("do not run in Restricted Mode")).to_be_visible()

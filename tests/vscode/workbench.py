@@ -43,21 +43,20 @@ class Workbench:
         self.keyboard.press("Escape")
         tabs = self.find(".tabs-container .tab")
         while count := tabs.count():
-            self.find(".tabs-container .tab.active").last.click()
+            tabs.first.click()  # a key would not get out of a webview
             self.keyboard.press(TIDY_KEY)
             expect(tabs).to_have_count(count - 1)
+        self.page.mouse.move(0, 0)
         expect(self.find(".debug-toolbar")).to_be_hidden()
 
     @contextmanager
     def file(self, name, text):
-        """Give a file of the workspace some text, for a while."""
-        path = self.folder / name
-        before = path.read_bytes() if path.exists() else None
-        path.write_text(text, encoding="utf-8")
+        """Add a file to the workspace, for a while."""
+        (self.folder / name).write_text(text, encoding="utf-8")
         try:
             yield
         finally:
-            path.unlink() if before is None else path.write_bytes(before)
+            (self.folder / name).unlink()
 
     # ---- The command palette and other pickers
 
@@ -128,17 +127,6 @@ class Workbench:
 
         retried(attempt)
 
-    def expand(self, row, expanded=True):
-        """Open or close a row of a tree."""
-        wanted = str(expanded).lower()
-
-        def attempt():
-            if row.get_attribute("aria-expanded") != wanted:
-                row.locator(".monaco-tl-twistie").click()
-            expect(row).to_have_attribute("aria-expanded", wanted, timeout=5000)
-
-        retried(attempt)
-
     def notification(self, text):
         return self.find(".notification-list-item", text)
 
@@ -176,11 +164,20 @@ class Workbench:
         named = self.page.locator(".name", has_text=re.compile(rf"\b{name}\b"))
         return self.find(".debug-variables .monaco-list-row").filter(has=named).first
 
-    def scope(self, name):
-        return self.find(".debug-variables .monaco-list-row", name)
+    def expect_hovered_value(self, text, value):
+        self.go_to(text)
+        self.command("Debug: Show Hover")
+        expect(self.find(".debug-hover-widget .value:visible")).to_have_text(value)
+        self.keyboard.press("Escape")
 
     def expect_value(self, name, value):
         expect(self.variable(name).locator(".value")).to_have_text(re.compile(rf"^{value}\b"))
+
+    def set_value(self, name, value):
+        self.context_menu(self.variable(name), "Set Value")
+        self.find(".debug-variables input").fill(str(value))
+        self.keyboard.press("Enter")
+        self.expect_value(name, value)
 
     def stop_debugging(self):
         self.debug_action("Stop")
@@ -191,7 +188,9 @@ class Workbench:
     def show_tests(self):
         self.command("Testing: Focus on Test Explorer View")
         for program in ("conv3.asm", "scale.asm"):
-            self.expand(self.test(program))
+            if self.test(program).get_attribute("aria-expanded") != "true":
+                self.test(program).locator(".monaco-tl-twistie").click()
+            expect(self.test(program)).to_have_attribute("aria-expanded", "true")
 
     def test(self, name):
         return self.find(".test-explorer .monaco-list-row", name)

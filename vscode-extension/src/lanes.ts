@@ -3,28 +3,29 @@
 import * as vscode from "vscode";
 import type { FromPanel, Lanes, ToPanel } from "../webview/messages";
 import { messageOf } from "./process";
-import { focusedThread } from "./time-travel";
+import { focusedFrame } from "./time-travel";
 import { command } from "./ui";
 
 const VIEW = "ipu.lanes";
 const IDLE = "While the IPU debugger is stopped, the vector registers are shown here.";
-const EDITS = ["setVariable", "setExpression", "writeMemory"];
 
 export function provideLanes(extension: vscode.Uri): vscode.Disposable {
-  const stopped = new WeakSet<vscode.DebugSession>();
   let view: vscode.WebviewView | undefined;
   let latest = 0;
 
-  async function refresh() {
+  async function draw() {
     const request = ++latest;
-    const session = vscode.debug.activeDebugSession;
-    if (!view?.visible || (session?.type === "ipu" && !stopped.has(session))) {
-      // While the program runs the last picture stays, so that a step does not flicker.
-      return;
-    }
-    const message = session?.type === "ipu" ? await lanesOf(session) : { note: IDLE };
+    const frame = view?.visible ? focusedFrame() : undefined;
+    const message = frame ? await lanesOf(frame) : { note: IDLE };
     if (request === latest) {
       await view?.webview.postMessage(message);
+    }
+  }
+
+  async function refresh() {
+    // While the program runs the last picture stays, so that a step does not flicker.
+    if (focusedFrame() || vscode.debug.activeDebugSession?.type !== "ipu") {
+      await draw();
     }
   }
 
@@ -35,7 +36,7 @@ export function provideLanes(extension: vscode.Uri): vscode.Disposable {
     resolved.webview.html = page(resolved.webview, folder);
     resolved.webview.onDidReceiveMessage((message: FromPanel) =>
       "ready" in message
-        ? refresh()
+        ? draw()
         : vscode.commands.executeCommand("ipu.goToWrite", { expression: message.goToWrite }),
     );
     resolved.onDidDispose(() => {
@@ -43,31 +44,29 @@ export function provideLanes(extension: vscode.Uri): vscode.Disposable {
     });
   }
 
-  function createDebugAdapterTracker(session: vscode.DebugSession): vscode.DebugAdapterTracker {
-    return {
-      onDidSendMessage(message: { event?: string; command?: string }) {
-        if (message.event === "stopped") {
-          stopped.add(session);
-        }
-        if (message.event === "stopped" || EDITS.includes(message.command ?? "")) {
-          void refresh();
-        }
-      },
-    };
-  }
+  const tracker: vscode.DebugAdapterTracker = {
+    onDidSendMessage({ event }: { event?: string }) {
+      // The user has changed a value.
+      if (event === "invalidated") {
+        void refresh();
+      }
+    },
+  };
 
   return vscode.Disposable.from(
     vscode.window.registerWebviewViewProvider(VIEW, { resolveWebviewView }),
-    vscode.debug.registerDebugAdapterTrackerFactory("ipu", { createDebugAdapterTracker }),
+    vscode.debug.registerDebugAdapterTrackerFactory("ipu", {
+      createDebugAdapterTracker: () => tracker,
+    }),
     vscode.debug.onDidChangeActiveDebugSession(refresh),
     vscode.debug.onDidChangeActiveStackItem(refresh),
     command("ipu.showLanes", () => vscode.commands.executeCommand(`${VIEW}.focus`)),
   );
 }
 
-async function lanesOf(session: vscode.DebugSession): Promise<ToPanel> {
+async function lanesOf({ session, threadId }: vscode.DebugStackFrame): Promise<ToPanel> {
   try {
-    const lanes: Lanes = await session.customRequest("ipu/lanes", { threadId: focusedThread() });
+    const lanes: Lanes = await session.customRequest("ipu/lanes", { threadId });
     return { lanes };
   } catch (error) {
     return { note: messageOf(error) };

@@ -21,29 +21,31 @@ export function provideTimeTravel(): vscode.Disposable {
       travel("ipu/goToWrite", WRITE, expression ?? variable?.evaluateName ?? variable?.name),
     ),
     command("ipu.goToCycle", () => travel("ipu/goToCycle", CYCLE)),
-    command("ipu.goToMismatch", () =>
-      requireSession().customRequest("ipu/goToMismatch", { threadId: focusedThread() }),
-    ),
+    command("ipu.goToMismatch", () => {
+      const { session, threadId } = requireFrame();
+      return session.customRequest("ipu/goToMismatch", { threadId });
+    }),
   );
 }
 
 async function travel(request: string, question: vscode.InputBoxOptions, given?: string) {
-  const session = requireSession();
+  const { session, threadId } = requireFrame();
   const expression = given ?? (await vscode.window.showInputBox(question));
   if (expression) {
-    await session.customRequest(request, { expression, threadId: focusedThread() });
+    await session.customRequest(request, { expression, threadId });
   }
 }
 
-/** Each tile of a graph is a thread. */
-export function focusedThread(): number | undefined {
-  return vscode.debug.activeStackItem?.threadId;
+/** The one selected in the Call Stack view, where each tile of a graph is a thread. */
+export function focusedFrame(): vscode.DebugStackFrame | undefined {
+  const item = vscode.debug.activeStackItem;
+  return item instanceof vscode.DebugStackFrame && item.session.type === "ipu" ? item : undefined;
 }
 
-function requireSession(): vscode.DebugSession {
-  const session = vscode.debug.activeDebugSession;
-  if (session?.type !== "ipu") {
-    throw new Error("Start the IPU debugger first.");
+function requireFrame(): vscode.DebugStackFrame {
+  const frame = focusedFrame();
+  if (!frame) {
+    throw new Error("Stop a program in the IPU debugger first.");
   }
-  return session;
+  return frame;
 }

@@ -2,7 +2,10 @@
 
 import type { FromPanel, Lanes, ToPanel, Vector } from "./messages";
 
+const LANES = 128;
 const COLUMNS = 32;
+/** In NX8, a register that was never written holds a value below this instead of zero. */
+const SMALLEST_NORMAL = 2 ** -126;
 const MOVES: Record<string, number> = {
   ArrowLeft: -1,
   ArrowRight: 1,
@@ -66,6 +69,8 @@ function heatMap({ name, type, values, changed }: Vector): HTMLElement {
 
   const section = element("section");
   section.dataset.register = name;
+  // A long register stands beside several short ones. A heading is about two lines high.
+  section.style.gridRow = `span ${Math.ceil((values.length / COLUMNS + 2) / (LANES / COLUMNS + 2))}`;
   section.append(heading, grid);
   return section;
 }
@@ -74,7 +79,7 @@ function laneCell(expression: string, value: number | string, scale: number, cha
   const cell = element("div", changed ? "lane changed" : "lane");
   if (typeof value === "string") {
     cell.classList.add("not-finite");
-  } else if (value !== 0) {
+  } else if (Math.abs(value) >= SMALLEST_NORMAL) {
     cell.classList.add(value < 0 ? "negative" : "positive");
     // The floor keeps a small value apart from zero.
     cell.style.setProperty("--heat", `${15 + (85 * Math.abs(value)) / scale}%`);
