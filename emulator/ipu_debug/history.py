@@ -13,11 +13,11 @@ from dataclasses import dataclass, replace
 from time import perf_counter
 
 from ipu_debug.checks import Checks
-from ipu_debug.pages import used_pages
 from ipu_emu.driver import UNLIMITED
 from ipu_emu.engines.step import PAGE_SIZE
 from ipu_emu.faults import Fault
 from ipu_emu.machine import Machine, Snapshot
+from ipu_emu.pages import used_pages
 from ipu_emu.stops import Stop, Stops
 
 Page = tuple[str, int]
@@ -33,8 +33,8 @@ _CLOSE_BY = 256
 
 @dataclass(frozen=True)
 class Allowance:
-    seconds: float = 0.02
-    """The running time between two checkpoints."""
+    seconds: float = 0.015
+    """The running time between two checkpoints, or up to twice that if they are costly."""
     checkpoints: int = 96
     pages: int = (192 << 20) // PAGE_SIZE
     """In all checkpoints, besides the first and those of edits."""
@@ -121,6 +121,8 @@ class History:
         """Go back one cycle, and leave a checkpoint close by for the steps that will follow."""
         cycle = self._machine.cycles - 1
         if cycle - self.checkpoint_before(cycle + 1) > 4 * _CLOSE_BY:
+            self._restore(self._index_at(cycle - _CLOSE_BY))
+            self._seconds_left = 5 * self._allowance.seconds  # a short replay needs no others
             yield from self.seek(cycle - _CLOSE_BY)
             self.mark()
         yield from self.seek(cycle)

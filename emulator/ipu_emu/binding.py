@@ -5,15 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Hashable
 
-import numpy as np
-
 from ipu_emu.machine import Machine
+from ipu_emu.pages import pages_of, used_pages
 from ipu_lang.isa import REVISIONS, revision_named
 from ipu_lang.program import Program
 
 Change = Callable[[Machine], None]
-
-_PAGE_WORDS = 512
 
 
 class Binding:
@@ -49,9 +46,7 @@ class Binding:
             self._stored.add((address, len(data)))
 
     def clear(self) -> None:
-        """Zero XMEM, without touching the pages that nothing has used."""
-        pages = np.frombuffer(self.machine.xmem, np.uint64).reshape(-1, _PAGE_WORDS)
-        pages[np.flatnonzero(pages.max(axis=1))] = 0
+        pages_of(self.machine.xmem)[used_pages(self.machine.xmem)] = 0
         self._stored.clear()
 
     def load(self, program: Program, overlay: bool = True) -> None:

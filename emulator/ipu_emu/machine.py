@@ -15,6 +15,7 @@ from ipu_emu.engines.interpreter import evaluate
 from ipu_emu.engines.step import Hooks, page_table
 from ipu_emu.engines.tiers import ENGINES, Tiers
 from ipu_emu.faults import Fault
+from ipu_emu.pages import pages_of, used_pages
 from ipu_emu.stops import NO_STOPS, Stop, Stops, Watch, arm, written_by
 from ipu_emu.storage import State
 from ipu_lang.isa import Revision
@@ -213,6 +214,18 @@ class Machine:
         self._pc, self._halted, self.cycles = snapshot.pc, snapshot.halted, snapshot.cycles
         self.runs.cast("B")[:] = snapshot.runs
         self._restore_registers(snapshot.registers)
+
+    def __deepcopy__(self, memo: object) -> Machine:
+        twin = Machine(self.revision, engine=self.engine)
+        twin._setup, twin.program, twin.words = self._setup, self.program, self.words
+        twin._earlier_counts, twin.loaded = self._earlier_counts.copy(), set(self.loaded)
+        for register in self.revision.registers:
+            source, target = self.view(register.name), twin.view(register.name)
+            if register.memory:
+                used = used_pages(source)
+                pages_of(target)[used] = pages_of(source)[used]
+        twin.restore(self.snapshot())
+        return twin
 
     def _restore_registers(self, saved: Mapping[str, bytes]) -> None:
         for name, buffer in self.state.registers().items():

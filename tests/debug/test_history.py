@@ -10,10 +10,10 @@ from ipu_debug.breakpoints import Address, Breakpoint, Breakpoints, watched
 from ipu_debug.debugger import Debugger
 from ipu_debug.events import finish
 from ipu_debug.history import Allowance
-from ipu_debug.pages import used_pages
 from ipu_debug.runs import Run
 from ipu_emu.engines.step import PAGE_SIZE
 from ipu_emu.machine import Machine
+from ipu_emu.pages import used_pages
 from ipu_emu.stops import Stops
 
 # Each reads what it stored earlier, and its stores wander over many pages.
@@ -108,6 +108,20 @@ def test_any_walk_equals_a_fresh_run(isa, seed, engine):
             if 0 < before < 3 * TURNS and move in (debugger.step, debugger.step_back):
                 assert machine.cycles - before == (1 if move == debugger.step else -1)
         assert state_of(machine) == state_of(fresh(isa, machine.cycles, edits))
+
+
+def test_steps_back_far_from_any_checkpoint():
+    machine = machine_for("2026.08")
+    machine.set_lr(4, 2000)
+    debugger = Debugger(Run(machine), Breakpoints(), print, allowance=Allowance(seconds=1000))
+    finish(debugger.go_to(3000))
+    for cycle in (2999, 2998):
+        finish(debugger.step_back())
+        expected = machine_for("2026.08")
+        expected.set_lr(4, 2000)
+        expected.run(cycle)
+        assert state_of(machine) == state_of(expected)
+    assert debugger.history.checkpoint_before(machine.cycles) > 2500
 
 
 def test_a_fault_is_met_even_if_a_checkpoint_falls_on_it():

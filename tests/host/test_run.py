@@ -1,3 +1,4 @@
+import copy
 from base64 import b64decode
 
 import numpy as np
@@ -75,3 +76,14 @@ def test_a_fault_is_returned():
 def test_a_set_up_that_the_revision_cannot_have(settings, problem):
     with pytest.raises(ValueError, match=problem):
         ipu_emu.run(ipu_lang.assemble("BKPT;;"), **settings)
+
+
+@pytest.mark.parametrize(("isa", "halt"), [("2026.08", "BKPT"), ("2026.10", "HALT")])
+def test_a_deep_copy_of_a_state_goes_its_own_way(isa, halt):
+    program = ipu_lang.assemble(f"INC lr1 5;; INC lr1 2; {halt};;", isa)
+    state = ipu_emu.run(program, "fp32", cr={3: 9}, xmem={70_000: b"abc"}, max_cycles=1).state
+    twin = copy.deepcopy(state)
+    state.xmem.write_address(70_000, b"xyz")
+    ipu_emu.run_until_complete(twin)
+    assert (state.regfile.get_lr(1), twin.regfile.get_lr(1), twin.regfile.get_cr(3)) == (5, 7, 9)
+    assert twin.xmem.read_address(70_000, 3) == b"abc" and twin.wide_vector_debug

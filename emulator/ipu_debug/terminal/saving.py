@@ -17,13 +17,13 @@ import numpy as np
 
 from ipu_debug.errors import DebugError
 from ipu_debug.events import Event
-from ipu_debug.pages import used_pages
 from ipu_debug.terminal.command import Topic
 from ipu_debug.terminal.registers import register_names, values_of
 from ipu_debug.terminal.session import Session
 from ipu_emu.engines.step import PAGE_SIZE
 from ipu_emu.ipu_state import IpuState
 from ipu_emu.machine import Machine
+from ipu_emu.pages import used_pages
 from ipu_lang.diagnostics import quoted
 from ipu_lang.files import write_whole
 from ipu_lang.source import StrPath, decode

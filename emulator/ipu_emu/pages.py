@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ipu_debug.cells import Array
+from ipu_emu.engines.numpy_ops import Array
 from ipu_emu.engines.step import PAGE_SIZE
 
 _PRESENT_OR_SWAPPED = np.uint64(3 << 62)
@@ -17,12 +17,16 @@ _PAGES_AT_ONCE = 1024
 
 def used_pages(memory: memoryview) -> list[int]:
     """Those with a byte that is not zero."""
-    pages = np.frombuffer(memory, np.uint64).reshape(-1, PAGE_SIZE // 8)
+    pages = pages_of(memory)
     touched = _touched(pages)
     if touched is None:
         return list(np.flatnonzero(pages.max(axis=1)).tolist())
     batches = np.array_split(touched, len(touched) // _PAGES_AT_ONCE + 1)
     return [page for batch in batches for page in batch[pages[batch].max(axis=1) > 0].tolist()]
+
+
+def pages_of(memory: memoryview) -> Array:
+    return np.frombuffer(memory, np.uint64).reshape(-1, PAGE_SIZE // 8)
 
 
 def _touched(pages: Array) -> Array | None:
