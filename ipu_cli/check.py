@@ -49,14 +49,15 @@ def command(
     """
     sources = Sources(paths, ".asm", PROJECT_FILE, KERNEL_FILE)
     workspace = Workspace(analyse=partial(analyse, **settings))
-    if fix or unsafe_fixes:
+    found = merged(d for source in sources for d in _diagnose(source, workspace))
+    if (fix or unsafe_fixes) and any(d.fix for d in found):
         for source in sources:
             try:
                 _fix(source, workspace, unsafe=unsafe_fixes)
             except OSError as error:
                 sources.failed(error)
         workspace = workspace.with_buffers()
-    found = merged(d for source in sources for d in _diagnose(source, workspace))
+        found = merged(d for source in sources for d in _diagnose(source, workspace))
     if as_json:
         names = {str(path): str(given) for path, given in sources.given.items()}
         items = [report.as_json(d) | {"file": names.get(d.file or "", d.file)} for d in found]

@@ -34,12 +34,14 @@ class Sources:
         self.given = {absolute(file): file for file in files.values()}
         """Each as the user would name it, by its absolute path."""
         self._has_failed = False
+        self._unreadable: set[Path] = set()
 
     def __iter__(self) -> Iterator[Source]:
-        for path in self.given:
+        for path in [path for path in self.given if path not in self._unreadable]:
             try:
                 yield Source.read(path)
             except OSError as error:
+                self._unreadable.add(path)
                 self.failed(error)
 
     def failed(self, error: OSError) -> None:

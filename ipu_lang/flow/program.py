@@ -132,7 +132,7 @@ class Flow:
         """The LRs and then the CRs that no instruction names, less the CRs that are spoken for."""
         operations = (e.operation for b in self._bundles for e in b.entries if e.operation)
         named = (m for operation in operations for m in operation.meanings if isinstance(m, Place))
-        taken, revision = self.register_set(*named), self.revision
+        taken, revision = self.register_set(*set(named)), self.revision
         reserved = {*revision.fixed_crs, revision.mode_cr}
         crs = (cr for cr in revision.places["cr"].parts if cr.start not in reserved)
         candidates = (*revision.places["lr"].parts, *crs)

@@ -111,7 +111,9 @@ def test_tokens_do_not_overlap_where_jinja_and_the_text_disagree():
     ask_everything("{% set p = 1 %}{{ {'k'{{ p }}: {'k': p}}.k.k }} {{ '{{ p }}\n' ~ p }}:", [])
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 8))]
+)
 def test_no_query_raises_near_a_slip(seed):
     rng = random.Random(seed)
     slips = ["", "{{", "}}", "{%", "%}", "{#", '"', "(", ".", ";", ":", "\n", "😀", "\1", "1b"]
