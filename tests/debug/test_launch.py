@@ -204,7 +204,7 @@ print(list(ThreadPoolExecutor(3).map(count, [1, 2, 3])))
         ({"program": "sum.asm", "load": [{"file": "none.npy", "address": 0}]}, "none.npy"),
         ({"program": "x.npy"}, "x.npy"),
         ({"script": "sum.asm", "module": "m"}, "only one of"),
-        ({"program": "bad.asm"}, r"(?s)bad.asm:1:1.*INX.*bad.asm:2:5.*lr16"),
+        ({"program": "bad.asm"}, r"(?s)^bad.asm:1:1.*INX.*\nbad.asm:2:5.*lr16"),
     ],
 )
 def test_a_launch_that_cannot_work(dap, project, attributes, message):

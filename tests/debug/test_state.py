@@ -5,7 +5,6 @@ import base64
 import numpy as np
 import pytest
 
-import ipu_lang
 from tests.debug.client import Refused
 from tests.debug.kernels import X, line, write
 
@@ -224,4 +223,3 @@ def test_disassembly_is_padded_and_leads_to_the_source(entered):
     assert (len(listed), real) == (400, listed[200:210])
     assert (real[5]["symbol"], real[5]["location"]["name"]) == ("top", "parts.inc")
     assert (real[8]["instruction"], real[8]["line"]) == ("BLT lr1 cr2 top;;", line("branch"))
-    assert real[9]["instructionBytes"] == ipu_lang.assemble("BKPT;;").binary.hex()

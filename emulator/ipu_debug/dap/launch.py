@@ -10,11 +10,11 @@ from typing import Any
 
 from ipu_debug.dap.attributes import CASE_ATTRIBUTES, OWN_ATTRIBUTES
 from ipu_debug.debuggee import Script
-from ipu_debug.errors import DebugError
+from ipu_debug.errors import DebugError, message_of
 from ipu_debug.matching import Matcher
 from ipu_debug.runs import Run, regions_of
 from ipu_emu.cases import Job, build, prepare
-from ipu_lang.diagnostics import closest, did_you_mean, quoted
+from ipu_lang.diagnostics import DiagnosticError, closest, did_you_mean, quoted
 from ipu_lang.project import Case, case_from_mapping, cases_for, cases_under
 from ipu_lang.project.kinds import PATH, Kind, is_file, table
 from ipu_lang.project.toml_file import Document
@@ -52,7 +52,13 @@ def launch_from(attributes: Mapping[str, Any]) -> Launch:
     debuggee: Job | Script
     if (script := _script(own)) is None:
         case = case_from_mapping(settings, folder, _case(own, given, folder))
-        debuggee = build(case, case.isa if "isa" in settings else None, include)
+        try:
+            debuggee = build(case, case.isa if "isa" in settings else None, include)
+        except DiagnosticError as error:  # a client shows it in a small dialog
+            lines = (
+                line.removeprefix(f"{folder}{os.sep}") for line in message_of(error).split("\n")
+            )
+            raise DebugError("\n".join(lines)) from None
         machine = prepare(debuggee)
         preview = Run(machine, case=case, arrays=regions_of(machine, case))
     else:

@@ -66,16 +66,10 @@ def disassemble(session: Session, arguments: Arguments) -> Json:
 
 
 def _bundle(session: Session, source_map: SourceMap, address: int) -> Json:
-    program = source_map.program
-    if not 0 <= address < len(program.words):
+    if not 0 <= address < len(source_map.program.words):
         return _NO_BUNDLE
-    instruction = {
-        "address": hex(address),
-        "instruction": source_map.text(address),
-        "instructionBytes": program.words[address]
-        .to_bytes(program.revision.word_bytes, "little")
-        .hex(),
-    }
+    # `instructionBytes` is left out, as a word's digits would take half of the view.
+    instruction = {"address": hex(address), "instruction": source_map.text(address)}
     labels = [name for name, at in source_map.labels.items() if at == address]
     if labels:
         instruction["symbol"] = labels[0]
