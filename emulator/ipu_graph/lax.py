@@ -17,8 +17,8 @@ import numpy as np
 from ipu_graph import library, numerics
 from ipu_graph.device import Tiles
 from ipu_graph.handle import Handle
-from ipu_graph.library import LOG2E, Sweep, sum_dtype
-from ipu_graph.numerics import rounded_once
+from ipu_graph.library import LOG2E, Sweep
+from ipu_graph.numerics import rounded_once, sum_dtype
 from ipu_graph.placement import place
 from ipu_graph.primitives import Attributes, Primitive, check_alike
 from ipu_graph.scratchpad import Count

@@ -15,9 +15,10 @@ from typing import Any
 
 import numpy as np
 
+from ipu_graph.numerics import sum_dtype
 from ipu_graph.placement import constant
 from ipu_graph.scratchpad import Count
-from ipu_graph.shapes import FLOAT32, INT8, INT32, DType, Shape, ceil_div, lines_per_row
+from ipu_graph.shapes import FLOAT32, DType, Shape, ceil_div, lines_per_row
 from ipu_graph.vertices import VertexFile
 from ipu_graph.views import Buffer
 from ipu_lang.project.rows import LANES
@@ -121,11 +122,6 @@ def dots(a: Buffer, b: Buffer, rows: Count, columns: Count) -> Buffer:
     operands = {"input": {"a": a, "b": b}, "output": {"out": out}}
     _launch("dots", operands, {"rows": rows, "columns": columns}, estimate, rows * columns, chunks)
     return out
-
-
-def sum_dtype(dtype: DType) -> DType:
-    """That of a sum of products."""
-    return INT32 if dtype == INT8 else dtype
 
 
 def _beside(like: Buffer, shard: Shape, dtype: DType | None = None, name: str = "out") -> Buffer:

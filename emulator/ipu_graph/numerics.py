@@ -7,8 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ipu_graph.shapes import INT8, Array, DType
+from ipu_graph.shapes import INT8, INT32, Array, DType
+from ipu_graph.verify import SUMS, Tolerance
 
 
 def rounded_once(function: Callable[..., Any], *arrays: Array, dtype: DType | None = None) -> Array:
@@ -20,6 +22,15 @@ def rounded_once(function: Callable[..., Any], *arrays: Array, dtype: DType | No
             *(a.astype(np.float64 if dtype.kind == "f" else np.int64) for a in arrays)
         )
         return np.asarray(np.clip(result, -128, 127) if dtype == INT8 else result).astype(dtype)
+
+
+def sum_dtype(dtype: DType) -> DType:
+    """That of a sum of products."""
+    return INT32 if dtype == INT8 else dtype
+
+
+def sum_tolerance(dtype: DTypeLike | None) -> Tolerance:
+    return Tolerance.exact() if dtype is not None and np.dtype(dtype).kind == "i" else SUMS
 
 
 def maximum(x: Array, y: Array) -> Array:

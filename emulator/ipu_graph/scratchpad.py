@@ -74,7 +74,10 @@ class Limit:
     most: Term
 
     def check(self, graph: str, values: Values) -> None:
-        value, most = evaluate(self.value, values), evaluate(self.most, values)
+        try:
+            value, most = evaluate(self.value, values), evaluate(self.most, values)
+        except ZeroDivisionError:
+            raise IndexError(f"{graph}: {self.label} divides by zero") from None
         if not 0 <= value <= most:
             raise IndexError(f"{graph}: {self.label} is {value}, outside [0, {most}]")
 

@@ -133,6 +133,7 @@ def test_arithmetic_on_handles_is_that_of_numpy(backend, formula):
         (lambda x, i: x[:i][:2], range(2, 9)),
         (lambda x, i: x[:i][i - 1], range(1, 9)),
         (lambda x, i: x[:i, 3], range(9)),
+        (lambda x, i: x[: 8 // i], range(1, 11)),
     ],
 )
 def test_per_call_indices_are_checked_and_then_followed(backend, view, allowed):
@@ -147,7 +148,7 @@ def test_per_call_indices_are_checked_and_then_followed(backend, view, allowed):
             assert_array_equal(graph.reference(ROWS, i=i), expected)
         else:
             for call in (graph, graph.reference):
-                with pytest.raises(IndexError, match=r"^graph: .* is -?\d+, outside \[0, -?\d+\]$"):
+                with pytest.raises(IndexError, match=r"^graph: .*(is -?\d+, outside|by zero)"):
                     call(ROWS, i=i)
 
 

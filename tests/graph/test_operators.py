@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from ipu_graph import (
+    CompileError,
     IpuDevice,
     Operator,
     jit,
@@ -69,6 +70,8 @@ def test_a_tile_with_no_share_is_not_launched():
         (lambda: GEMV()(X, X), ValueError, "cannot multiply"),
         (lambda: Softmax()(F32(1)), ValueError, "a scalar"),
         (lambda: RMSNorm()(X, X[0, :5]), ValueError, "needs 130 weights"),
+        (lambda: RMSNorm(epsilon=-1)(X), ValueError, "epsilon must be"),
+        (lambda: ReLU().valid, AttributeError, "only in build"),
         (lambda: ReduceSum(axes=(0,))(X), NotImplementedError, "the last axis or all axes"),
     ],
 )
@@ -119,6 +122,24 @@ def test_an_operator_of_ones_own_is_one_step_and_inherits_a_bound():
     assert_array_equal(graph(X, n=3), [*np.maximum(X[:3] + 50, 0), np.zeros(130)])
     with pytest.raises(TypeError, match="needs the param `amount`"):
         Shift()(X)
+
+
+def test_a_result_of_another_length_inherits_no_bound():
+    class FirstRow(Operator):
+        def build(self, x):
+            return ReLU.step(x[0])
+
+    def body(x, *, n: N):
+        return FirstRow.step(x[:n])
+
+    assert_array_equal(jit(body)(X, n=1), np.maximum(X[0], 0))
+
+
+def test_a_kernel_that_loads_rows_ahead_stays_inside_a_full_tile():
+    w, x = np.ones((2045, 1024), F32), np.ones(1024, F32)
+    assert_array_equal(GEMV()(w[1:], x), np.full(2044, 1024))
+    with pytest.raises(CompileError, match="no room"):
+        GEMV()(w, x)
 
 
 def test_check_names_the_step_that_disagrees_with_its_reference():

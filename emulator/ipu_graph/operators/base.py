@@ -91,7 +91,9 @@ class Operator:
     @property
     def valid(self) -> Count:
         """In `build`: how many entries of the first operand's axis 0 count in this call."""
-        valid: Count = vars(self)["_valid"]
+        valid: Count | None = vars(self).get("_valid")
+        if valid is None:
+            raise AttributeError(f"{self.name}.valid is known only in build")
         return valid
 
     def tolerance(self) -> Tolerance:

@@ -10,13 +10,12 @@ from numpy.typing import DTypeLike
 
 from ipu_graph import library
 from ipu_graph.handle import Handle
-from ipu_graph.library import sum_dtype
-from ipu_graph.numerics import rounded_once
+from ipu_graph.numerics import rounded_once, sum_dtype, sum_tolerance
 from ipu_graph.operators.base import Operator, param
 from ipu_graph.placement import Spread
 from ipu_graph.primitives import check_alike
 from ipu_graph.shapes import DTYPES, Array
-from ipu_graph.verify import SUMS, Tolerance
+from ipu_graph.verify import Tolerance
 from ipu_lang.project.rows import LANES
 
 
@@ -27,8 +26,7 @@ class _Product(Operator):
     is_sum = True
 
     def tolerance(self) -> Tolerance:
-        is_integer = self.dtype is not None and np.dtype(self.dtype).kind == "i"
-        return Tolerance.exact() if is_integer else SUMS
+        return sum_tolerance(self.dtype)
 
     def _sizes(self, matrix: Handle, other: Handle, ndim: int, axis: int) -> dict[str, Any]:
         check_alike(self.name, (matrix, other), DTYPES)

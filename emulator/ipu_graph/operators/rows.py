@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,13 @@ from numpy.typing import DTypeLike
 from ipu_graph import lax, library, numerics
 from ipu_graph.handle import Handle
 from ipu_graph.handle import weight as as_weight
-from ipu_graph.numerics import rounded_once
+from ipu_graph.numerics import rounded_once, sum_tolerance
 from ipu_graph.operators.base import Operator, param
 from ipu_graph.placement import Spread, place
 from ipu_graph.primitives import check_alike
 from ipu_graph.scratchpad import Count
 from ipu_graph.shapes import Array, DType
-from ipu_graph.verify import SUMS, Tolerance
+from ipu_graph.verify import Tolerance
 from ipu_lang.project.launch_values import Term
 
 
@@ -60,13 +61,15 @@ class Softmax(_ByRow):
 class RMSNorm(_ByRow):
     """`x / sqrt(mean(x * x) + epsilon) * weight`.
 
-    On `ipu` the squares are float32, so a row whose sum of squares overflows gives zeros.
+    On `ipu` a row gives zeros if its squares overflow float32, or if they and epsilon are all 0.
     """
 
     epsilon: float = param(1e-5)
 
     def infer(self, *handles: Handle) -> Mapping[str, Any]:
         sizes, x = self._sizes(handles, lax.FLOATS), handles[0]
+        if not (isinstance(self.epsilon, Real) and float(self.epsilon) >= 0):
+            raise ValueError(f"RMSNorm: epsilon must be a number, 0 or more, not {self.epsilon!r}")
         for weight in handles[1:]:
             if weight.shape != x.shape[-1:]:
                 raise ValueError(f"RMSNorm of {x} needs {x.shape[-1]} weights, not {weight}")
@@ -140,5 +143,4 @@ class ReduceSum(_ByRow):
         return lax.reduce_sum_p.reference([np.asarray(x)], {"axes": self.axes})[0]
 
     def tolerance(self) -> Tolerance:
-        is_integer = self.dtype is not None and np.dtype(self.dtype).kind == "i"
-        return Tolerance.exact() if is_integer else SUMS
+        return sum_tolerance(self.dtype)
