@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 
@@ -23,6 +24,7 @@ def test_a_new_application_passes_everything(ipu, folder, monkeypatch):
 
 @pytest.mark.parametrize("name", ["3x3 Conv", "class", "base", "ipu", "fully_connected", "测试"])
 def test_any_name_gives_an_application_that_runs(ipu, name):
+    import_module("ipu_apps.fully_connected")  # the new one must win over ours
     ipu(f"new '{name}'")
     assert "1 passed" in ipu(f"test '{name}' --case app").stdout
 

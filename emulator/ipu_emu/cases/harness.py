@@ -8,8 +8,10 @@ import tempfile
 import traceback
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, suppress
+from importlib.machinery import PathFinder
 from itertools import islice
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from ipu_emu import driver
@@ -101,7 +103,7 @@ def _app_class(case: Case) -> Any:
     name, _, attribute = case.app.partition(":")
     name = name.removesuffix(".py").replace("/", ".").strip(".")
     try:
-        module = importlib.import_module(name)
+        module = _import_nearest(name)
     except ModuleNotFoundError as error:
         if not f"{name}.".startswith(f"{error.name}."):
             raise
@@ -112,6 +114,24 @@ def _app_class(case: Case) -> Any:
         problem = f"{quoted(name)} has no application class {quoted(attribute)}"
         raise _refusal(case, problem, did_you_mean(attribute, set(classes) - {attribute}))
     return getattr(module, attribute)
+
+
+def _import_nearest(name: str) -> ModuleType:
+    """The module that is first on the path now, even if another of its name has been imported."""
+    package, _, leaf = name.rpartition(".")
+    if (held := sys.modules.get(name)) is None or name == "__main__":
+        return importlib.import_module(name)
+    parent = sys.modules.get(package)
+    nearest = PathFinder.find_spec(name, getattr(parent, "__path__", None))
+    if nearest is None or nearest.origin == getattr(held, "__file__", None):
+        return held
+    del sys.modules[name]
+    try:
+        return importlib.import_module(name)
+    finally:
+        sys.modules[name] = held
+        if parent:
+            setattr(parent, leaf, held)
 
 
 def _refusal(case: Case, problem: str, remedy: str = "") -> DiagnosticError:

@@ -2,7 +2,6 @@ import os
 import unittest
 
 import numpy as np
-
 from ipu_apps.square import SquareApp
 
 
