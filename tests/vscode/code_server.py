@@ -45,6 +45,7 @@ TIDY = [
     "workbench.action.debug.stop",
     "workbench.debug.viewlet.action.removeAllBreakpoints",
     "testing.clearTestResults",
+    "ipu.clearProfile",
     "notifications.clearAll",
     "workbench.action.closePanel",
     "workbench.action.closeSidebar",

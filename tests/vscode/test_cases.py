@@ -27,6 +27,23 @@ def test_the_testing_view_debugs_a_case(code, expect):
     expect(code.line("LDR_MULT_REG")).to_contain_text(re.compile(r"W\s=\s0"))  # 16 in the other
 
 
+def test_a_mistake_in_ipu_toml_shows_wherever_it_matters(code, expect):
+    configuration = code.folder / "ipu.toml"
+    text = configuration.read_text(encoding="utf-8")
+    code.show_tests()
+    try:
+        configuration.write_text(text.replace("load", "lode", 1), encoding="utf-8")
+        expect(code.test("lode")).to_contain_text("ipu.toml:6:1")
+        code.open("conv3.asm")
+        code.keyboard.press("F5")
+        expect(code.notification("lode")).to_contain_text("unknown key")
+        code.open("ipu.toml")
+        code.expect_marked(".squiggly-error", "lode", "ipu.toml")
+    finally:
+        configuration.write_text(text, encoding="utf-8")
+    expect(code.test("conv3.asm")).to_be_visible()
+
+
 def test_profile_counts_stand_beside_the_lines_until_an_edit(code, expect):
     code.command("Profile Program")
     code.choose("eight rows")

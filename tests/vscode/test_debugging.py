@@ -135,6 +135,16 @@ def test_a_program_with_a_mistake_does_not_start(code, expect):
         dialog.get_by_role("button", name="Cancel").click()
 
 
+def test_a_fault_stops_at_its_bundle(code, expect):
+    with code.file("fault.asm", "DEC lr1 1;;\nLDR_MULT_REG r0 lr1 cr0;;\nBKPT;;\n"):
+        code.open("fault.asm")
+        code.command("Profile Program")
+        expect(code.notification("a failed run")).to_contain_text("out of bounds")
+        code.keyboard.press("F5")
+        code.expect_stop("LDR_MULT_REG", "fault.asm")
+        expect(code.find(".exception-widget")).to_contain_text("xmem-range")
+
+
 def test_launch_json_overrides_a_case(code, expect):
     configuration = {
         "type": "ipu",

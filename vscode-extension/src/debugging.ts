@@ -4,7 +4,7 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 import { chooseCase, requireProgram } from "./programs";
 import type { Server } from "./server";
-import { command } from "./ui";
+import { command, reporting } from "./ui";
 
 const PYTEST_FILE = /^test_|_test\.py$/;
 
@@ -16,7 +16,7 @@ export function provideDebugging(server: Server): vscode.Disposable {
     await vscode.debug.startDebugging(folder, configuration, { noDebug });
   }
 
-  async function resolveDebugConfiguration(
+  async function resolve(
     folder: vscode.WorkspaceFolder | undefined,
     written: vscode.DebugConfiguration,
   ) {
@@ -29,18 +29,13 @@ export function provideDebugging(server: Server): vscode.Disposable {
       return { ...defaults, ...written };
     }
     const program = requireProgram();
-    try {
-      return { ...defaults, ...written, ...launchOf(program, await chooseCase(server, program)) };
-    } catch (error) {
-      if (error instanceof vscode.CancellationError) {
-        return undefined;
-      }
-      throw error;
-    }
+    return { ...defaults, ...written, ...launchOf(program, await chooseCase(server, program)) };
   }
 
   return vscode.Disposable.from(
-    vscode.debug.registerDebugConfigurationProvider("ipu", { resolveDebugConfiguration }),
+    vscode.debug.registerDebugConfigurationProvider("ipu", {
+      resolveDebugConfiguration: reporting(resolve),
+    }),
     vscode.debug.registerDebugAdapterDescriptorFactory("ipu", {
       async createDebugAdapterDescriptor() {
         const { program, args } = await server.toolchain();

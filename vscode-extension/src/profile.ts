@@ -5,7 +5,7 @@ import * as vscode from "vscode";
 import { jsonOf } from "./process";
 import { chooseCase, requireProgram } from "./programs";
 import type { Server } from "./server";
-import { command, keyOf, plain, withProgress } from "./ui";
+import { command, counted, keyOf, plain, withProgress } from "./ui";
 
 interface Profile {
   readonly cycles: number;
@@ -55,7 +55,7 @@ export function provideProfiles(server: Server): vscode.Disposable {
     );
     counts = countsOf(result, cwd);
     total = result.cycles;
-    summary.text = `$(flame) ${grouped(total)} cycles`;
+    summary.text = `$(flame) ${counted(total, "cycle")}`;
     summary.show();
     draw();
     if (result.status === "failed") {
@@ -75,6 +75,8 @@ export function provideProfiles(server: Server): vscode.Disposable {
         clear();
       }
     }),
+    // A file that is closed may change unseen.
+    vscode.workspace.onDidCloseTextDocument(({ uri }) => counts.has(keyOf(uri)) && clear()),
     command("ipu.profile", profile),
     command("ipu.clearProfile", clear),
   );

@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 import { activeSource, requireSource } from "./programs";
 import { FREE_REGISTERS, REVISION_EDIT, type Status } from "./protocol";
 import type { Server, ServerState } from "./server";
-import { asRange, command, keyOf } from "./ui";
+import { asRange, command, counted, keyOf } from "./ui";
 
 type Look = readonly [text: string, tooltip: string, command: string];
 
@@ -67,7 +67,7 @@ export function showStatus(server: Server): vscode.Disposable {
 }
 
 function lookOf(status: Status, { found }: Server): Look {
-  const size = `${status.bundles} ${status.bundles === 1 ? "bundle" : "bundles"}`;
+  const size = counted(status.bundles, "bundle");
   const tooltip = [
     `Revision ${status.isa}, ${why(status)}. Click to change it.`,
     `ipu-tools ${found?.version}, from ${found?.origin}`,

@@ -39,7 +39,8 @@ export function provideTests(server: Server): vscode.Disposable {
       }
       return [...programs.values()];
     } catch (error) {
-      return [Object.assign(fileItem(file, file), { error: messageOf(error) })];
+      const brief = messageOf(error).replaceAll(file.fsPath, path.basename(file.fsPath));
+      return [Object.assign(fileItem(file, file), { error: brief })];
     }
   }
 

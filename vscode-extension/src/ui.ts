@@ -4,9 +4,13 @@ import * as vscode from "vscode";
 import type { Range } from "vscode-languageclient/node";
 import { messageOf } from "./process";
 
-/** A command whose failure is shown as a plain message. */
 export function command<A extends unknown[]>(id: string, body: (...args: A) => unknown) {
-  return vscode.commands.registerCommand(id, async (...args: A) => {
+  return vscode.commands.registerCommand(id, reporting(body));
+}
+
+/** The same function, but its failure is shown as a plain message and gives nothing. */
+export function reporting<A extends unknown[], R>(body: (...args: A) => R) {
+  return async (...args: A): Promise<Awaited<R> | undefined> => {
     try {
       return await body(...args);
     } catch (error) {
@@ -15,7 +19,11 @@ export function command<A extends unknown[]>(id: string, body: (...args: A) => u
       }
       return undefined;
     }
-  });
+  };
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** Notifications turn `[a](command:b)` into a link, and may quote a user's file. */
