@@ -2,6 +2,7 @@
 
 from ipu_graph import lax, operators, verify
 from ipu_graph.compiled import CompiledGraph
+from ipu_graph.custom import declare_ipu_tile_primitive
 from ipu_graph.device import IpuDevice
 from ipu_graph.errors import CompileError, TileFault
 from ipu_graph.graph import Graph, jit
@@ -9,7 +10,6 @@ from ipu_graph.handle import Handle, weight
 from ipu_graph.image import Image
 from ipu_graph.operators.base import Operator, param, tunable
 from ipu_graph.placement import state
-from ipu_graph.primitives import declare_ipu_tile_primitive
 from ipu_graph.profiling import Profile, profile
 from ipu_graph.recording import Recording
 from ipu_graph.scratchpad import Scratchpad, clamp

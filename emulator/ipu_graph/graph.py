@@ -56,7 +56,8 @@ class Graph:
         # Not made in `__init__`, which a subclass is free to replace.
         if not hasattr(self, "_signature"):
             raise TypeError(f"{type(self).__name__} defines no body")
-        return _History()
+        history: _History = vars(self).setdefault("_history", _History())  # two threads may race
+        return history
 
     @property
     def versions(self) -> Mapping[Any, CompiledGraph]:
@@ -98,7 +99,8 @@ class Graph:
         recording = self._recording(tuple(map(Argument.of, arrays)), current_device(history.device))
         inputs = dict(zip(recording.inputs, map(np.asarray, arrays), strict=True))
         checked = self._checked(recording, values)
-        outputs = run_references(recording, inputs, checked, history.reference_states)
+        with history.shared.lock:
+            outputs = run_references(recording, inputs, checked, history.reference_states)
         return packaged(recording, [output.copy() for output in outputs])
 
     def record(self, /, **shapes: Any) -> Recording:
@@ -141,10 +143,11 @@ class Graph:
     def _recording(self, arguments: Arguments, device: IpuDevice) -> Recording:
         recordings, signature = self._history.recordings, self._signature
         key = (arguments, device.num_tiles)
-        if key not in recordings:
-            body = partial(self.body, **{name: Scratchpad(name) for name in signature.values})
-            named = dict(zip(signature.tensors, arguments, strict=True))
-            recordings[key] = trace(signature.graph, body, named, device)
+        with self._history.shared.lock:
+            if key not in recordings:
+                body = partial(self.body, **{name: Scratchpad(name) for name in signature.values})
+                named = dict(zip(signature.tensors, arguments, strict=True))
+                recordings[key] = trace(signature.graph, body, named, device)
         return recordings[key]
 
     def _checked(self, recording: Recording, given: Mapping[str, Any]) -> Values:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -34,7 +34,7 @@ class Handle:
     """Those that an operator follows it onto. There are none for what the host holds."""
     bound: Term | None = None
     """How many entries of axis 0 are valid, if a call decides that."""
-    limits: tuple[Limit, ...] = field(default=())
+    limits: tuple[Limit, ...] = ()
     """What its per-call slices require. A call checks them if the handle is used."""
 
     __array_ufunc__ = None
@@ -252,10 +252,16 @@ def static_range(key: Any, size: int) -> range:
         if cut.step != 1 or not cut:
             raise IndexError(f"a slice needs a step of 1 and at least one entry; this is {cut}")
         return cut
+    index = static_index(key, size)
+    return range(index, index + 1)
+
+
+def static_index(key: Any, size: int) -> int:
+    """Counted from the start. Raises `IndexError`."""
     try:
         index = integer(key, "an index")
-    except TypeError:
-        raise IndexError(f"an index is an integer or a slice, not {key!r}") from None
+    except TypeError as error:
+        raise IndexError(*error.args) from None
     if not -size <= index < size:
         raise IndexError(f"index {index} is outside an axis of {size}")
-    return range(index % size, index % size + 1)
+    return index % size

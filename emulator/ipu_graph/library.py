@@ -58,8 +58,16 @@ class Sweep:
 
 
 def axpy(x: Buffer, y: Buffer, factor: float, lines: Count) -> Buffer:
-    line = constant("factor", np.array([factor]).astype(x.dtype), x.tiles)
-    return Sweep("axpy", 2)((x, y), lines, factor=line)
+    return Sweep("axpy", 2)((x, y), lines, factor=_number(factor, x))
+
+
+def with_number(formula: str, x: Buffer, a: float, lines: Count) -> Buffer:
+    kernel = Sweep("with_number", 1 if "*" in formula else 2, {"formula": formula})
+    return kernel((x,), lines, a=_number(a, x))
+
+
+def _number(value: float, like: Buffer) -> Buffer:
+    return constant("number", np.array([value]).astype(like.dtype), like.tiles)
 
 
 def reduce(aggregate: str, x: Buffer, rows: Count, columns: Count, share: Count = 1) -> Buffer:
@@ -114,13 +122,20 @@ def matmul(a: Buffer, b: Buffer, rows: Count) -> Buffer:
 
 def dots(a: Buffer, b: Buffer, rows: Count, columns: Count) -> Buffer:
     """`a @ b.T`, where b has two axes."""
-    out, chunks = (
-        _beside(a, (*a.shard[:-1], b.shard[0]), sum_dtype(a.dtype)),
-        lines_per_row(a.shard),
-    )
+    out = _beside(a, (*a.shard[:-1], b.shard[0]), sum_dtype(a.dtype))
+    chunks = lines_per_row(a.shard)
     estimate = rows * chunks * (columns + 2 * ceil_div(b.shard[0], LANES))
     operands = {"input": {"a": a, "b": b}, "output": {"out": out}}
     _launch("dots", operands, {"rows": rows, "columns": columns}, estimate, rows * columns, chunks)
+    return out
+
+
+def weighted_sum(a: Buffer, b: Buffer, rows: Count) -> Buffer:
+    """`a[:rows] @ b[:rows]`, where a has one axis. It is launched even for no rows."""
+    out, width = _beside(a, b.shard[1:], sum_dtype(a.dtype)), lines_per_row(b.shard)
+    estimate = width * (rows + 2 * ((rows + LANES - 1) // LANES) + 4)
+    operands = {"input": {"a": a, "b": b}, "output": {"out": out}}
+    _launch("weighted_sum", operands, {"rows": rows}, estimate, 1, width)
     return out
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ipu_graph.device import Tiles, tile_ids
-from ipu_graph.handle import Handle, one_key_per_axis, static_range, weight
+from ipu_graph.handle import Handle, one_key_per_axis, static_index, static_range, weight
 from ipu_graph.scratchpad import Scratchpad
 from ipu_graph.shapes import Array, DType, Shape, ShapedArray
 from ipu_graph.views import Take
@@ -86,7 +86,7 @@ class TileShardedArray:
             raise IndexError("tiles are fixed when a graph is compiled; index `.array` instead")
         _check_contiguous(inner, self.tile_shape)
         if not isinstance(first, slice):
-            index = static_range(first, len(self)).start
+            index = static_index(first, len(self))
             first = slice(index, index + 1)
         tiles, array = tile_ids(self.tiles[first]), self.array[(slice(None), *inner)]
         if isinstance(array, Handle):

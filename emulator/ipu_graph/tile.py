@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 
 from ipu_graph.compiled import run_once
+from ipu_graph.custom import declare_ipu_tile_primitive
 from ipu_graph.device import IpuDevice, Tiles, current_device
 from ipu_graph.graph import jit
-from ipu_graph.handle import Handle, static_range
+from ipu_graph.handle import Handle, static_index
 from ipu_graph.lax import primitive_for
 from ipu_graph.placement import is_state, place
-from ipu_graph.primitives import Attributes, Primitive, declare_ipu_tile_primitive
+from ipu_graph.primitives import Attributes, Primitive
 from ipu_graph.recording import Barrier, Step, current_recording, in_body
 from ipu_graph.scratchpad import Scratchpad, Values, evaluate
-from ipu_graph.shapes import Array, ShapedArray, frozen_copy, integer
+from ipu_graph.shapes import Array, ShapedArray, frozen_copy
 from ipu_graph.sharded import TileShardedArray, as_handle, is_traced
 from ipu_graph.views import Take
 
@@ -109,18 +110,24 @@ def tile_put_replicated(array: Any, tiles: Iterable[int]) -> TileShardedArray:
 
 def tile_constant_sharded(data: Any, tiles: Iterable[int]) -> TileShardedArray:
     """As `tile_put_sharded`, for NumPy data that is stored in the image."""
-    return tile_put_sharded(frozen_copy(data), tiles)
+    return _read_only(tile_put_sharded(frozen_copy(data), tiles))
 
 
 def tile_constant_replicated(data: Any, tiles: Iterable[int]) -> TileShardedArray:
     """As `tile_put_replicated`, for NumPy data that is stored in the image."""
-    return tile_put_replicated(frozen_copy(data), tiles)
+    return _read_only(tile_put_replicated(frozen_copy(data), tiles))
+
+
+def _read_only(constant: TileShardedArray) -> TileShardedArray:
+    if isinstance(constant.array, np.ndarray):
+        constant.array.flags.writeable = False
+    return constant
 
 
 def tile_gather(array: Any, indices: Iterable[int], tiles: Iterable[int]) -> TileShardedArray:
     """Entry `indices[i]` of axis 0 goes to `tiles[i]`. The indices are fixed in the image."""
     data, ids = _data(array), current_device().checked(tiles)
-    rows = tuple(static_range(integer(index, "an index"), len(data)).start for index in indices)
+    rows = tuple(static_index(index, len(data)) for index in indices)
     if len(rows) != len(ids):
         raise ValueError(f"{len(ids)} tiles need as many indices, not {len(rows)}")
     if isinstance(data, Handle):

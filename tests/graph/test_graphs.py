@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -17,8 +18,19 @@ from ipu_graph import (
     tile_put_sharded,
     weight,
 )
-from ipu_graph.operators import AXPY, GEMM, Copy, ReLU
-from tests.graph.samples import F32, I8, I32, BoundedRelu, N, Write, launches, ramp
+from ipu_graph.operators import AXPY, GEMM, Copy, ReLU, Softmax
+from tests.graph.samples import (
+    F32,
+    I8,
+    I32,
+    BoundedRelu,
+    N,
+    Write,
+    launches,
+    narrowed,
+    ramp,
+    widened,
+)
 
 X = ramp(256)
 ROWS = ramp(8, 130)
@@ -116,6 +128,57 @@ def test_arithmetic_on_handles_is_that_of_numpy(backend, formula):
     result = jit(formula)(ROWS)
     assert result.shape == np.shape(formula(ROWS))
     assert_allclose(result, formula(ROWS), rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [F32, I32, I8])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda x: x * 3,
+        lambda x: -7 * x,
+        lambda x: x + 100,
+        lambda x: 100 + x,
+        lambda x: x - -128,
+        lambda x: -128 - x,
+        lambda x: -x,
+    ],
+)
+def test_a_number_takes_one_line_whatever_the_other_operand(backend, formula, dtype):
+    @jit
+    def graph(x, *, n: N):
+        return formula(x[:n])
+
+    x = ramp(8, 130, dtype=dtype)
+    assert_array_equal(graph(x, n=7)[:7], narrowed(formula(widened(x[:7])), dtype), strict=True)
+    assert [buffer.lines for buffer in graph.compile(x=x).image.constants] == [1]
+
+
+@pytest.mark.parametrize("dtype", [F32, I32, I8])
+@pytest.mark.parametrize("columns", [(), (5,), (300,)])
+def test_a_bounded_vector_multiplies_as_many_rows(backend, dtype, columns):
+    @jit
+    def graph(p, v, *, n: N):
+        return Copy.step(p[:n], num_tiles=2) @ v[:n]
+
+    p, v = ramp(260, dtype=dtype) // 10, ramp(260, *columns, dtype=dtype)
+    graph.compile(p=p, v=v, check=True)
+    if dtype == F32:
+        graph(p * np.nan, v * np.nan, n=260)  # what stays past a later bound must not count
+    for n in (0, 1, 2, 127, 128, 129, 256, 260):
+        assert_array_equal(graph(p, v, n=n), widened(p[:n]) @ widened(v[:n]))
+
+
+def test_attention_over_a_cache_costs_only_its_valid_rows():
+    keys, values, query = np.random.default_rng(0).standard_normal((3, 300, 64), F32)
+
+    @jit
+    def attend(query, *, n: N):
+        return Softmax.step(weight(keys)[:n] @ query * 0.125) @ weight(values)[:n]
+
+    for n in (200, 7):
+        scores = np.exp(keys[:n] @ query[0] / 8)
+        assert_allclose(attend(query[0], n=n), scores / scores.sum() @ values[:n], atol=1e-5)
+        assert launches(attend.last_profile)[-1].cycles < n + 10
 
 
 @pytest.mark.parametrize(
@@ -231,6 +294,12 @@ def test_a_bad_signature_is_refused_when_the_class_is_defined(parameters):
         (lambda x, n: x + x[0], ValueError, "does not broadcast"),
         (lambda x, n: x.broadcast_to((8, 2)), ValueError, "new leading axes"),
         (lambda x, n: weight(X.astype(I32)) * 0.5, TypeError, "not an element"),
+        (lambda x, n: weight(X.astype(I8)) * 300, TypeError, "not an element"),
+        (lambda x, n: x * 1e99, TypeError, "not an element"),
+        (lambda x, n: x * "f", TypeError, "not an element"),
+        (lambda x, n: x[:n, 0] @ x, ValueError, "needs one bound"),
+        (lambda x, n: x[:, 0] @ x[:n], ValueError, "needs one bound"),
+        (lambda x, n: x[0][:n] @ x[:n], ValueError, "cannot multiply"),
         (lambda x, n: Copy.step(x, x), TypeError, "not to the input `x`"),
         (lambda x, n: Copy.step(x, weight(ROWS)), TypeError, "not to the weight"),
         (lambda x, n: Copy.step(x, state((8, 3))), ValueError, "cannot write"),
@@ -310,6 +379,19 @@ def test_each_graph_has_its_own_states_and_takes_calls_one_at_a_time():
         counts = threads.map(lambda _: int(first()), range(40))
     assert sorted(counts) == list(range(1, 41))
     assert second() == 1
+
+
+def test_the_reference_takes_calls_one_at_a_time_too():
+    class SlowCopy(Copy):
+        def reference(self, src):
+            time.sleep(0.002)
+            return src
+
+    count = state((), I32)
+    graph = jit(lambda: Copy.step(SlowCopy.step(count) + 1, count))
+    with ThreadPoolExecutor(4) as threads:
+        counts = threads.map(lambda _: int(graph.reference()), range(12))
+    assert sorted(counts) == list(range(1, 13))
 
 
 def test_read_takes_only_a_state_of_the_graph():

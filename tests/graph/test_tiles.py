@@ -80,6 +80,8 @@ def test_data_goes_where_it_is_put(call, function, tiles, expected):
         (lambda x: put(x)[3], IndexError, "outside an axis of 3"),
         (lambda x: put(x).reshape(4, -1), ValueError, "3 tiles need as many entries"),
         (lambda x: tile_gather(put(x), (0, 3), (0, 1)), IndexError, "index 3 is outside"),
+        (lambda x: tile_gather(put(x), (0, 1.0), (0, 1)), IndexError, "not 1.0"),
+        (lambda x: tile_gather(put(x), [slice(1)], (0,)), IndexError, "not slice"),
         (lambda x: tile_gather(put(x), (0,), (0, 1)), ValueError, "as many indices"),
         (lambda x: tile_map(lax.neg_p, x), TypeError, "tile_put_sharded"),
         (lambda x: tile_data_barrier(x), TypeError, "tile_put_sharded"),
@@ -174,3 +176,9 @@ def test_tiles_beyond_those_with_a_core_keep_their_memory():
         result = jit(lambda x: tile_map(lax.neg_p, tile_map(lax.abs_p, put(x, range(140)))))(x)
     assert_array_equal(result, -abs(x))
     assert len({entry.tile for entry in recorded.entries if entry.kernel == "abs"}) == 140
+
+
+def test_a_constant_is_read_only():
+    for constant in (tile_constant_sharded(X, range(3)), tile_constant_replicated(X, (1, 2))):
+        with pytest.raises(ValueError, match="read-only"):
+            constant.array[0] = 0

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from contextlib import suppress
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ipu_graph.handle import Handle, weight
-from ipu_graph.operators.elementwise import ElementwiseAdd, ElementwiseMul, ElementwiseSub
-from ipu_graph.operators.products import GEMM, GEMV
+from ipu_graph.handle import Handle
+from ipu_graph.operators.elementwise import (
+    ElementwiseAdd,
+    ElementwiseMul,
+    ElementwiseSub,
+    WithNumber,
+)
+from ipu_graph.operators.products import GEMM, GEMV, WeightedSum
 from ipu_graph.scratchpad import Scratchpad
+from ipu_graph.shapes import DType
 from ipu_graph.sharded import as_handle
 
 _ELEMENTWISE = {"+": ElementwiseAdd, "-": ElementwiseSub, "*": ElementwiseMul}
@@ -21,19 +28,30 @@ def arithmetic(symbol: str, left: Any, right: Any) -> Handle:
         raise TypeError("a per-call value cannot be an operand; use it in a slice")
     if symbol == "@":
         return as_handle(_product(as_handle(left), as_handle(right)))
-    return as_handle(_ELEMENTWISE[symbol].step(_filled(left, right), _filled(right, left)))
+    if np.isscalar(right):
+        return _with_number(f"x {symbol} a", left, right)
+    if np.isscalar(left):
+        return _with_number("a - x" if symbol == "-" else f"x {symbol} a", right, left)
+    return as_handle(_ELEMENTWISE[symbol].step(left, right))
 
 
-def _filled(value: Any, like: Any) -> Any:
-    """A number stands for a tensor like the other operand."""
-    if not np.isscalar(value):
-        return value
-    if np.result_type(value, like.dtype) != like.dtype:
-        raise TypeError(f"{value!r} is not an element of {like}")
-    filled = weight(np.array(value, like.dtype)).broadcast_to(like.shape)
-    return replace(filled, bound=like.bound)
+def _with_number(formula: str, x: Handle, a: Any) -> Handle:
+    if not _is_element(a, x.dtype):
+        raise TypeError(f"{a!r} is not an element of {x}")
+    return as_handle(WithNumber.step(x, formula=formula, a=a))
+
+
+def _is_element(number: Any, dtype: DType) -> bool:
+    """Whether NumPy would combine the two in that dtype, and the number is in its range."""
+    with suppress(ArithmeticError), np.errstate(over="raise"):
+        return isinstance(number, Real) and (np.zeros((), dtype) + number).dtype == dtype
+    return False
 
 
 def _product(a: Handle, b: Handle) -> Any:
     operator = GEMV if b.ndim == 1 else GEMM
-    return operator.step(a.reshape(1, -1), b)[0] if a.ndim == 1 else operator.step(a, b)
+    if a.ndim != 1:
+        return operator.step(a, b)
+    if a.bound is None and b.bound is None:
+        return operator.step(a.reshape(1, -1), b)[0]
+    return WeightedSum.step(a, b)

@@ -112,9 +112,8 @@ class Operator:
         """A copy in which the tiles are filled in."""
         ids = self.tiles or range(self.num_tiles or 1)
         # A step's tiles were checked when it was recorded, and its device may have gone since.
-        ids = (
-            tile_ids(ids) if dev is None and self.tiles else (dev or current_device()).checked(ids)
-        )
+        if dev or not self.tiles:
+            ids = (dev or current_device()).checked(ids)
         return replace(self, tiles=ids, num_tiles=len(ids))
 
     def __call__(self, *operands: Any, **named: Any) -> Any:
@@ -165,6 +164,10 @@ class Operator:
         bounded = [handle for handle in handles if handle.bound is not None] or handles
         vars(op)["_valid"] = bounded[0].valid if bounded and bounded[0].ndim else 1
         return op
+
+    def _check_one_bound(self, first: Handle, second: Handle) -> None:
+        if not first.shares_bound(second):
+            raise ValueError(f"{self.name} needs one bound, not {first} and {second}")
 
     @property
     def _tiles(self) -> Tiles:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ipu_graph import lax, library
 from ipu_graph.handle import Handle
+from ipu_graph.numerics import rounded_once
 from ipu_graph.operators.base import Operator, param
 from ipu_graph.primitives import check_alike
 from ipu_graph.scratchpad import Count
@@ -25,8 +26,7 @@ class _Elementwise(Operator):
 
     def infer(self, *handles: Handle) -> Mapping[str, Any]:
         self.primitive.check(self.name, handles)
-        if not handles[0].shares_bound(handles[-1]):
-            raise ValueError(f"{self.name} needs one bound, not {handles[0]} and {handles[-1]}")
+        self._check_one_bound(handles[0], handles[-1])
         return super().infer(*handles)
 
     def reference(self, *arrays: Array) -> Array:
@@ -117,3 +117,20 @@ class AXPY(_Binary):
 
     def _apply(self, inputs: Sequence[Buffer], lines: Count) -> Buffer:
         return library.axpy(inputs[0], inputs[1], self.scalar_factor, lines)
+
+
+class WithNumber(_Unary):
+    """What `+`, `-` and `*` record when one operand is a number, which the formula calls `a`."""
+
+    formula: str = param()
+    a: float = param()
+    primitive = lax.add_p
+
+    def reference(self, *arrays: Array) -> Array:
+        left, symbol, right = self.formula.split()
+        named = {"x": arrays[0], "a": np.array(self.a, arrays[0].dtype)}
+        function = {"+": np.add, "-": np.subtract, "*": np.multiply}[symbol]
+        return rounded_once(function, named[left], named[right])
+
+    def _apply(self, inputs: Sequence[Buffer], lines: Count) -> Buffer:
+        return library.with_number(self.formula, inputs[0], self.a, lines)

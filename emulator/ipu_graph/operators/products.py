@@ -70,3 +70,35 @@ class GEMV(_Product):
 
     def reference(self, w: Array, x: Array) -> Array:
         return rounded_once(np.matmul, w, x, dtype=sum_dtype(w.dtype))
+
+
+class WeightedSum(Operator):
+    """What `p[:n] @ v[:n]` records: the valid rows of v, each times its element of p, summed.
+
+    It runs on one tile, so that the order of the sum is that of `GEMM`.
+    """
+
+    dtype: DTypeLike | None = param()
+    is_sum = True
+
+    def infer(self, *handles: Handle) -> Mapping[str, Any]:
+        p, v = handles
+        check_alike(self.name, handles, DTYPES)
+        if v.ndim not in (1, 2) or p.shape != v.shape[:1]:
+            raise ValueError(f"{self.name} cannot multiply shapes {p.shape} and {v.shape}")
+        self._check_one_bound(p, v)
+        return {"dtype": p.dtype}
+
+    def bound(self, *handles: Handle) -> None:
+        return None
+
+    def build(self, p: Handle, v: Handle) -> Handle:
+        spread = Spread(self._tiles[:1], len(p), self.valid)
+        out = library.weighted_sum(spread.deal(p), spread.deal(v.reshape(len(v), -1)), self.valid)
+        return Handle.of(out).reshape(v.shape[1:])
+
+    def reference(self, p: Array, v: Array) -> Array:
+        return rounded_once(np.matmul, p, v, dtype=sum_dtype(p.dtype))
+
+    def tolerance(self) -> Tolerance:
+        return sum_tolerance(self.dtype)
