@@ -5,6 +5,8 @@ SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 PYTHON := .venv/$(SCRIPTS)/python
 OLDEST := build/oldest/$(SCRIPTS)/python
 PYTEST := $(PYTHON) -m pytest -q -n auto
+# pip leaves an editable package uncompiled, which slows each start where Python may not cache it.
+COMPILE := $(PYTHON) -m compileall -q ipu_lang ipu_lsp ipu_cli emulator
 
 # Each of these files records that a set of dependencies has been installed.
 VENV := .venv/.runtime
@@ -60,10 +62,12 @@ $(PYTHON):
 
 $(VENV): pyproject.toml | $(PYTHON)
 	$(PYTHON) -m pip install -q -e .
+	$(COMPILE)
 	touch $@
 
 $(TEST_VENV) $(DEV_VENV): .venv/.%: pyproject.toml | $(PYTHON)
 	$(PYTHON) -m pip install -q -e ".[$*]"
+	$(COMPILE)
 	touch $(VENV) $@
 
 include vscode-extension/extension.mk

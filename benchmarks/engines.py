@@ -82,7 +82,7 @@ def _start_up(folder: Path) -> Iterator[Row]:
         subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
         return time.perf_counter() - start
 
-    program = folder / "fully_connected" / "fully_connected.asm"
+    program = folder / "examples/fully_connected/fully_connected.asm"
     pairs = [
         (seconds("-m", "ipu_lang", "run", program), seconds("-c", "import numpy")) for _ in range(9)
     ]

@@ -43,9 +43,10 @@ KERNELS = {
 
 def prepare(folder: Path) -> None:
     """Put the examples, their data and the compiled loops into a folder."""
-    for example in ("kernels", "fully_connected"):
-        shutil.copytree(ROOT / "examples" / example, folder / example)
-        subprocess.run([sys.executable, folder / example / "prepare.py"], check=True)
+    for part in ("examples/kernels", "examples/fully_connected", "emulator/ipu_apps"):
+        shutil.copytree(ROOT / part, folder / part)
+    for script in folder.glob("examples/*/prepare.py"):
+        subprocess.run([sys.executable, script], check=True)
     compiler = os.environ.get("CC", "cc")
     # A fused multiply-add would be other arithmetic, with other results.
     flags = ["-O3", "-march=native", "-ffp-contract=off", "-shared", "-fPIC"]
@@ -56,7 +57,9 @@ def prepare(folder: Path) -> None:
 def machine_for(folder: Path, name: str, engine: str, mac_cycles: int = 0) -> Machine:
     if name in KERNELS:
         program, case_name = KERNELS[name]
-        [case] = (c for c in cases_for(folder / "kernels" / program) if c.name == case_name)
+        [case] = (
+            c for c in cases_for(folder / "examples/kernels" / program) if c.name == case_name
+        )
         return cases.prepare(cases.build(case), engine)
     mode, rng = name.removeprefix("mac_"), np.random.default_rng(0)
     program = ipu_lang.assemble(MAC)

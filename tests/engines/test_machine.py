@@ -144,6 +144,18 @@ def test_auto_translates_nothing_for_a_short_run_but_does_for_many(translations)
     assert len(translations) == 1
 
 
+def test_auto_sees_a_long_run_coming(translations, monkeypatch):
+    machine, interpreted = machine_for(COUNTS, "auto", cr2=10**6), []
+    start = tiers._Translator._start
+    monkeypatch.setattr(
+        tiers._Translator,
+        "_start",
+        lambda *args: (interpreted.append(machine.cycles), start(*args)),
+    )
+    assert (machine.run(10**7).reason, machine.cycles) == ("halted", 10**6 + 2)
+    assert translations == [[0]] and interpreted[0] < 5000
+
+
 @pytest.mark.parametrize("engine", ["auto", "native"])
 def test_cold_code_is_not_translated(engine, translations):
     machine = machine_for("INC lr2 1;;" * 1000 + COUNTS, engine, cr2=10**6)

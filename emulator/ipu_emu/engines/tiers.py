@@ -1,15 +1,15 @@
 """Which engine runs which cycles.
 
-`auto` interprets until that has cost as much as translating the hot bundles would, and then
-translates them. Whenever the run ends, it has spent at most about twice what the better choice
-would have. The count and the translation belong to the program, not to a machine, so that many
-short runs add up too.
+`auto` translates the hot bundles as soon as interpreting them is sure to cost more than that: by
+what it has cost so far, and by a look ahead at the rest of the run. The count and the translation
+belong to the program, not to a machine, so that many short runs add up too.
 """
 
 from __future__ import annotations
 
 import threading
 import warnings
+from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,7 @@ import numpy as np
 from ipu_emu.engines.code import Code
 from ipu_emu.engines.interpreter import Interpreter
 from ipu_emu.engines.numpy_ops import Array
+from ipu_emu.engines.scout import runs_ahead
 from ipu_emu.engines.step import Step
 from ipu_emu.storage import State
 from ipu_lang.isa.values import Op, walk
@@ -28,12 +29,14 @@ if TYPE_CHECKING:
 ENGINES = ("auto", "interpreter", "native")
 
 # Costs, in the time of one of the interpreter's vector operations: a quarter of a microsecond.
-_LOADING_LLVM = 250_000
-_STARTING_A_TRANSLATION = 60_000
-_TRANSLATING_AN_OPERATION = 3_000
+_LOADING_LLVM = 220_000
+_STARTING_A_TRANSLATION = 40_000
+_TRANSLATING_AN_OPERATION = 1_800
 _SWITCHING_ENGINES = 40
 _LIBM_CALLS = 30
 
+_SCOUTING_SHARE = 16
+"""It looks ahead once it has spent this fraction of a translation's price."""
 _HOT_SHARE = 1024
 """A bundle is translated with the hottest if it has run at least once for this many of its runs."""
 _EAGER_BUNDLES = 256
@@ -54,7 +57,7 @@ class Tiers:
 
     def __init__(self, code: Code, state: State, engine: str) -> None:
         self.interpreter = Interpreter(code, state)
-        self._state, self._engine = state, engine
+        self._code, self._state, self._engine = code, state, engine
         self._shared = None if engine == "interpreter" else _translator(code)
         self._native: Native | None = None
         self._runs = np.asarray(state.runs)[: len(code.words)]
@@ -76,9 +79,12 @@ class Tiers:
             if pc in entries:
                 return self._bound(translation).run(pc, min(budget, shared.cycles_per_call))
         before = self._runs.copy()
-        result = self.interpreter.run(pc, min(budget, _INTERPRETED_CYCLES), entries)
-        shared.record(self._runs - before)
-        return result
+        pc, done = self.interpreter.run(pc, min(budget, _INTERPRETED_CYCLES), entries)
+        shared.record(
+            self._runs - before,
+            lambda cycles: runs_ahead(self._code, self._state, pc, min(cycles, budget - done)),
+        )
+        return pc, done
 
     def _bound(self, translation: Translation) -> Native:
         if self._native is None or self._native.translation is not translation:
@@ -122,7 +128,7 @@ class _Translator:
             if not self.translation and 0 < len(self._heat) <= _EAGER_BUNDLES:
                 self._start(np.ones_like(self._translated))
 
-    def record(self, runs: Array) -> None:
+    def record(self, runs: Array, ahead: Callable[[int], Array]) -> None:
         """Take note of some interpreted cycles, and translate if that has come to pay."""
         with self._lock:
             runs[self._translated] = 0
@@ -131,17 +137,30 @@ class _Translator:
             self._switches += cycles > 0
             self._cycles_to_review -= cycles
             if self._cycles_to_review < 0:
-                self._review()
+                self._review(ahead)
 
-    def _review(self) -> None:
-        hot = self._heat >= max(2, self._heat.max() // _HOT_SHARE)
-        region = np.flatnonzero(hot | self._translated)
-        operations = np.array([_operations(self._code.step(a)) for a in region.tolist()], int)
-        spent = operations @ self._heat[region] + self._switches * _SWITCHING_ENGINES
-        price = operations.clip(max=40).sum() * _TRANSLATING_AN_OPERATION + _STARTING_A_TRANSLATION
-        if hot.any() and spent >= price + (0 if _Translator.llvm_is_loaded else _LOADING_LLVM):
-            self._start(hot | self._translated)
-        self._cycles_to_review = int(self._heat.sum()) // 8
+    def _review(self, ahead: Callable[[int], Array]) -> None:
+        so_far, to_come = int(self._heat.sum()), 0
+        region, cost, price = self._quote(self._heat)
+        if price / _SCOUTING_SHARE <= cost < price:
+            runs = ahead(int(so_far * price / cost * 1.25))
+            region, cost, price = self._quote(self._heat + np.where(self._translated, 0, runs))
+            to_come = int(runs.sum())
+        if cost >= price and (region != self._translated).any():
+            self._start(region)
+        self._cycles_to_review = max(so_far // 8, to_come)
+
+    def _quote(self, heat: Array) -> tuple[Array, int, int]:
+        """The bundles worth translating, the cost of interpreting them, and that of translating."""
+        region = self._translated | (heat >= max(2, heat.max() // _HOT_SHARE))
+        cost, price = self._switches * _SWITCHING_ENGINES, _STARTING_A_TRANSLATION
+        for address in np.flatnonzero(region).tolist():
+            step = self._code.step(address)
+            # The interpreter does less for a bundle that branches to itself.
+            thirds = 2 if step.target.constant == address else 4
+            cost += _operations(step) * int(heat[address]) * thirds // 3
+            price += _operations(step) * _TRANSLATING_AN_OPERATION
+        return region, cost, price + (0 if _Translator.llvm_is_loaded else _LOADING_LLVM)
 
     def _start(self, region: Array) -> None:
         # On a thread, as LLVM cannot be interrupted and a run can.
@@ -162,6 +181,7 @@ class _Translator:
             self.failure = error
         with self._lock:
             self._translated, self._switches = region, 0
+            self._cycles_to_review = _INTERPRETED_CYCLES
             self._heat.fill(0)
             self._idle.set()
 
