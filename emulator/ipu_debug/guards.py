@@ -16,10 +16,10 @@ from ipu_debug.cells import Cells
 from ipu_debug.errors import DebugError
 from ipu_debug.expressions import COMPARISONS, Expression, dotted
 from ipu_debug.names import Names
-from ipu_emu.engines.step import contents
 from ipu_emu.machine import Machine
 from ipu_emu.stops import Watch
 from ipu_lang.isa.cycle import Write
+from ipu_lang.isa.state import contents
 from ipu_lang.isa.values import Value, const, element, signed
 
 _EXACT = 1 << 33

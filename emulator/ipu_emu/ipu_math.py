@@ -13,8 +13,8 @@ from ipu_emu.engines.interpreter import evaluate
 from ipu_emu.storage import State
 from ipu_lang.isa import REVISIONS
 from ipu_lang.isa.fp8 import Fp8
-from ipu_lang.isa.state import Mode, Storage
-from ipu_lang.isa.values import LANES, Op, Value
+from ipu_lang.isa.state import Mode, Storage, contents
+from ipu_lang.isa.values import LANES
 
 __all__ = [
     "DType",
@@ -99,7 +99,7 @@ def _values(dtype: int) -> tuple[Any, ...]:
     """What each of the 256 codes is worth."""
     mode = _mode(dtype)
     state, storage = State(next(iter(REVISIONS.values()))), Storage("codes", mode.element, LANES)
-    decoded = mode.decode(Value(Op.STATE, storage.kind, LANES, (), storage))
+    decoded = mode.decode(contents(storage))
     values = []
     for first in range(0, 256, LANES):
         state.buffer(storage)[:] = bytes(range(first, first + LANES))

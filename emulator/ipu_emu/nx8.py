@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 from ipu_emu.engines.interpreter import evaluate
 from ipu_emu.storage import State
 from ipu_lang.isa import REVISIONS, nx8
-from ipu_lang.isa.state import Storage
-from ipu_lang.isa.values import F32, LANE_INDEX, LANES, U8, U16, Op, Value, const, element
+from ipu_lang.isa.state import Storage, contents
+from ipu_lang.isa.values import F32, LANE_INDEX, LANES, U8, U16, Value, const, element
 from ipu_lang.project import RowFormat
 
 _FLOATS = Storage("floats", F32, LANES)
@@ -75,17 +75,13 @@ def _each_row(
 
 @cache
 def _encoding(format: str) -> tuple[Value, ...]:
-    row = nx8.encode(_contents(_FLOATS), LANE_INDEX >= 0, _format(format))
+    row = nx8.encode(contents(_FLOATS), LANE_INDEX >= 0, _format(format))
     return row.codes, row.meta
 
 
 @cache
 def _decoding(format: str) -> tuple[Value, ...]:
-    return (nx8.decode(_contents(_CODES), _format(format), element(_contents(_META), 0)),)
-
-
-def _contents(storage: Storage) -> Value:
-    return Value(Op.STATE, storage.kind, storage.count, (), storage)
+    return (nx8.decode(contents(_CODES), _format(format), element(contents(_META), 0)),)
 
 
 def _format(name: str) -> nx8.Format:

@@ -12,8 +12,9 @@ from heapq import heappop, heappush
 
 from ipu_lang.flow.steps import Step
 from ipu_lang.isa import Revision
+from ipu_lang.isa.folding import fold
 from ipu_lang.isa.state import Storage
-from ipu_lang.isa.values import Op, Value, fold
+from ipu_lang.isa.values import Op, Value
 
 _REMEMBERED = 1 << 15
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,6 +33,23 @@ class Graph:
     @cached_property
     def has_computed_branch(self) -> bool:
         return any(None in to for to in self.targets)
+
+    @cached_property
+    def search_order(self) -> tuple[Mapping[int, int], Mapping[int, int]]:
+        """The order in which a depth-first search enters bundles, and that in which it leaves."""
+        entered: dict[int, int] = {}
+        left: dict[int, int] = {}
+        path = [(-1, iter(range(len(self))))]
+        while path:
+            node, following = path[-1]
+            child = next((other for other in following if other not in entered), None)
+            if child is None:
+                left[node] = len(left)
+                path.pop()
+            else:
+                entered[child] = len(entered)
+                path.append((child, iter(self.successors[child])))
+        return entered, left
 
     def forward(self, adds: Sequence[int], removes: Sequence[int]) -> list[int]:
         """The facts that may hold on entering each bundle, given those that each adds."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container
 from dataclasses import dataclass
 
 from ipu_lang.flow.graph import Graph
@@ -18,69 +18,63 @@ class Loop:
     """The address of the bundle that leads back to the header."""
     body: frozenset[int]
     """With the header, the latch and any inner loops."""
-    bundles_per_pass: int
-    """On the longest way from header to latch that repeats no bundle of an inner loop."""
+
+
+@dataclass(frozen=True)
+class Pass:
+    """The longest way from a loop's header to its latch that repeats no bundle."""
+
+    bundles: int
     multiplies: int
-    """How many of those bundles use the multiplier."""
+    """How many of those use the multiplier."""
     varies: bool
     """Whether passes can differ in length, through a branch or an inner loop."""
 
     @property
     def multiplier_use(self) -> float:
-        return self.multiplies / self.bundles_per_pass
+        return self.multiplies / self.bundles
 
 
-def find_loops(graph: Graph, multiplying: Container[int]) -> tuple[Loop, ...]:
+def find_loops(graph: Graph) -> tuple[Loop, ...]:
     """By header, and inner before outer."""
-    entered, left = _search(graph)
+    entered, left = graph.search_order
 
     def descends(node: int, ancestor: int) -> bool:
         return entered[ancestor] <= entered[node] and left[node] <= left[ancestor]
 
-    def loop(header: int, latch: int) -> Loop:
-        body, waiting = {header, latch}, [latch] if latch != header else []
+    loops: list[Loop] = []
+    # By its latch, a loop and what leads into it past its header. An outer loop takes it in whole.
+    inner: dict[int, tuple[Loop, set[int]]] = {}
+    ways_back = [(to, at) for at, tos in enumerate(graph.successors) for to in tos]
+    ways_back = [(header, latch) for header, latch in ways_back if descends(latch, header)]
+    for header, latch in sorted(ways_back, key=lambda way: (-entered[way[0]], entered[way[1]])):
+        body, side_entrances, waiting = {header}, set[int](), [latch]
         while waiting:
-            for node in graph.predecessors[waiting.pop()]:
-                # The second test keeps out what leads in by a side entrance.
-                if node not in body and descends(node, header):
-                    body.add(node)
-                    waiting.append(node)
-        length, multiplies = _longest_ways(graph, body, left, multiplying)[latch]
-        edges = sum(following in body for node in body for following in graph.successors[node])
-        return Loop(header, latch, frozenset(body), length, multiplies, edges > len(body))
-
-    loops = (loop(to, at) for at, to in _edges(graph) if descends(at, to))
-    return tuple(sorted(loops, key=lambda found: (found.header, len(found.body))))
-
-
-def _edges(graph: Graph) -> Iterator[tuple[int, int]]:
-    return ((node, to) for node, following in enumerate(graph.successors) for to in following)
-
-
-def _search(graph: Graph) -> tuple[dict[int, int], dict[int, int]]:
-    """The order in which a depth-first search enters the bundles, and that in which it leaves."""
-    entered: dict[int, int] = {}
-    left: dict[int, int] = {}
-    path = [(-1, iter(range(len(graph))))]
-    while path:
-        node, following = path[-1]
-        child = next((other for other in following if other not in entered), None)
-        if child is None:
-            left[node] = len(left)
-            path.pop()
-        else:
-            entered[child] = len(entered)
-            path.append((child, iter(graph.successors[child])))
-    return entered, left
+            node = waiting.pop()
+            if node in body:
+                continue
+            if not descends(node, header):
+                side_entrances.add(node)
+            elif node in inner and descends(inner[node][0].header, header):
+                nested, entrances = inner[node]
+                if nested.header not in body:
+                    waiting += graph.predecessors[nested.header]
+                waiting += entrances
+                body |= nested.body
+            else:
+                body.add(node)
+                waiting += graph.predecessors[node]
+        loops.append(Loop(header, latch, frozenset(body)))
+        inner[latch] = loops[-1], side_entrances
+    return tuple(sorted(loops, key=lambda loop: (loop.header, len(loop.body), loop.latch)))
 
 
-def _longest_ways(
-    graph: Graph, body: set[int], left: Mapping[int, int], multiplying: Container[int]
-) -> dict[int, tuple[int, int]]:
-    """The bundles and multiplies from the header to each bundle, never going back."""
+def longest_pass(graph: Graph, loop: Loop, multiplying: Container[int]) -> Pass:
+    _, left = graph.search_order
     ways: dict[int, tuple[int, int]] = {}
-    for node in sorted(body, key=left.__getitem__, reverse=True):
-        before = (ways[other] for other in graph.predecessors[node] if other in ways)
-        length, multiplies = max(before, default=(0, 0))
-        ways[node] = (length + 1, multiplies + (node in multiplying))
-    return ways
+    for node in sorted(loop.body, key=left.__getitem__, reverse=True):
+        earlier = graph.predecessors[node] if node != loop.header else ()
+        bundles, multiplies = max((ways[at] for at in earlier if at in ways), default=(0, 0))
+        ways[node] = (bundles + 1, multiplies + (node in multiplying))
+    edges = sum(to in loop.body for node in loop.body for to in graph.successors[node])
+    return Pass(*ways[loop.latch], varies=edges > len(loop.body))

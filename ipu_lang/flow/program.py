@@ -9,7 +9,7 @@ from operator import or_
 from ipu_lang.flow import constants
 from ipu_lang.flow.constants import Constants
 from ipu_lang.flow.graph import Graph, members
-from ipu_lang.flow.loops import Loop, find_loops
+from ipu_lang.flow.loops import Loop, Pass, find_loops, longest_pass
 from ipu_lang.flow.sources import Sources
 from ipu_lang.flow.steps import register_set, step_of
 from ipu_lang.isa.cycle import Setup
@@ -29,6 +29,7 @@ class Flow:
         self.steps = [step_of(setup, bundle.word) for bundle in listing.bundles]
         self.at_entry = Constants.at_entry(self.revision)
         self._sources: dict[Place, Sources] = {}
+        self._writers: dict[int, frozenset[int]] = {}
 
     @staticmethod
     def of(listing: Listing) -> Flow:
@@ -58,7 +59,10 @@ class Flow:
 
     @cached_property
     def loops(self) -> tuple[Loop, ...]:
-        return find_loops(self.graph, self.writers(self.revision.pipeline.products))
+        return find_loops(self.graph)
+
+    def longest_pass(self, loop: Loop) -> Pass:
+        return longest_pass(self.graph, loop, self.writers(self.revision.pipeline.products))
 
     def reached_before(self, stops: Container[int]) -> Collection[int]:
         """The bundles that can run with none of `stops` before them, as far as constants tell."""
@@ -75,29 +79,39 @@ class Flow:
         return constants.on_every_path(self.revision, self.steps)
 
     def first_pass(self, loop: Loop) -> Iterator[tuple[int, Constants]]:
-        """The bundles that must run on entering a loop, with what is known then."""
-        if self.graph.has_computed_branch:
+        """The bundles that must run on entering a loop, for as long as more is known then."""
+        if self.graph.has_computed_branch or loop.header not in self.constants:
             return
-        known = self.at_entry if loop.header == 0 else None
-        for at in self.graph.predecessors[loop.header]:
-            if at not in loop.body and at in self.constants:
-                arriving = self.constants[at].after(self.steps[at])
-                known = known.joined(arriving) if known else arriving
-        address, ahead = loop.header, set(loop.body)
-        while known and address in ahead and address in self.constants:
-            ahead.remove(address)
+        address, known, passed = loop.header, self._on_entering(loop), set[int]()
+        while known and address in loop.body and address not in passed:
+            if known == self.constants.get(address, known):
+                return
+            passed.add(address)
             yield address, known
             target, *others = known.targets(self.steps[address], address)
             if others or target is None:
                 return
             address, known = target, known.after(self.steps[address])
 
+    def _on_entering(self, loop: Loop) -> Constants | None:
+        known = self.at_entry if loop.header == 0 else None
+        for at in self.graph.predecessors[loop.header]:
+            if at not in loop.body and at in self.constants:
+                arriving = self.constants[at].after(self.steps[at])
+                known = known.joined(arriving) if known else arriving
+                if known == self.constants[loop.header]:
+                    break
+        return known
+
     # ---- Values
 
     def writers(self, *places: Place | str) -> frozenset[int]:
         """The bundles that write any part of these places."""
         wanted = self.register_set(*places)
-        return frozenset(at for at, step in enumerate(self.steps) if step.writes & wanted)
+        if wanted not in self._writers:
+            found = (at for at, step in enumerate(self.steps) if step.writes & wanted)
+            self._writers[wanted] = frozenset(found)
+        return self._writers[wanted]
 
     @cached_property
     def written_before(self) -> list[int]:

@@ -10,7 +10,7 @@ from operator import or_
 from ipu_lang.isa import Revision
 from ipu_lang.isa.cycle import Read, Semantics, Setup, Write, semantics
 from ipu_lang.isa.effects import bits, sees
-from ipu_lang.isa.state import Place, Register
+from ipu_lang.isa.state import Place
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,14 +55,7 @@ def step_of(setup: Setup, word: int) -> Step:
     )
 
 
-def register_set(revision: Revision, place: Place) -> int:
-    return bits(place) << _first_bits(revision)[place.register]
-
-
 @cache
-def _first_bits(revision: Revision) -> Mapping[Register, int]:
-    first_bits, taken = {}, 0
-    for register in revision.registers:
-        first_bits[register] = taken
-        taken += len(register.places)
-    return first_bits
+def register_set(revision: Revision, place: Place) -> int:
+    earlier = revision.registers[: revision.registers.index(place.register)]
+    return bits(place) << sum(len(register.places) for register in earlier)

@@ -11,6 +11,7 @@ from ipu_lang.isa.values import (
     Kind,
     Value,
     clamp,
+    const,
     convert,
     is_nan,
     libm,
@@ -53,7 +54,7 @@ def softplus(m: Cycle, x: Value) -> Value:
 
 
 def elu(m: Cycle, x: Value) -> Value:
-    return select(x >= 0, x, (libm("exp", x) - 1) * m.setup.option("elu_alpha"))
+    return select(x >= 0, x, (libm("exp", x) - 1) * const(m.setup.option("elu_alpha"), F64))
 
 
 def exp2(m: Cycle, x: Value) -> Value:

@@ -9,19 +9,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, Literal
 
 from ipu_lang.isa.encoding import Operation, decode_slot
 from ipu_lang.isa.operands import Operand
 from ipu_lang.isa.revision import Hazard, Revision, Slot
-from ipu_lang.isa.state import Mode, Place, Register, Storage
+from ipu_lang.isa.state import Mode, Place, Register, Storage, contents
 from ipu_lang.isa.values import (
     FALSE,
     INT,
     TRUE,
     Number,
-    Op,
     Value,
     blend,
     const,
@@ -155,11 +154,20 @@ class Semantics:
 
 @lru_cache(maxsize=4096)
 def semantics(setup: Setup, word: int) -> Semantics:
-    cycle = Cycle(setup)
-    for slot in setup.revision.slots_in_running_order:
-        cycle.run(slot, decode_slot(setup.revision, slot, word))
+    last = setup.revision.slots_in_running_order[-1]
+    cycle = _before_last_slot(setup, word & ~last.bits.mask).copy()
+    cycle.run(last, decode_slot(setup.revision, last, word))
     cycle.result.checks.sort(key=lambda check: check.hazard.priority)
     return cycle.result
+
+
+@lru_cache(maxsize=4096)
+def _before_last_slot(setup: Setup, word: int) -> Cycle:
+    """The last slot branches, so it alone changes when an edit moves the bundle or its target."""
+    cycle = Cycle(setup)
+    for slot in setup.revision.slots_in_running_order[:-1]:
+        cycle.run(slot, decode_slot(setup.revision, slot, word))
+    return cycle
 
 
 class Cycle:
@@ -170,12 +178,17 @@ class Cycle:
         self.mode = setup.mode
         self.result = Semantics()
         self._slot = setup.revision.slots[0]
-        self._old: dict[Register, Value] = {}
         self._new: dict[Register, Value] = {}
+
+    def copy(self) -> Cycle:
+        twin = Cycle(self.setup)
+        twin._new = dict(self._new)
+        twin.result = Semantics(**{name: _own(part) for name, part in vars(self.result).items()})
+        return twin
 
     def run(self, slot: Slot, operation: Operation | None) -> None:
         self._slot = slot
-        meanings = [None] if operation is None else operation.meanings
+        meanings = (None,) if operation is None else operation.meanings
         if operation is None or None in meanings:
             what = operation.instruction.mnemonic if operation else "opcode"
             problem = f"the {slot.kind} slot holds a reserved {what} encoding"
@@ -196,8 +209,8 @@ class Cycle:
 
     def load(self, memory: Register, start: Value, count: int | None = None) -> Value:
         """Elements of a memory, or just one, from before this cycle's stores."""
-        contents = self._contents(memory, "old")
-        value = element(contents, start) if count is None else part(contents, start, count)
+        held = self._contents(memory, "old")
+        value = element(held, start) if count is None else part(held, start, count)
         self.result.reads.append(Read(self._slot, memory.whole, "old", value, start))
         return value
 
@@ -215,10 +228,7 @@ class Cycle:
     def _contents(self, register: Register, timing: Timing) -> Value:
         if timing == "new" and register in self._new:
             return self._new[register]
-        if register not in self._old:
-            storage = register.storage(self.mode)
-            self._old[register] = Value(Op.STATE, storage.kind, storage.count, (), storage)
-        return self._old[register]
+        return _at_start(register, self.mode)
 
     # ---- Writing
 
@@ -233,25 +243,25 @@ class Cycle:
     ) -> None:
         """Write a place, or its elements from `at` on. `when` is one truth, or one per lane."""
         place = _place(what)
-        contents = self._contents(place.register, "new")
+        held = self._contents(place.register, "new")
         start = lift(place.start if at is None else at)
-        value = lift(data, contents.kind)
+        value = lift(data, held.kind)
         if value.kind is INT:
-            width = contents.kind.bits
-            value = signed(value, width) if contents.kind.is_signed else value & (1 << width) - 1
-        covers = max(value.lanes, 1) == (place.count or contents.lanes)
+            width = held.kind.bits
+            value = signed(value, width) if held.kind.is_signed else value & (1 << width) - 1
+        covers = max(value.lanes, 1) == (place.count or held.lanes)
         partial = not covers or when.constant is not True
         lanes = when if when.lanes else None
         if when.lanes:
-            value, when = blend(when, value, part(contents, start, value.lanes)), TRUE
+            value, when = blend(when, value, part(held, start, value.lanes)), TRUE
         self._refuse_second_write(place)
-        storage = place.register.storage(self.mode)
+        storage = _at_start(place.register, self.mode).attr
         self.result.writes.append(
             Write(self._slot, place, storage, start, value, when, partial, listed_to_end, lanes)
         )
         if when.constant is not True:
-            value = select(when, value, element(contents, start))
-        self._new[place.register] = insert(contents, start, value)
+            value = select(when, value, element(held, start))
+        self._new[place.register] = insert(held, start, value)
 
     def _refuse_second_write(self, place: Place) -> None:
         if place.is_scalar and any(
@@ -294,6 +304,15 @@ class Cycle:
     def note(self, name: str, value: Value) -> Value:
         self.result.notes.append(Note(self._slot, name, value))
         return value
+
+
+@cache
+def _at_start(register: Register, mode: Mode) -> Value:
+    return contents(register.storage(mode))
+
+
+def _own(part: Any) -> Any:
+    return part.copy() if isinstance(part, list | dict) else part
 
 
 def _place(what: Register | Place) -> Place:

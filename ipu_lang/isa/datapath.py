@@ -32,6 +32,7 @@ from ipu_lang.isa.values import (
     greatest,
     is_nan,
     select,
+    shared,
     shuffle,
     signed,
     splat,
@@ -77,6 +78,7 @@ def masked(m: Cycle, products: Value, on: Value, pad: Number) -> Value:
     return either(on.eq(ALL_LANES), products, select(lanes, products, pad))
 
 
+@shared
 def grouped_mask(mask: Value, shift: Value, groups: Value) -> Value:
     """A mask moved by at most three lanes, with no bit crossing from one group to the next."""
     firsts = const(1, MASK)

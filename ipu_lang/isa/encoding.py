@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property, lru_cache
 
-from ipu_lang.isa.operands import Meaning
+from ipu_lang.isa.operands import Meaning, Operand
 from ipu_lang.isa.revision import Instruction, Revision, Slot
 
 
@@ -25,13 +25,18 @@ class Operation:
         operands = instruction.preset + sum(code << o.field.low for o, code in fields)
         return instruction.opcode << self.slot.opcode.low | operands >> self.slot.shift
 
-    @property
-    def meanings(self) -> list[Meaning | None]:
-        return [o.meaning(c) for o, c in zip(self.instruction.operands, self.codes, strict=True)]
+    @cached_property
+    def meanings(self) -> tuple[Meaning | None, ...]:
+        return tuple(map(Operand.meaning, self.instruction.operands, self.codes))
 
 
 def decode_slot(revision: Revision, slot: Slot, word: int) -> Operation | None:
     """The operation in a slot, or None if its opcode is unassigned."""
+    return _decoded(revision, slot, word & slot.bits.mask)
+
+
+@lru_cache(maxsize=8192)
+def _decoded(revision: Revision, slot: Slot, word: int) -> Operation | None:
     instruction = revision.with_opcode(slot, slot.opcode.get(word))
     if instruction is None:
         return None

@@ -7,6 +7,7 @@ has one exponent bit or two.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from ipu_lang.isa.operands import Field, Packed, unpack
 from ipu_lang.isa.state import Scaling
@@ -28,6 +29,7 @@ from ipu_lang.isa.values import (
     maximum,
     minimum,
     select,
+    shared,
     tabulated,
     total,
 )
@@ -56,14 +58,16 @@ class Format:
     dynamic: Value
 
     @classmethod
+    @shared
     def of(cls, qf: Value) -> Format:
         return cls(*unpack(qf, QF_LAYOUT))
 
     @classmethod
+    @shared
     def of_constant(cls, cr: Value) -> Format:
         return cls(const(8), bits(cr, 19, 16), bits(cr, 23, 20), const(0))
 
-    @property
+    @cached_property
     def is_legal(self) -> Value:
         w, e, s = self.width, self.exponent_bits, self.sign_bits
         static = self.dynamic.eq(0) & (e >= 1) & (e <= 7) & (s <= 1) & (w >= e + s) & (w <= 8)
@@ -73,6 +77,7 @@ class Format:
         return either(self.dynamic.eq(0), self.exponent_bits, split + 1)
 
 
+@shared
 def decode(codes: Value, format: Format, meta: Value) -> Value:
     """The elements of a row, or one of them, rounded to binary32."""
     unscaled, scale = _unscaled(codes, format, meta), meta & 0xFF

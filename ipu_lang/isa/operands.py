@@ -90,7 +90,7 @@ class Field:
     def width(self) -> int:
         return self.high - self.low + 1
 
-    @property
+    @cached_property
     def mask(self) -> int:
         return ((1 << self.width) - 1) << self.low
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, SupportsFloat
 
-from ipu_lang.isa.values import U32, Kind, Value, convert
+from ipu_lang.isa.values import U32, Kind, Op, Value, convert
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,12 @@ class Storage:
     @property
     def size(self) -> int:
         return self.count * self.kind.size
+
+
+@cache
+def contents(storage: Storage) -> Value:
+    """What a storage holds when the cycle starts."""
+    return Value(Op.STATE, storage.kind, storage.count, (), storage)
 
 
 @dataclass(frozen=True, eq=False)

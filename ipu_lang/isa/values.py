@@ -6,6 +6,8 @@ operands leave no trace.
 
 A scalar integer is always an `INT`: exact, and never beyond 64 bits. Lanes of narrower integers
 wrap. A scalar beside a vector stands for every lane, and must fit in one.
+
+Nodes are shared between bundles, so a node says nothing of where it is used.
 """
 
 from __future__ import annotations
@@ -13,7 +15,9 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum, auto
-from typing import Any
+from functools import lru_cache
+from string import ascii_lowercase
+from typing import Any, TypeVar, cast
 
 LANES = 128
 SCALAR = 0
@@ -39,7 +43,7 @@ class Kind(Enum):
     def __init__(self, name: str) -> None:
         self.is_float = name.startswith("float")
         self.is_signed = name.startswith("int")
-        self.bits = {"bool": 1, "mask": LANES}.get(name) or int(name.lstrip("uintfloa"))
+        self.bits = {"bool": 1, "mask": LANES}.get(name) or int(name.lstrip(ascii_lowercase))
         self.size = self.bits // 8
 
     __hash__ = object.__hash__
@@ -167,9 +171,7 @@ class Value:
         return _binary(Op.NE, self, other)
 
     def __invert__(self) -> Value:
-        if self.constant is None:
-            return Value(Op.NOT, self.kind, self.lanes, (self,))
-        return const(not self.attr if self.kind is BOOL else self.attr ^ ALL_LANES, self.kind)
+        return _inverse(self)
 
     def __bool__(self) -> bool:
         raise TypeError("a Value is not known until the bundle runs: use select() or either()")
@@ -181,11 +183,31 @@ class Value:
 
 Number = Value | int | float
 
+_Builder = TypeVar("_Builder", bound=Callable[..., Any])
+
+
+def shared(build: _Builder) -> _Builder:
+    """Make a function of nodes give the same nodes again, for as long as it remembers them.
+
+    A program's bundles differ, but few of their parts do. Each part is then built and folded once.
+    """
+    return cast(_Builder, lru_cache(maxsize=8192, typed=True)(build))
+
+
+_node = shared(Value)
+
 
 def const(number: float | Sequence[float], kind: Kind = INT) -> Value:
-    if isinstance(number, int | float):
-        return Value(Op.CONST, kind, SCALAR, (), float(number) if kind.is_float else number)
+    if isinstance(number, int):
+        return _whole(number, kind)
+    if isinstance(number, float):
+        return Value(Op.CONST, kind, SCALAR, (), number)
     return Value(Op.CONST, kind, len(number), (), tuple(number))
+
+
+@shared
+def _whole(number: int, kind: Kind) -> Value:
+    return Value(Op.CONST, kind, SCALAR, (), float(number) if kind.is_float else number)
 
 
 TRUE, FALSE = const(True, BOOL), const(False, BOOL)
@@ -193,12 +215,15 @@ LANE_INDEX = const(range(LANES), I32)
 
 
 def lift(number: Number, kind: Kind = INT) -> Value:
-    """A Python number as a scalar that can stand beside lanes of `kind`."""
+    """A Python number as a scalar that can stand beside lanes of `kind`.
+
+    Any zero gives +0, as a cache takes the two for one. `const` keeps the sign.
+    """
     if isinstance(number, Value):
         return number
     if isinstance(number, bool):
         return TRUE if number else FALSE
-    return const(number, scalar_kind(kind))
+    return const(number or 0, scalar_kind(kind))
 
 
 def scalar_kind(kind: Kind) -> Kind:
@@ -217,14 +242,17 @@ def maximum(a: Number, b: Number) -> Value:
     return _binary(Op.MAX, a, b)
 
 
+@shared
 def clamp(value: Value, low: Number, high: Number) -> Value:
     return minimum(maximum(value, low), high)
 
 
+@shared
 def bits(value: Value, high: int, low: int) -> Value:
     return (value >> low) & ((1 << (high - low + 1)) - 1)
 
 
+@shared
 def signed(value: Value, width: int = 32) -> Value:
     """The low bits of a scalar, read as two's complement."""
     if value.constant is None:
@@ -233,6 +261,7 @@ def signed(value: Value, width: int = 32) -> Value:
     return const((value.attr + half) % (2 * half) - half)
 
 
+@shared
 def select(condition: Value, a: Number, b: Number) -> Value:
     a, b, kind = _unify(a, b)
     if condition.constant is not None and a.lanes == b.lanes:
@@ -246,6 +275,7 @@ def select(condition: Value, a: Number, b: Number) -> Value:
     return Value(Op.SELECT, kind, lanes, (condition, a, b))
 
 
+@shared
 def either(condition: Value, a: Number, b: Number) -> Value:
     """Like `select` on a scalar condition, but only one side is computed. `a` is the usual one."""
     a, b, kind = _unify(a, b)
@@ -255,17 +285,20 @@ def either(condition: Value, a: Number, b: Number) -> Value:
     return Value(Op.EITHER, kind, a.lanes, (condition, a, b))
 
 
+@shared
 def blend(lanes: Value, a: Value, b: Number) -> Value:
     """`select` for when all lanes are usually on."""
     return either(all_of(lanes), a, select(lanes, a, b))
 
 
+@shared
 def convert(value: Value, kind: Kind) -> Value:
     """The nearest number of another kind. A float must be whole and fit to become an integer."""
     kind = kind if value.lanes else scalar_kind(kind)
     return value if kind is value.kind else Value(Op.CONVERT, kind, value.lanes, (value,))
 
 
+@shared
 def finite(value: Value) -> Value:
     return Value(Op.FINITE, BOOL, value.lanes, (value,))
 
@@ -274,20 +307,24 @@ def is_nan(value: Value) -> Value:
     return value.ne(value)
 
 
+@shared
 def sqrt(value: Value) -> Value:
     return Value(Op.SQRT, value.kind, value.lanes, (value,))
 
 
+@shared
 def rint(value: Value) -> Value:
     return Value(Op.RINT, value.kind, value.lanes, (value,))
 
 
+@shared
 def libm(name: str, *args: Number) -> Value:
     """A function of the host's C library, on lanes of binary64."""
     values = tuple(lift(arg, F64) for arg in args)
     return Value(Op.LIBM, F64, max(value.lanes for value in values), values, name)
 
 
+@shared
 def tabulated(function: Callable[..., Value], codes: Value, *parameters: Number) -> Value:
     """`function(codes, *parameters)`, from unsigned bytes in `I32` lanes to `F32` lanes.
 
@@ -299,6 +336,7 @@ def tabulated(function: Callable[..., Value], codes: Value, *parameters: Number)
 # ---- Moving bits
 
 
+@shared
 def bitcast(value: Value, kind: Kind) -> Value:
     """The same bits as another kind.
 
@@ -313,6 +351,7 @@ def bitcast(value: Value, kind: Kind) -> Value:
     return Value(Op.BITCAST, kind, lanes, (value,))
 
 
+@shared
 def splat(number: Number, kind: Kind, lanes: int = LANES) -> Value:
     value = lift(number, kind)
     if value.constant is not None:
@@ -325,7 +364,7 @@ def element(vector: Value, index: Number) -> Value:
     vector = _past_unrelated_inserts(vector, index, 1)
     if vector.op is Op.INSERT and not vector.args[2].lanes and _same(vector.args[1], index):
         return vector.args[2]
-    return Value(Op.ELEMENT, scalar_kind(vector.kind), SCALAR, (vector, index))
+    return _node(Op.ELEMENT, scalar_kind(vector.kind), SCALAR, (vector, index))
 
 
 def part(vector: Value, start: Number, lanes: int = LANES) -> Value:
@@ -336,9 +375,10 @@ def part(vector: Value, start: Number, lanes: int = LANES) -> Value:
         return vector
     if vector.op is Op.INSERT and vector.args[2].lanes == lanes and _same(vector.args[1], start):
         return vector.args[2]
-    return Value(Op.SLICE, vector.kind, lanes, (vector, start))
+    return _node(Op.SLICE, vector.kind, lanes, (vector, start))
 
 
+@shared
 def window(ring: Value, start: Value) -> Value:
     """128 consecutive lanes of a ring, from any lane of it on."""
     last = ring.lanes - LANES
@@ -346,6 +386,7 @@ def window(ring: Value, start: Value) -> Value:
     return either(start <= last, part(ring, start), part(seam, start - last))
 
 
+@shared
 def insert(vector: Value, start: Number, data: Value) -> Value:
     """A copy of `vector` with the scalar or vector `data` at `start`, where it must fit."""
     if data.lanes == vector.lanes:
@@ -353,6 +394,7 @@ def insert(vector: Value, start: Number, data: Value) -> Value:
     return Value(Op.INSERT, vector.kind, vector.lanes, (vector, lift(start), data))
 
 
+@shared
 def concat(a: Value, b: Value) -> Value:
     return Value(Op.CONCAT, a.kind, a.lanes + b.lanes, (a, b))
 
@@ -366,21 +408,25 @@ def shuffle(vector: Value, indices: Sequence[int]) -> Value:
 # ---- Across lanes
 
 
+@shared
 def total(vector: Value) -> Value:
     """The sum from +0, lane 0 first: exact for integers, in binary64 for floats."""
     wide = convert(vector, F64 if vector.kind.is_float else INT)
     return Value(Op.SUM, wide.kind, SCALAR, (wide,))
 
 
+@shared
 def greatest(vector: Value) -> Value:
     """The first lane that no other exceeds, which tells +0 from -0. No lane may be NaN."""
     return Value(Op.GREATEST, scalar_kind(vector.kind), SCALAR, (vector,))
 
 
+@shared
 def any_of(truth: Value) -> Value:
     return Value(Op.ANY, BOOL, SCALAR, (truth,)) if truth.lanes else truth
 
 
+@shared
 def all_of(truth: Value) -> Value:
     return Value(Op.ALL, BOOL, SCALAR, (truth,)) if truth.lanes else truth
 
@@ -404,35 +450,7 @@ def walk(roots: Iterable[Value]) -> Iterator[Value]:
             yield from visit(root)
 
 
-def fold(value: Value, known: Callable[[Any, int], int | None]) -> int | None:
-    """The integer or truth that `value` must have, or None.
-
-    `known(storage, index)` gives an element's value at the start of the cycle, or None.
-    """
-
-    def visit(node: Value) -> Value:
-        if node.op is Op.ELEMENT and node.args[0].op is Op.STATE and node.kind is INT:
-            index = visit(node.args[1]).constant
-            number = None if index is None else known(node.args[0].attr, index)
-            return node if number is None else const(number)
-        if node.lanes or node.kind.is_float:
-            return node
-        if node.op is Op.SUB and _same_element(*node.args):
-            return const(0)
-        if node.op in _FOLDS:
-            return _binary(node.op, visit(node.args[0]), visit(node.args[1]))
-        if node.op is Op.SELECT or node.op is Op.EITHER:
-            condition = visit(node.args[0]).constant
-            return node if condition is None else visit(node.args[1 if condition else 2])
-        if node.op is Op.SIGNED:
-            return signed(visit(node.args[0]), node.attr)
-        return ~visit(node.args[0]) if node.op is Op.NOT else node
-
-    result: int | None = visit(value).constant
-    return result
-
-
-_FOLDS: dict[Op, Callable[[Any, Any], Any]] = {
+FOLDS: dict[Op, Callable[[Any, Any], Any]] = {
     Op.ADD: operator.add,
     Op.SUB: operator.sub,
     Op.MUL: operator.mul,
@@ -451,20 +469,29 @@ COMPARISONS = frozenset({Op.LT, Op.LE, Op.EQ, Op.NE})
 _NEUTRAL = {Op.ADD: 0, Op.SUB: 0, Op.MUL: 1, Op.OR: 0, Op.SHL: 0, Op.SHR: 0}
 
 
+@shared
 def _binary(op: Op, left: Number, right: Number) -> Value:
     a, b, kind = _unify(left, right)
     result = BOOL if op in COMPARISONS else kind
     if not kind.is_float:
         x, y = a.constant, b.constant
         if x is not None and y is not None:
-            number = _FOLDS[op](x, y)
+            number = FOLDS[op](x, y)
             return const(number & ALL_LANES if result is MASK else number, result)
         if y is not None and y == _NEUTRAL.get(op):
             return a
-        if kind is BOOL and not a.lanes and not b.lanes and (x is not None or y is not None):
+        is_logic = kind is BOOL and op in (Op.AND, Op.OR) and not (a.lanes or b.lanes)
+        if is_logic and (x is not None or y is not None):
             fixed, other = (a, b) if y is None else (b, a)
             return other if fixed.attr == (op is Op.AND) else fixed
     return Value(op, result, a.lanes or b.lanes, (a, b))
+
+
+@shared
+def _inverse(value: Value) -> Value:
+    if value.constant is None:
+        return Value(Op.NOT, value.kind, value.lanes, (value,))
+    return const(not value.attr if value.kind is BOOL else value.attr ^ ALL_LANES, value.kind)
 
 
 def _unify(a: Number, b: Number) -> tuple[Value, Value, Kind]:
@@ -479,10 +506,6 @@ def _unify(a: Number, b: Number) -> tuple[Value, Value, Kind]:
 
 def _same(a: Value, b: Value) -> bool:
     return a is b or (a.constant is not None and a.constant == b.constant)
-
-
-def _same_element(a: Value, b: Value) -> bool:
-    return a.op is b.op is Op.ELEMENT and all(map(_same, a.args, b.args))
 
 
 def _past_unrelated_inserts(vector: Value, start: Value, lanes: int) -> Value:

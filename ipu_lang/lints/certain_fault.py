@@ -45,9 +45,8 @@ def check(context: Context) -> Iterator[Diagnostic]:
         yield from _faults(context, bundle, context.known_at(bundle.address), "")
     for loop in context.flow.loops if context.is_whole else ():
         for address, known in context.flow.first_pass(loop):
-            if known.lr != context.known_at(address).lr:
-                bundle = context.listing.bundles[address]
-                yield from _faults(context, bundle, known, " on the first pass")
+            bundle = context.listing.bundles[address]
+            yield from _faults(context, bundle, known, " on the first pass")
 
 
 def _faults(context: Context, bundle: Bundle, known: Constants, when: str) -> Iterator[Diagnostic]:

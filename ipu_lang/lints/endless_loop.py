@@ -38,23 +38,22 @@ def check(context: Context) -> Iterator[Diagnostic]:
         bodies = [loop.body for loop in loops] if header in flow.reachable else []
         # Ways back to one label may be nested loops, or the arms of a single one.
         for body in dict.fromkeys([*bodies, *accumulate(bodies, or_)]):
-            exits = [at for at in body if not body.issuperset(flow.graph.targets[at])]
-            if len(exits) <= 1:
-                yield from _judge(context, body, exits[0] if exits else None)
+            yield from _judge(context, body)
 
 
-def _judge(context: Context, body: frozenset[int], way_out: int | None) -> Iterator[Diagnostic]:
-    flow = context.flow
+def _judge(context: Context, body: frozenset[int]) -> Iterator[Diagnostic]:
+    flow, backwards = context.flow, sorted(body, reverse=True)
+    exits = (at for at in backwards if not body.issuperset(flow.graph.targets[at]))
+    way_out = next(exits, None)
     # With no way out, the last bundle of the text is one that branches back.
-    bundle = context.listing.bundles[max(body) if way_out is None else way_out]
+    bundle = context.listing.bundles[backwards[0] if way_out is None else way_out]
     meaning = flow.steps[bundle.address].meaning
     assert meaning.jump
     origin = context.instruction(bundle, meaning.jump.slot)
     tested = [read.place for read in meaning.reads if read.slot is meaning.jump.slot]
-    wanted = flow.register_set(*tested)
     if way_out is None:
         yield RULE.at(origin, "nothing leads out of this loop", "branch back on a condition")
-    elif not any(flow.steps[at].writes & wanted for at in body):
+    elif body.isdisjoint(flow.writers(*tested)) and next(exits, None) is None:
         names = " and ".join(dict.fromkeys(place.name for place in tested))
         problem = f"this loop's only exit tests {names}, which the loop never changes"
         yield RULE.at(origin, problem, "step the counter inside the loop")

@@ -1,5 +1,10 @@
+import random
+from dataclasses import astuple
+
 from ipu_lang.analysis import analyse
 from ipu_lang.flow import Flow
+from ipu_lang.flow.graph import Graph
+from ipu_lang.flow.loops import find_loops
 from ipu_lang.source import Source
 
 MULT = "MULT.RC.VS lr0 0 lr0 cr15"
@@ -10,9 +15,9 @@ def flow_of(text):
 
 
 def loops_of(text):
+    flow = flow_of(text)
     return [
-        (loop.header, sorted(loop.body), loop.bundles_per_pass, loop.multiplies, loop.varies)
-        for loop in flow_of(text).loops
+        (loop.header, sorted(loop.body), *astuple(flow.longest_pass(loop))) for loop in flow.loops
     ]
 
 
@@ -30,7 +35,8 @@ def test_nested_loops():
         BKPT;;
     """
     assert loops_of(text) == [(0, [0, 1, 2, 3], 4, 1, True), (1, [1, 2], 2, 1, False)]
-    assert [loop.multiplier_use for loop in flow_of(text).loops] == [0.25, 0.5]
+    flow = flow_of(text)
+    assert [flow.longest_pass(loop).multiplier_use for loop in flow.loops] == [0.25, 0.5]
 
 
 def test_a_pass_takes_one_side_of_a_branch():
@@ -63,6 +69,23 @@ def test_the_deepest_nest_needs_no_recursion():
     heads = [f"l{i}: INC lr1 1;;" for i in range(500)]
     tails = [f"BLT lr1 cr2 l{i};;" for i in reversed(range(500))]
     assert len(flow_of("\n".join([*heads, *tails, "BKPT;;"])).loops) == 500
+
+
+def test_a_body_is_all_below_its_header_that_leads_to_its_latch():
+    rng = random.Random(0)
+    for _ in range(500):
+        size = rng.randint(1, 12)
+        graph = Graph(
+            [tuple({at + 1, rng.randrange(size)})[rng.random() < 0.2 :] for at in range(size)]
+        )
+        entered, left = graph.search_order
+        for loop in find_loops(graph):
+            top = loop.header
+            below = {n for n in range(size) if entered[top] < entered[n] and left[n] < left[top]}
+            reached = {loop.latch} - {top}
+            for _ in range(size):
+                reached |= {n for n in below if reached.intersection(graph.successors[n])}
+            assert loop.body == {top, *reached}, graph.targets
 
 
 def test_constants_survive_where_all_paths_agree():

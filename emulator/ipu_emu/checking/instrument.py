@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from ipu_emu.checking.shadow import Shadow
-from ipu_emu.engines.step import Store, contents
+from ipu_emu.engines.step import Store
 from ipu_lang.isa.cycle import Setup, Write, semantics
-from ipu_lang.isa.state import Register, Storage
+from ipu_lang.isa.state import Register, Storage, contents
 from ipu_lang.isa.values import (
     INT,
     U8,

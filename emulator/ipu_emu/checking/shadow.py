@@ -10,9 +10,8 @@ from collections.abc import Mapping
 from functools import reduce
 from typing import NamedTuple
 
-from ipu_emu.engines.step import contents
 from ipu_lang.isa.cycle import Semantics
-from ipu_lang.isa.state import Storage
+from ipu_lang.isa.state import Storage, contents
 from ipu_lang.isa.values import (
     BOOL,
     INT,

@@ -14,8 +14,8 @@ from operator import and_
 
 from ipu_emu.engines.invariants import Invariants
 from ipu_emu.engines.llvm_values import LIKELY, Operand, ValueEmitter, type_of
-from ipu_emu.engines.step import Step, Store, contents
-from ipu_lang.isa.state import Storage
+from ipu_emu.engines.step import Step, Store
+from ipu_lang.isa.state import Storage, contents
 from ipu_lang.isa.values import TRUE, Value, element, select
 
 _MAX_REGISTER_SIZE = 2048

@@ -18,8 +18,8 @@ from ipu_emu.engines import numpy_ops
 from ipu_emu.engines.emitter import Emitter
 from ipu_emu.engines.invariants import Invariants
 from ipu_emu.engines.numpy_ops import Array
-from ipu_emu.engines.step import Step, Store, contents
-from ipu_lang.isa.state import Storage
+from ipu_emu.engines.step import Step, Store
+from ipu_lang.isa.state import Storage, contents
 from ipu_lang.isa.values import (
     ALL_LANES,
     BOOL,

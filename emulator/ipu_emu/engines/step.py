@@ -13,7 +13,7 @@ from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from ipu_lang.isa.cycle import Semantics, Setup, semantics
-from ipu_lang.isa.state import Storage
+from ipu_lang.isa.state import Storage, contents
 from ipu_lang.isa.values import INT, TRUE, U8, Op, Value, const, element
 
 PAGE_BITS = 12
@@ -108,10 +108,6 @@ def _step(setup: Setup, word: int, address: int, hooks: Hooks) -> Step:
             ]
     jumps, target = (bundle.jump.when, bundle.jump.target) if bundle.jump else (~TRUE, const(0))
     return Step(tuple(g for g in guards if g.constant is not True), tuple(stores), jumps, target)
-
-
-def contents(storage: Storage) -> Value:
-    return Value(Op.STATE, storage.kind, storage.count, (), storage)
 
 
 def _viewed(value: Value) -> set[str]:

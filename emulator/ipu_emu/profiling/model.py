@@ -169,7 +169,7 @@ class Profile:
         known = Constants.at_entry(self.program.revision)
         steps = (step_of(self.setup, word) for word in self.program.words)
         graph = Graph([known.targets(step, address) for address, step in enumerate(steps)])
-        found = sorted(find_loops(graph, ()), key=lambda loop: (min(loop.body), -len(loop.body)))
+        found = sorted(find_loops(graph), key=lambda loop: (min(loop.body), -len(loop.body)))
         return tuple(
             Loop(
                 self.labels.get(loop.header, f"bundle_{loop.header}"),
