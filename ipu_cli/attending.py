@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import signal
 import sys
 import threading
 import time
@@ -11,7 +10,9 @@ from contextlib import contextmanager
 
 from ipu_cli import report
 from ipu_emu import driver
+from ipu_emu.interrupts import on_ctrl_c
 from ipu_emu.machine import Machine
+from ipu_emu.origins import origin_of
 from ipu_emu.stops import Stop
 
 _PATIENCE = 0.7
@@ -21,33 +22,14 @@ _REFRESH = 0.2
 
 @contextmanager
 def attended() -> Iterator[None]:
-    outer = driver.current() or Machine.run
+    outer = driver.current()
 
     def drive(machine: Machine, max_cycles: int) -> Stop:
-        with _interruptible(machine), _progress(machine):
+        with on_ctrl_c(machine.interrupt, once=True), _progress(machine):
             return outer(machine, max_cycles)
 
     with driver.installed(drive):
         yield
-
-
-@contextmanager
-def _interruptible(machine: Machine) -> Iterator[None]:
-    """The first Ctrl-C stops the machine. A second is a `KeyboardInterrupt` as usual."""
-    before = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(before):
-        yield
-        return
-
-    def interrupt(*_: object) -> None:
-        signal.signal(signal.SIGINT, before)
-        machine.interrupt()
-
-    signal.signal(signal.SIGINT, interrupt)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, before)
 
 
 @contextmanager
@@ -84,7 +66,6 @@ def _show_progress(machine: Machine, done: threading.Event) -> None:
 
 def _progress_text(machine: Machine, seconds: float) -> str:
     cycles, pc = machine.cycles, machine.pc
-    listing = machine.program and machine.program.listing
-    origin = listing.origin_of(pc) if listing else None
+    origin = origin_of(machine, pc)
     place = report.place(origin.span) if origin else f"bundle {pc}"
     return f"{cycles:,} cycles in {seconds:.0f} s ({cycles / seconds:,.0f} a second), at {place}"

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import click
 
 from ipu_cli import report
+from ipu_cli.launching import Launch, LaunchCommand, launch_options
 from ipu_cli.mistakes import status_of
-from ipu_cli.options import Launch, LaunchCommand, launch_options
 
 if TYPE_CHECKING:
     from ipu_debug.runs import Run

@@ -21,7 +21,7 @@ from ipu_lang.project.rows import LANES
 @contextmanager
 def checking_dumps(dumps: Sequence[Dump], case: Case) -> Iterator[None]:
     """Refuse a dump of what XMEM does not hold before a long run, and not after it."""
-    outer = driver.current() or Machine.run
+    outer = driver.current()
 
     def drive(machine: Machine, max_cycles: int) -> Stop:
         check_dumps(dumps, machine, case)

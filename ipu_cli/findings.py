@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from ipu_cli import report
 from ipu_cli.report import Finding
 from ipu_emu.cases import Outcome, Store, Verdict, last_stores
+from ipu_emu.faults import Fault
+from ipu_emu.origins import origin_of, placed
 from ipu_lang.diagnostics import Diagnostic
 from ipu_lang.source import NOWHERE
 
@@ -19,7 +21,7 @@ def findings(outcome: Outcome, engine: str = "auto") -> list[Finding]:
 def _of_the_end(outcome: Outcome, engine: str) -> list[Finding]:
     """A mismatch costs a second run, which watches for the stores of the wrong elements."""
     if outcome.fault:
-        return [report.fault_finding(outcome.fault)]
+        return [_fault(outcome.fault)]
     if outcome.interrupted:
         return [_interruption(outcome)]
     failed = [verdict for verdict in outcome.verdicts if not verdict.passed]
@@ -28,11 +30,19 @@ def _of_the_end(outcome: Outcome, engine: str) -> list[Finding]:
     return [_mismatch(verdict, stores) for verdict in failed]
 
 
+def _fault(fault: Fault) -> Finding:
+    code = f"{fault.kind} {fault.number}" if fault.number else fault.kind
+    span, related = placed(fault.origin)
+    doing = f", in `{fault.instruction}`" if fault.instruction else ""
+    return Finding(
+        Diagnostic(code, fault.problem, span, fault.values, related=related),
+        [f"at cycle {fault.cycle}, bundle {fault.pc}{doing}"],
+    )
+
+
 def _interruption(outcome: Outcome) -> Finding:
     machine = outcome.machine
-    listing = machine.program and machine.program.listing
-    origin = listing.origin_of(machine.pc) if listing else None
-    span, related = (origin.span, origin.related) if origin else (NOWHERE, ())
+    span, related = placed(origin_of(machine, machine.pc))
     registers = ", ".join(f"lr{i} = {value}" for i, value in enumerate(machine.lr) if value)
     problem = f"interrupted at cycle {machine.cycles}, bundle {machine.pc}"
     diagnostic = Diagnostic("", problem, span, severity="warning", related=related)
@@ -43,8 +53,7 @@ def _mismatch(verdict: Verdict, stores: Mapping[int, Store]) -> Finding:
     region, first = verdict.region, verdict.first[0]
     element = f"{region.name}{list(first.index)}"
     store = stores.get(first.address)
-    origin = store.origin if store else None
-    span, related = (origin.span, origin.related) if origin else (region.span or NOWHERE, ())
+    span, related = placed(store.origin if store else None, region.span or NOWHERE)
     if store is None:
         label = f"the program never stored {element}"
     else:

@@ -42,9 +42,8 @@ def _section(context: click.Context, earlier: list[click.Context]) -> Iterator[s
             yield _as_markdown(paragraph)
     options = _options(context)
     for other in earlier:
-        if len(own := [row for row in options if row not in _options(other)]) + _MANY < len(
-            options
-        ):
+        own = [row for row in options if row not in _options(other)]
+        if len(options) - len(own) > _MANY:
             yield f"See {_link(other)} for the options that the two share."
             options = own
     if options:

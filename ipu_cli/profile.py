@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 import click
 
 from ipu_cli import report
+from ipu_cli.launching import Launch, LaunchCommand, launch_options
 from ipu_cli.mistakes import status_of
-from ipu_cli.options import OUTPUT, Launch, LaunchCommand, launch_options
+from ipu_cli.options import OUTPUT
 from ipu_lang.files import write_whole
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ import click
 from ipu_lang.diagnostics import Diagnostic
 from ipu_lang.diagnostics import printable as printable
 from ipu_lang.diagnostics import printable_lines as printable_lines
-from ipu_lang.source import NOWHERE, Span, StrPath
+from ipu_lang.source import Span, StrPath
 
 if TYPE_CHECKING:
     from ipu_emu.faults import Fault
@@ -65,17 +65,6 @@ def render(diagnostic: Diagnostic, notes: Sequence[str] = ()) -> str:
         lines += _excerpt([mark for mark in marks if mark.span.source == source], max(gutter, 2))
     equals = _frame(" " * max(gutter, 2) + " =")
     return "\n".join(lines + [f"{equals} {printable(note)}" for note in (*footnotes, *notes)])
-
-
-def fault_finding(fault: Fault) -> Finding:
-    origin = fault.origin
-    code = f"{fault.kind} {fault.number}" if fault.number else fault.kind
-    span, related = (origin.span, origin.related) if origin else (NOWHERE, ())
-    doing = f", in `{fault.instruction}`" if fault.instruction else ""
-    return Finding(
-        Diagnostic(code, fault.problem, span, fault.values, related=related),
-        [f"at cycle {fault.cycle}, bundle {fault.pc}{doing}"],
-    )
 
 
 def heading(severity: str, problem: str, code: str = "") -> str:

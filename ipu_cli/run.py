@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import json
-import runpy
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
 from ipu_cli import report
-from ipu_cli.mistakes import status_of
-from ipu_cli.options import OUTPUT, Launch, LaunchCommand, launch_options
+from ipu_cli.launching import Launch, LaunchCommand, launch_options
+from ipu_cli.mistakes import MISTAKES, describe, status_of
+from ipu_cli.options import OUTPUT
+from ipu_lang.diagnostics import DiagnosticError
 from ipu_lang.files import replacing
 from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.project import CaseError
@@ -25,7 +27,22 @@ if TYPE_CHECKING:
     from ipu_emu.stops import Stop
 
 
-@click.command("run", cls=LaunchCommand)
+_KEYS = ("isa", "mode", "case", "cycles", "stats", "lr", "flags", "fault", "findings", "expect")
+
+
+class _Run(LaunchCommand):
+    """With `--json`, a mistake is a result too."""
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except MISTAKES as error:
+            if ctx.params["as_json"]:
+                click.echo(json.dumps(_mistake_as_json(error)))
+            raise
+
+
+@click.command("run", cls=_Run)
 @launch_options
 @click.option("--trace", type=OUTPUT, help="Write the commit trace: a JSON line for each cycle.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
@@ -49,7 +66,9 @@ def command(launch: Launch, trace: Path | None, as_json: bool) -> None:
             raise click.UsageError("a Python file takes no --check; use graph.compile(check=True)")
         if as_json:
             raise click.UsageError("a Python file takes no --json; --trace saves its profile")
-        _run_script(launch.script, launch.argv, launch.engine, trace)
+        from ipu_cli.scripts import run_profiled
+
+        run_profiled(launch.script, launch.argv, launch.engine, trace)
         return
     # These need NumPy, which `--help` should not wait for.
     from ipu_cli.attending import attended
@@ -68,11 +87,11 @@ def command(launch: Launch, trace: Path | None, as_json: bool) -> None:
         outcome = run_case(job, launch.engine)
     for finding in findings(outcome, launch.engine):
         report.echo(report.render(*finding) + "\n", err=True)
-    if as_json:
-        click.echo(json.dumps(_as_json(outcome)))
-    else:
+    if not as_json:
         report.echo(report.printable_lines(summary(outcome)))
     save_dumps(launch.dumps, outcome)
+    if as_json:  # last, so that no mistake can add a second object
+        click.echo(json.dumps(_as_json(outcome)))
     click.get_current_context().exit(status_of(outcome))
 
 
@@ -81,7 +100,7 @@ def _tracing(path: Path, revision: Revision) -> Iterator[None]:
     from ipu_emu import driver
     from ipu_emu.trace import run_traced
 
-    def drive(machine: Machine, max_cycles: int) -> Stop:
+    def drive(file: BinaryIO, machine: Machine, max_cycles: int) -> Stop:
         stop = run_traced(file, machine, max_cycles)
         if stop.reason == "interrupt":
             raise KeyboardInterrupt  # half a trace must not replace an earlier one
@@ -90,37 +109,8 @@ def _tracing(path: Path, revision: Revision) -> Iterator[None]:
     if revision.trace_header is None:
         known = ", ".join(name for name, other in REVISIONS.items() if other.trace_header)
         raise CaseError(f"revision {revision.name} defines no commit trace; {known} does")
-    with replacing(path) as file, driver.installed(drive):
+    with replacing(path) as file, driver.installed(partial(drive, file)):
         yield
-
-
-def _run_script(script: Path, argv: Sequence[str], engine: str, trace: Path | None) -> None:
-    """As `python` would run it, and then the profile of the graphs that it called."""
-    from ipu_emu import driver
-    from ipu_emu.cases.harness import blaming_python, importing_from
-    from ipu_graph import profile
-
-    def drive(machine: Machine, max_cycles: int) -> Stop:
-        machine.engine = engine
-        return machine.run(max_cycles)
-
-    with ExitStack() as stack:
-        stack.callback(setattr, sys, "argv", sys.argv)
-        sys.argv = [str(script), *argv]
-        stack.enter_context(importing_from(script.absolute().parent))
-        if engine != "auto":
-            stack.enter_context(driver.installed(drive))
-        stack.enter_context(blaming_python())
-        recorded = stack.enter_context(profile())
-        try:
-            runpy.run_path(str(script), run_name="__main__")
-        except SystemExit as exit:
-            if exit.code:
-                raise
-    if recorded.entries:
-        report.echo(str(recorded))
-    if trace:
-        recorded.save(trace)
 
 
 def _as_json(outcome: Outcome) -> dict[str, object]:
@@ -141,4 +131,14 @@ def _as_json(outcome: Outcome) -> dict[str, object]:
         "expect": [
             {"name": v.region.name, "count": v.count, "wrong": v.wrong} for v in outcome.verdicts
         ],
+    }
+
+
+def _mistake_as_json(error: Exception) -> dict[str, object]:
+    diagnostics = error.diagnostics if isinstance(error, DiagnosticError) else ()
+    return {
+        **dict.fromkeys(_KEYS),
+        "status": "error",
+        "message": click.unstyle(describe(error)),
+        "diagnostics": [report.as_json(diagnostic) for diagnostic in diagnostics],
     }

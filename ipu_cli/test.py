@@ -16,12 +16,13 @@ import click
 
 from ipu_cli import report
 from ipu_cli.mistakes import WRONG_PROGRAM
-from ipu_cli.options import OUTPUT, cases_named, check_option, engine_option
+from ipu_cli.options import OUTPUT, check_option, engine_option
 from ipu_cli.outputs import check_outputs
 from ipu_cli.testing import Result, Status, Trial, collect, try_case, updating
 from ipu_lang.diagnostics import counted
 from ipu_lang.files import write_whole
 from ipu_lang.project import Case
+from ipu_lang.project.cases import cases_named
 
 _COLOURS = {"passed": "green", "failed": "red", "error": "red"}
 

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import os
-import runpy
 import sys
-import sysconfig
 import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ipu_debug.runs import Caller, Run, regions_of, run_of_tile
+from ipu_debug.runs import Run, regions_of, run_of_tile
 from ipu_emu import driver
 from ipu_emu.cases import Job, Outcome, run_case
 from ipu_emu.checking import Finding, check_next_run
 from ipu_emu.machine import Machine
 from ipu_emu.stops import Stop
+from ipu_emu.user_code.importing import run_as_main
+from ipu_emu.user_code.stacks import callers
 
 if TYPE_CHECKING:
     from ipu_graph.launches import TileRun
@@ -32,8 +29,7 @@ It gives the `Debugger.outcome`, or `Stop("interrupt")` to abandon the debuggee.
 Together = Callable[[Sequence[Run]], Sequence[Stop]]
 """A front that takes all tiles of a graph's step at once, so that any of them can be moved."""
 
-_OURS = frozenset({"ipu_lang", "ipu_emu", "ipu_graph", "ipu_debug", "ipu_cli", "ipu_as"})
-_MAX_CALLERS = 20
+_RUNNERS = (__name__, run_as_main.__module__, "runpy")
 
 
 @dataclass(frozen=True)
@@ -96,14 +92,8 @@ def _in_turn(front: Front, runs: Sequence[Run]) -> list[Stop]:
 
 def run_script(script: Script) -> int:
     """Run it as `python` would, and give its exit status. It can then be run afresh."""
-    target = script.target
-    folder = target.parent if isinstance(target, Path) else Path.cwd()
     try:
-        with _as_main(folder, [str(target), *script.argv]):
-            if isinstance(target, Path):
-                runpy.run_path(str(target), run_name="__main__")
-            else:
-                runpy.run_module(target, run_name="__main__", alter_sys=True)
+        run_as_main(script.target, script.argv)
     except SystemExit as exit:
         if isinstance(exit.code, int | None):
             return exit.code or 0
@@ -111,43 +101,8 @@ def run_script(script: Script) -> int:
         return 1
     except Exception as error:
         trace = error.__traceback__
-        while trace and trace.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
+        while trace and trace.tb_frame.f_globals.get("__name__") in _RUNNERS:
             trace = trace.tb_next
         traceback.print_exception(type(error), error, trace)
         return 1
     return 0
-
-
-@contextmanager
-def _as_main(folder: Path, argv: list[str]) -> Iterator[None]:
-    path, arguments, known = sys.path[:], sys.argv, set(sys.modules)
-    sys.path.insert(0, str(folder))
-    sys.argv = argv
-    try:
-        yield
-    finally:
-        sys.path[:], sys.argv = path, arguments
-        for name in sys.modules.keys() - known:
-            file = getattr(sys.modules[name], "__file__", None)
-            if isinstance(file, str) and file.endswith(".py") and _is_the_users(name, file):
-                del sys.modules[name]
-
-
-def callers() -> tuple[Caller, ...]:
-    """The user's own lines of Python on this thread's stack, innermost first."""
-    found = (
-        Caller(frame.f_code.co_qualname, Path(frame.f_code.co_filename).absolute(), line)
-        for frame, line in traceback.walk_stack(sys._getframe())
-        if _is_the_users(frame.f_globals.get("__name__") or "", frame.f_code.co_filename)
-        and frame.f_code.co_filename.endswith(".py")
-        and getattr(frame.f_globals.get("__spec__"), "parent", "") not in _OURS
-    )
-    return tuple(islice(found, _MAX_CALLERS))
-
-
-def _is_the_users(module: str, file: str) -> bool:
-    ours = module.partition(".")[0] in _OURS or module == "ipu_apps.base"
-    return not (ours or file.startswith(_LIBRARIES) or f"{os.sep}site-packages{os.sep}" in file)
-
-
-_LIBRARIES = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))

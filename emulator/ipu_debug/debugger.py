@@ -11,7 +11,7 @@ import numpy as np
 from ipu_debug.breakpoints import Breakpoint, Breakpoints, watched
 from ipu_debug.cells import Array, Cells, plain
 from ipu_debug.errors import DebugError
-from ipu_debug.events import STEPPED, Event, Work, finish
+from ipu_debug.events import AT_START, STEPPED, Event, Work, finish
 from ipu_debug.expressions import value_of
 from ipu_debug.formatting import text_of
 from ipu_debug.history import Allowance, History
@@ -21,8 +21,6 @@ from ipu_debug.search import Search
 from ipu_debug.source_map import Level, SourceMap
 from ipu_emu.cases import judge
 from ipu_emu.stops import Stop
-
-_AT_START = Event("entry", "This is the start of the run.")
 
 
 class Debugger:
@@ -199,7 +197,7 @@ class Debugger:
 
     def step_back(self) -> Work[Event]:
         if self.machine.cycles == self.history.start:
-            return self._landed(_AT_START)
+            return self._landed(AT_START)
         yield from self.history.back()
         if self.machine.bundle() is None:
             yield from self._back_to_bundle()
@@ -208,7 +206,7 @@ class Debugger:
     def reverse(self) -> Work[Event]:
         """Run back to a breakpoint, to the writer of a watched value, or to the start."""
         self.event = None
-        return self._landed((yield from self._search.backwards()) or _AT_START)
+        return self._landed((yield from self._search.backwards()) or AT_START)
 
     def go_to(self, cycle: int) -> Work[Event]:
         """Go to the moment when that many cycles are complete, passing any breakpoint."""

@@ -50,6 +50,7 @@ class Event:
 
 
 STEPPED = Event("step")
+AT_START = Event("entry", "This is the start of the run.")
 
 
 def finish(work: Work[_T]) -> _T:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from itertools import groupby
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from ipu_debug.cells import Cells
 from ipu_debug.errors import DebugError
 from ipu_debug.expressions import value_of
 from ipu_debug.names import Names
+from ipu_emu.ranges import ranges_text
 from ipu_lang.isa.values import LANES
 
 PREVIEW = 8
@@ -45,9 +45,7 @@ def lanes_text(mask: int) -> str:
     on = [lane for lane in range(LANES) if mask >> lane & 1]
     if len(on) in (0, LANES):
         return "all lanes" if on else "no lanes"
-    runs = ([lane for _, lane in run] for _, run in groupby(enumerate(on), lambda p: p[1] - p[0]))
-    ranges = (f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
-    return f"lanes {', '.join(ranges)} ({len(on)} of {LANES})"
+    return f"lanes {ranges_text(on)} ({len(on)} of {LANES})"
 
 
 def interpolated(message: str, names: Names) -> str:

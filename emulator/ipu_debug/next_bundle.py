@@ -47,7 +47,7 @@ def _effects(names: Names, bundle: Semantics, operation: Operation) -> list[Item
             taken, target = names.machine.evaluate(jump.when, jump.target)
             goal = "the end of the run" if target == HALT else f"bundle {target}"
             items.append(Item("branch", f"taken, to {goal}" if taken else "not taken"))
-    return list({item.name: item for item in reversed(items)}.values())[::-1]
+    return list({item.name: item for item in reversed(items)}.values())[::-1]  # one of each name
 
 
 def _read(names: Names, read: Read) -> Item:
@@ -99,10 +99,8 @@ def _write(names: Names, bundle: Semantics, write: Write) -> Item:
     value = _computed(names, place, write.value)
     for other in bundle.writes if names.machine.mode.scaled else ():
         if other.slot is write.slot and other.storage.name == f"{place.register.name}_meta":
-            word, (meta,) = (
-                names.format_word(place.register.name),
-                names.machine.evaluate(other.value),
-            )
+            word = names.format_word(place.register.name)
+            (meta,) = names.machine.evaluate(other.value)
             value = scaled_values(names.machine, word, int(meta))[np.asarray(value)]
     return Item(f"writes {title}", value)
 

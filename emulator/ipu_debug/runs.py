@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,20 +13,13 @@ from ipu_emu import layouts
 from ipu_emu.cases.regions import described, element_type, size_of
 from ipu_emu.driver import UNLIMITED
 from ipu_emu.machine import Machine
+from ipu_emu.origins import program_in
+from ipu_emu.user_code.stacks import Caller
 from ipu_lang.program import Program
 from ipu_lang.project import Case, Region
 
 if TYPE_CHECKING:
     from ipu_graph.launches import TileRun
-
-
-@dataclass(frozen=True)
-class Caller:
-    """A line of Python that led to a run."""
-
-    name: str
-    path: Path
-    line: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,20 +37,16 @@ class Run:
 
     @property
     def program(self) -> Program:
-        """All that is in instruction memory, with the source of what was loaded last."""
-        machine = self.machine
-        listing = machine.program.listing if machine.program else None
-        return Program(machine.revision, machine.words, listing)
+        return program_in(self.machine)
 
 
 def run_of_tile(tile: TileRun, outer: tuple[Caller, ...]) -> Run:
     """`outer` is the Python that called the graph. The lines that recorded the step come first."""
-    recorded = tuple(Caller(caller.name, caller.path, caller.line) for caller in tile.callers)
     arrays = {
         name: Cells(tile.machine, "xmem", shard.offsets, plain(shard.dtype.name))
         for name, shard in tile.operands.items()
     }
-    callers = tuple(dict.fromkeys(recorded + outer))
+    callers = tuple(dict.fromkeys(tile.callers + outer))
     return Run(tile.machine, tile.max_cycles, None, tile.tile, callers, arrays, tile.values)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TextIO
 
-from ipu_debug.debuggee import callers
 from ipu_debug.events import Event
 from ipu_debug.runs import Run
 from ipu_debug.terminal.console import Console
@@ -16,6 +15,7 @@ from ipu_emu.emulator import FRONTS, DebugAction
 from ipu_emu.ipu_state import IpuState
 from ipu_emu.machine import Machine
 from ipu_emu.stops import Stop
+from ipu_emu.user_code.stacks import callers
 
 __all__ = [
     "DebugAction",

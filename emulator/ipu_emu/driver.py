@@ -30,12 +30,16 @@ _installed: list[Driver] = []
 
 def drive(machine: Machine, max_cycles: int, default: Driver = Machine.run) -> Stop:
     """Run with the driver that was installed last, or else with `default`."""
-    return (current() or default)(machine, max_cycles)
+    return (_installed[-1] if _installed else default)(machine, max_cycles)
 
 
-def current() -> Driver | None:
+def current() -> Driver:
     """The driver in force, for a new one that builds on it."""
-    return _installed[-1] if _installed else None
+    return _installed[-1] if _installed else Machine.run
+
+
+def is_installed() -> bool:
+    return bool(_installed)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING
 
+from ipu_emu.origins import origin_of
 from ipu_lang.disassembler import operation_text
 from ipu_lang.isa.cycle import Check, Semantics, Setup, semantics
 from ipu_lang.isa.revision import Hazard, Revision, Slot
@@ -127,8 +128,7 @@ def fault_at(
     instruction: str = "",
     operands: Mapping[str, int] | None = None,
 ) -> Fault:
-    listing = machine.program.listing if machine.program else None
-    origin = listing.origin_of(pc, slot) if listing else None
+    origin = origin_of(machine, pc, slot)
     return Fault(
         hazard.kind, pc, machine.cycles, problem, hazard.number, instruction, operands or {}, origin
     )

@@ -22,6 +22,9 @@ Bytes = bytes | bytearray | memoryview
 
 ALIASES = {"r0": "r", "r1": "r", "rcyclic": "r_cyclic", "rmask": "r_mask", "acc": "r_acc"}
 
+_OLDEST = min(REVISIONS)
+"""Tests that were written for it look at registers before any program is loaded."""
+
 
 def _scalars(name: str) -> tuple[Callable[[Any, int], int], Callable[[Any, int, int], None]]:
     def getter(self: RegFile, index: int) -> int:
@@ -80,7 +83,7 @@ class RegFile:
     """
 
     def __init__(self, binding: Binding | None = None) -> None:
-        self._binding = binding or Binding.to(stand_in=min(REVISIONS))
+        self._binding = binding or Binding.to(stand_in=_OLDEST)
 
     get_lr, set_lr = _scalars("lr")
     get_cr, set_cr = _scalars("cr")
@@ -136,10 +139,10 @@ class RegFile:
 
     @property
     def register_names(self) -> list[str]:
-        """The revision's own, and while that is open, the first revision's too."""
+        """The revision's own, and while that is open, the oldest revision's too."""
         revisions = [self._binding.machine.revision]
         if not self._binding.settled:
-            revisions.insert(0, REVISIONS[min(REVISIONS)])
+            revisions.insert(0, REVISIONS[_OLDEST])
         return list({name: None for revision in revisions for name in _layouts(revision)})
 
     def snapshot(self) -> RegFile:

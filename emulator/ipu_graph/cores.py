@@ -11,6 +11,7 @@ import numpy as np
 from ipu_emu import driver
 from ipu_emu.faults import Fault
 from ipu_emu.machine import Machine
+from ipu_emu.origins import origin_of_store
 from ipu_emu.stops import NO_STOPS, Stop, Stops
 from ipu_graph.shapes import LINE_BYTES, Array
 from ipu_graph.vertices import tile_revision
@@ -102,10 +103,7 @@ def _fault(job: Job, core: Machine, stop: Stop) -> Fault | None:
         remedy = "if the kernel needs that many, raise its perf_estimate"
         return replace(fault, problem=f"{fault.problem}; {remedy}")
     if stop.writer is not None and job.writable is not None:
-        bundle, listing = core.bundle(stop.writer), job.program.listing
-        assert bundle
-        slot = next(write.slot for write in bundle.writes if write.place.name == "xmem")
         problem = "a store went outside the kernel's outputs and temps"
-        origin = listing.origin_of(stop.writer, slot) if listing else None
+        origin = origin_of_store(core, stop.writer)
         return Fault("stray-store", stop.writer, core.cycles - 1, problem, origin=origin)
     return stop.fault

@@ -72,7 +72,7 @@ def run_launch(
     """Raises the `TileFault` of the lowest tile that has one."""
     if parts and (interceptor := current_interceptor()):
         return _intercepted(parts, memory, interceptor)
-    if driver.current() is None:  # a driver gets each tile in turn
+    if not driver.is_installed():  # a driver gets each tile in turn
         if executor is not None:
             return _on_executor(parts, memory, executor)
         if len(parts) > 1 and max(part.perf_estimate for part in parts) >= _WORTH_A_THREAD:

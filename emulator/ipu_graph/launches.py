@@ -10,7 +10,7 @@ import numpy as np
 
 from ipu_emu.machine import Machine
 from ipu_emu.stops import Stop
-from ipu_graph.recording import Caller
+from ipu_emu.user_code.stacks import Caller
 from ipu_graph.scratchpad import Values
 from ipu_graph.shapes import LINE_BYTES, Array, DType, Shape, lane_offsets
 from ipu_lang.project.rows import LANES

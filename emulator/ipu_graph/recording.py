@@ -8,9 +8,9 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from pathlib import Path
 from typing import Any, TypeVar
 
+from ipu_emu.user_code.stacks import Caller
 from ipu_graph.device import IpuDevice, Tiles
 from ipu_graph.handle import Handle
 from ipu_graph.scratchpad import Limit, Values, evaluate
@@ -87,15 +87,6 @@ class Barrier:
 
 
 Action = Launch | Exchange | Write | Download | Barrier
-
-
-@dataclass(frozen=True)
-class Caller:
-    """A line of a body that led to a step."""
-
-    name: str
-    path: Path
-    line: int
 
 
 @dataclass(eq=False)
@@ -214,7 +205,7 @@ def _callers() -> tuple[Caller, ...]:
     stack = traceback.walk_stack(sys._getframe())
     in_the_body = takewhile(lambda at: at[0].f_code is not Recording.run_body.__code__, stack)
     return tuple(
-        Caller(frame.f_code.co_qualname, Path(frame.f_code.co_filename).absolute(), line)
+        Caller.at(frame, line)
         for frame, line in in_the_body
         if str(frame.f_globals.get("__name__")).partition(".")[0] != __package__
     )

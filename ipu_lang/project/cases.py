@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ipu_lang.diagnostics import Diagnostic, DiagnosticError, errors, merged
+from ipu_lang.diagnostics import Diagnostic, DiagnosticError, did_you_mean, errors, merged, quoted
 from ipu_lang.project.case import Case
 from ipu_lang.project.case_keys import CASE_KEYS, check_for_revision, with_settings
 from ipu_lang.project.folders import files_under
@@ -80,6 +80,17 @@ def usable_cases_under(
             problems += project.diagnostics
             cases += _unless_broken(project)
     return cases, errors(merged(problems))
+
+
+def cases_named(names: Sequence[str], cases: Sequence[Case], where: object) -> list[Case]:
+    """Raises `CaseError` for a name that none has. `where` is what holds the cases."""
+    known = list(dict.fromkeys(case.name for case in cases))
+    for name in names:
+        if name not in known:
+            listed = ", ".join(known[:12]) + (", ..." if len(known) > 12 else "")
+            remedy = did_you_mean(name, known) or f"it has {listed or 'none'}"
+            raise CaseError(f"{where} has no case {quoted(name)}; {remedy}")
+    return [case for case in cases if case.name in names]
 
 
 def case_from_mapping(

@@ -39,6 +39,28 @@ def test_json(ipu):
     assert (report["stats"]["xmem_writes"], report["status"]) == (2, "passed")
 
 
+@pytest.mark.parametrize(
+    ("files", "line", "status", "problem", "lines"),
+    [
+        ({"double.asm": "BKPT;;\nBKTP;;"}, "double.asm", 1, "BKTP", [2]),
+        ({"ipu.toml": "\n\nisa = 5"}, "double.asm", 1, "isa", [3]),
+        ({"cut.bin": b"123"}, "cut.bin", 1, "cut.bin", []),
+        ({}, "double.asm --case none", 2, "no case `none`", []),
+    ],
+)
+def test_json_tells_why_a_program_could_not_run(ipu, files, line, status, problem, lines):
+    ipu.write(PROJECT)
+    keys = json.loads(ipu("run double.asm --json").stdout).keys()
+    ipu.write(files)
+    result = ipu(f"run {line} --json", status=status)
+    report = json.loads(result.stdout)
+    assert report.keys() == keys | {"message", "diagnostics"}
+    assert (report["status"], report["cycles"], report["fault"]) == ("error", None, None)
+    assert [diagnostic["line"] for diagnostic in report["diagnostics"]] == lines
+    assert problem in report["message"]
+    assert report["message"] == result.stderr.rstrip()
+
+
 @pytest.mark.parametrize("engine", ["interpreter", "native"])
 def test_options_alone_set_a_run_up(ipu, folder, engine):
     ipu.write({"double.asm": DOUBLE, "x.npy": X})
@@ -126,6 +148,23 @@ def test_fp8_arrays_are_numbers_in_both_directions(ipu):
 def test_a_python_file_gets_the_arguments_after_it(ipu):
     ipu.write({"script.py": "import sys\nprint(__name__, sys.argv[1:])\n"})
     assert ipu("run script.py --json -k").stdout.startswith("__main__ ['--json', '-k']\n")
+
+
+@pytest.mark.parametrize("command", ["run", "debug"])
+def test_a_python_file_sees_the_path_that_python_would_give(ipu, folder, command):
+    ipu.write({"sub/script.py": "import sys\nprint(sys.path[0], 'src' in sys.path[1])\n"})
+    assert ipu(f"{command} sub/script.py").stdout == f"{folder / 'sub'} False\n"
+
+
+def test_a_python_file_that_changes_folder_leaves_its_trace_where_it_was_asked_for(ipu, folder):
+    ipu.write({"sub/script.py": "import os\nos.chdir('sub')\n"})
+    ipu("run --trace trace.json sub/script.py")
+    assert (folder / "trace.json").is_file()
+
+
+def test_an_exception_after_a_change_of_folder_is_still_placed(ipu):
+    ipu.write({"sub/script.py": "import os\nos.chdir('sub')\n1 / 0\n"})
+    assert "script.py:3:1" in ipu("run sub/script.py", status=1).stderr
 
 
 def test_an_exception_in_a_python_file_is_shown_with_its_calls(ipu):

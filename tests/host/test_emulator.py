@@ -226,4 +226,4 @@ def test_a_driver_takes_the_place_of_the_callback():
 
     with driver.installed(drive):
         assert run_with_debug(loaded("break;; bkpt;;"), lambda *_: QUIT, 50) == 2
-    assert (limits, driver.current()) == ([50], None)
+    assert (limits, driver.is_installed()) == ([50], False)

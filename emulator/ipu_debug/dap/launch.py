@@ -14,8 +14,9 @@ from ipu_debug.errors import DebugError, message_of
 from ipu_debug.matching import Matcher
 from ipu_debug.runs import Run, regions_of
 from ipu_emu.cases import Job, build, prepare
-from ipu_lang.diagnostics import DiagnosticError, closest, did_you_mean, quoted
+from ipu_lang.diagnostics import DiagnosticError, closest, quoted
 from ipu_lang.project import Case, case_from_mapping, cases_for, cases_under
+from ipu_lang.project.cases import cases_named
 from ipu_lang.project.kinds import PATH, Kind, is_file, table
 from ipu_lang.project.toml_file import Document
 from ipu_lang.source import Source
@@ -88,8 +89,9 @@ def _read(keys: Mapping[str, Kind], given: Mapping[str, Any], folder: Path) -> d
 
 def _script(own: Mapping[str, Any]) -> Script | None:
     program = own.get("program")
-    named = [own.get("script"), own.get("module"), program and program.suffix == ".py" and program]
-    targets = [target for target in named if target]
+    targets = [own[key] for key in ("script", "module") if key in own]
+    if program and program.suffix == ".py":
+        targets.append(program)
     if len(targets) > 1:
         raise DebugError("give only one of `script`, `module` and a Python `program`")
     if targets and isinstance(targets[0], Path) and not is_file(targets[0]):
@@ -110,11 +112,7 @@ def _case(own: Mapping[str, Any], given: Mapping[str, Any], folder: Path) -> Cas
     is_program = is_file(where) and where.suffix != ".toml"
     cases = cases_for(where) if is_program else cases_under(where)
     if name is not None:
-        names = list(dict.fromkeys(case.name for case in cases))
-        if name not in names:
-            remedy = did_you_mean(name, names) or f"it has {', '.join(names[:12]) or 'none'}"
-            raise DebugError(f"{where} has no case {quoted(name)}; {remedy}")
-        cases = [case for case in cases if case.name == name]
+        cases = cases_named([name], cases, where)
     if len({case.program for case in cases}) > 1:
         raise DebugError(f"several programs in {where} have such a case; choose with `program`")
     if not (cases or is_program):

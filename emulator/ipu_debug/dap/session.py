@@ -173,13 +173,10 @@ class Session:
     def _take(self, launch: Launch, runs: Sequence[Run]) -> list[Stop]:
         """On the debuggee's thread."""
         breakpoints, files = self.placing.breakpoints, self.placing.files
-        arrivals = [
-            (
-                Debugger(run, breakpoints, self._log, launch.matcher.source_map(run, files)),
-                Future[Stop](),
-            )
-            for run in runs
-        ]
+        arrivals = []
+        for run in runs:
+            debugger = Debugger(run, breakpoints, self._log, launch.matcher.source_map(run, files))
+            arrivals.append((debugger, Future[Stop]()))
         self._tasks.put(partial(self._arrived, arrivals))
         return [ending.result() for _, ending in arrivals]
 

@@ -36,8 +36,10 @@ class Command:
 
     def run(self, session: Session, argument: str) -> None:
         arguments = self.usage.partition(" ")[2]
+        is_extra = argument and not arguments
+        is_missing = not argument and arguments and not arguments.startswith("[")
         try:
-            if not arguments if argument else arguments[:1] not in ("", "["):
+            if is_extra or is_missing:
                 raise UsageError
             self.action(session, argument)
         except UsageError:

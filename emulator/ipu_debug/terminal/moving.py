@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from ipu_debug.breakpoints import CAUGHT_BY_DEFAULT, Breakpoint
 from ipu_debug.debugger import Debugger
 from ipu_debug.errors import DebugError
-from ipu_debug.events import Event, Work
+from ipu_debug.events import AT_START, STEPPED, Event, Work
 from ipu_debug.terminal.command import Topic
 from ipu_debug.terminal.places import place_named, place_words
 from ipu_debug.terminal.session import Session
@@ -120,12 +120,12 @@ def restart(session: Session, _: str) -> None:
 def _restarted(debugger: Debugger) -> Work[Event]:
     debugger.restart()
     yield
-    return debugger.stopped(Event("entry", "This is the start of the run."))
+    return debugger.stopped(AT_START)
 
 
 def _steps(debugger: Debugger, count: int) -> Work[Event]:
     event = yield from debugger.advance(debugger.machine.cycles + count)
-    return debugger.stopped(event or Event("step"))
+    return debugger.stopped(event or STEPPED)
 
 
 def _host_can_do_it(session: Session) -> bool:

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
 from ipu_debug.breakpoints import Breakpoint, Breakpoints
-from ipu_debug.debuggee import callers
 from ipu_debug.debugger import Debugger
 from ipu_debug.events import Event, Work
 from ipu_debug.matching import Matcher
@@ -19,8 +14,10 @@ from ipu_debug.names import Names
 from ipu_debug.runs import Run
 from ipu_debug.terminal.console import Console
 from ipu_emu.emulator import DebugAction
+from ipu_emu.interrupts import on_ctrl_c
 from ipu_emu.ipu_state import IpuState
 from ipu_emu.machine import Machine
+from ipu_emu.user_code.stacks import callers
 from ipu_lang.isa.operands import parse_number
 from ipu_lang.source import Source
 
@@ -102,7 +99,8 @@ class Session:
         """Do the work, until Ctrl-C. If the run is then over, its host gets `answer`."""
         self.breakpoints.all = (*self.numbered.values(), *extra)
         self.frame, self.listed = 0, None
-        with _pausable() as presses:
+        presses: list[None] = []
+        with on_ctrl_c(lambda: presses.append(None)):
             try:
                 while not presses:
                     next(work)
@@ -111,20 +109,6 @@ class Session:
                 self.unseen = end.value
         if self.unseen is None:
             self.answer = answer
-
-
-@contextmanager
-def _pausable() -> Iterator[list[bool]]:
-    """Gives a list that gains an item at each Ctrl-C."""
-    presses, before = list[bool](), signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(before):
-        yield presses
-        return
-    signal.signal(signal.SIGINT, lambda *_: presses.append(True))
-    try:
-        yield presses
-    finally:
-        signal.signal(signal.SIGINT, before)
 
 
 def _folders(run: Run) -> tuple[Path, ...]:

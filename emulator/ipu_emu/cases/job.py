@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from ipu_emu.cases.regions import store_region
 from ipu_emu.machine import Machine
+from ipu_emu.origins import placed
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError, merged
 from ipu_lang.files import is_machine_code, load_program
 from ipu_lang.isa.encoding import Operation, decode_slot
@@ -41,13 +42,8 @@ def build(case: Case, isa: str | None = None, include: Sequence[StrPath] = ()) -
     if is_machine_code(case.program):
         program = load_program(case.program, isa=isa, case=case)
         settings = settings_for(Source("", case.program), isa=isa, case=case)
-        job = Job(
-            case,
-            program,
-            settings.isa_reason or "detected",
-            (),
-            lambda d: d.code in settings.ignore,
-        )
+        reason = settings.isa_reason or "detected"
+        job = Job(case, program, reason, ignores=lambda d: d.code in settings.ignore)
     else:
         from ipu_lang.analysis import analyse  # a binary needs neither Lark nor Jinja
 
@@ -98,8 +94,7 @@ def _unbound_crs(job: Job) -> Iterator[Diagnostic]:
     for address, word in enumerate(job.program.words):
         for slot in revision.slots:
             for index in sorted(_crs_named(decode_slot(revision, slot, word)) - allowed):
-                origin = listing.origin_of(address, slot) if listing else None
-                span, related = (origin.span, origin.related) if origin else (NOWHERE, ())
+                span, related = placed(listing.origin_of(address, slot) if listing else None)
                 problem = f"cr{index} is used, but the kernel gives it no value"
                 yield Diagnostic("config", problem, span, "bind it in `[abi]`", related=related)
 

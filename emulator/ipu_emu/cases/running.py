@@ -17,6 +17,7 @@ from ipu_emu.cases.outcome import Outcome
 from ipu_emu.engines.tiers import EngineError
 from ipu_emu.ipu import EmulatorError
 from ipu_emu.machine import Machine
+from ipu_emu.origins import origin_of_store
 from ipu_emu.stops import Stop, Stops
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError
 from ipu_lang.source import NOWHERE
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 def run_case(job: Job, engine: str = "auto", *, judged: bool = True) -> Outcome:
     """Run under whichever driver is installed. A fault is part of the outcome, and not raised."""
-    outer, outcomes = driver.current() or Machine.run, list[Outcome]()
+    outer, outcomes = driver.current(), list[Outcome]()
     checkers: dict[Machine, Checker] = {}
 
     def drive(machine: Machine, max_cycles: int) -> Stop:
@@ -87,7 +88,7 @@ def last_stores(job: Job, addresses: Iterable[int], engine: str = "auto") -> dic
     def drive(machine: Machine, max_cycles: int) -> Stop:
         stops = Stops(watches=tuple(machine.watch("xmem", address, 1) for address in wanted))
         while (stop := machine.run(max_cycles - machine.cycles, stops)).writer is not None:
-            store = Store(stop.writer, machine.cycles - 1, _origin_of_store(machine, stop.writer))
+            store = Store(stop.writer, machine.cycles - 1, origin_of_store(machine, stop.writer))
             found.update((watch.bytes.start, store) for watch in stop.watches)
         return stop
 
@@ -125,8 +126,3 @@ def _run_again(job: Job, engine: str, drive: driver.Driver) -> None:
 def _stores(machine: Machine, address: int) -> list[Write]:
     bundle = machine.bundle(address)
     return [write for write in bundle.writes if write.storage.name == "xmem"] if bundle else []
-
-
-def _origin_of_store(machine: Machine, address: int) -> Origin | None:
-    listing = machine.program and machine.program.listing
-    return listing.origin_of(address, _stores(machine, address)[-1].slot) if listing else None

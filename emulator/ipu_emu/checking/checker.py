@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -21,8 +21,9 @@ from ipu_emu.checking.instrument import (
 )
 from ipu_emu.checking.shadow import Source
 from ipu_emu.engines.numpy_ops import Array
+from ipu_emu.origins import origin_of
+from ipu_emu.ranges import ranges_text
 from ipu_lang.diagnostics import Diagnostic, Related
-from ipu_lang.isa.revision import Slot
 from ipu_lang.isa.state import Register, Storage
 from ipu_lang.isa.values import LANES
 from ipu_lang.source import NOWHERE
@@ -132,7 +133,8 @@ class Checker:
         if probe.code == UNDEFINED_LANE:
             lanes = np.unique(wrong * size // self._lane_size(probe))
             source, cause = self._source(Source.of(first))
-            subject = f"lanes {_runs(lanes)} are" if len(lanes) > 1 else f"lane {lanes[0]} is"
+            listed = ranges_text(lanes.tolist(), _SHOWN_RUNS)
+            subject = f"lanes {listed} are" if len(lanes) > 1 else f"lane {lanes[0]} is"
             problem = (
                 f"{subject} undefined in the store to {start * size:#x}: "
                 f"lane {lanes[0]} depends on {source}"
@@ -151,7 +153,7 @@ class Checker:
             )
             remedy = "see whether its address moves on, and far enough"
             cause = self._access(first - UNREAD, "writes", "that result was stored here")
-        origin = self._origin(machine.pc, probe.write.slot)
+        origin = origin_of(machine, machine.pc, probe.write.slot)
         return Finding(probe.code, machine.pc, machine.cycles, problem, remedy, origin, cause)
 
     def _lane_size(self, probe: Probe) -> int:
@@ -177,20 +179,5 @@ class Checker:
         """The instruction that `reads` or `writes` XMEM in a bundle."""
         of_bundle = getattr(self._machine.bundle(address), accesses, ())
         slot = next((access.slot for access in of_bundle if access.place.name == "xmem"), None)
-        origin = self._origin(address, slot)
+        origin = origin_of(self._machine, address, slot)
         return Related(origin.span, message) if origin else None
-
-    def _origin(self, address: int, slot: Slot | None) -> Origin | None:
-        program = self._machine.program
-        return program.listing.origin_of(address, slot) if program and program.listing else None
-
-
-def _runs(lanes: Array) -> str:
-    """Such as `0, 63-64, 127`."""
-
-    def texts() -> Iterator[str]:
-        for run in np.split(lanes, np.flatnonzero(np.diff(lanes) > 1) + 1):
-            yield f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0])
-
-    shown = list(texts())
-    return ", ".join(shown[:_SHOWN_RUNS] + ["..."] * (len(shown) > _SHOWN_RUNS))

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import Literal
 
 from ipu_emu.cases import Outcome
 from ipu_emu.cases.regions import described, size_of
 from ipu_emu.engines.step import PAGE_SIZE
+from ipu_emu.ranges import consecutive
 
 Role = Literal["input", "scratch", "output", "unnamed"]
 
@@ -64,6 +64,4 @@ def _pages(extent: range) -> range:
 
 def _extents(pages: Iterable[int]) -> Iterator[range]:
     """The bytes of each run of neighbouring pages."""
-    for _, group in groupby(enumerate(sorted(pages)), key=lambda pair: pair[1] - pair[0]):
-        run = [page for _, page in group]
-        yield range(run[0] * PAGE_SIZE, (run[-1] + 1) * PAGE_SIZE)
+    return (range(run.start * PAGE_SIZE, run.stop * PAGE_SIZE) for run in consecutive(pages))

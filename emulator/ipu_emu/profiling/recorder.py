@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ipu_emu import driver
 from ipu_emu.machine import Machine
+from ipu_emu.origins import program_in
 from ipu_emu.stops import Stop
 from ipu_lang.isa.cycle import Setup
 from ipu_lang.program import Program
@@ -31,7 +32,7 @@ class Recording:
 @contextmanager
 def recording() -> Iterator[list[Recording]]:
     """Record the runs of all threads, in the order in which their programs first end."""
-    outer, lock = driver.current() or Machine.run, threading.Lock()
+    outer, lock = driver.current(), threading.Lock()
     recorded: list[Recording] = []
 
     def drive(machine: Machine, max_cycles: int) -> Stop:
@@ -53,8 +54,6 @@ def _recording_for(machine: Machine, recorded: list[Recording]) -> Recording:
     for record in recorded:
         if (record.program.words, record.setup) == (machine.words, machine.setup):
             return record
-    # Instruction memory may still hold the end of a longer program.
-    listing = machine.program.listing if machine.program else None
-    program = Program(machine.revision, machine.words, listing)
+    program = program_in(machine)
     recorded.append(Recording(program, machine.setup, np.zeros(len(machine.runs), np.int64)))
     return recorded[-1]

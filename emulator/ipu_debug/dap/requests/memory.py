@@ -55,10 +55,8 @@ def write(session: Session, arguments: Arguments) -> Json:
 
 
 def disassemble(session: Session, arguments: Arguments) -> Json:
-    source_map, count = (
-        session.thread().debugger.source_map,
-        arguments.need("instructionCount", int),
-    )
+    source_map = session.thread().debugger.source_map
+    count = arguments.need("instructionCount", int)
     if not 0 <= count <= _MAX_INSTRUCTIONS:
         raise DebugError(f"`instructionCount` goes from 0 to {_MAX_INSTRUCTIONS}")
     first = address_of(arguments, "memoryReference") + arguments.get("instructionOffset", 0)
