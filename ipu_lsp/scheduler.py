@@ -124,6 +124,9 @@ class Scheduler:
         is_open = self.files.get(file.buffer.uri) is file
         if not is_open or result.workspace is not file.workspace or file.changed.is_set():
             return
+        if not result.workspace.agrees_with(self.workspace()):
+            file.refresh()  # `touched` cannot know of a file that the analysis has yet to reach
+            return
         earlier, file.latest = file.latest, result
         file.outcome.set_result(result)
         self._report(result, earlier is None or earlier.buffer is not result.buffer)

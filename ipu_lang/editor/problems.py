@@ -11,6 +11,8 @@ from ipu_lang.diagnostics import Diagnostic, Related, quoted
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.tags import IDENTIFIER, STRING
 from ipu_lang.editor.workspace import Workspace
+from ipu_lang.lints import IGNORABLE
+from ipu_lang.lints.ignores import unknown_rules
 from ipu_lang.project import load_project
 from ipu_lang.project.ipu_toml import KERNEL_FILE, PROJECT_FILE
 from ipu_lang.project.kernel import load_kernel
@@ -41,7 +43,8 @@ def mistakes_in(document: Document) -> list[Diagnostic]:
 def configuration_problems(source: Source, workspace: Workspace) -> list[Diagnostic]:
     """What is wrong with an `ipu.toml` or a `kernel.toml` by itself."""
     if source.path and source.path.name == PROJECT_FILE:
-        return list(load_project(source.path, workspace.read).diagnostics)
+        project = load_project(source.path, workspace.read)
+        return [*project.diagnostics, *unknown_rules(project.ignore.items(), IGNORABLE)]
     if source.path and source.path.name == KERNEL_FILE:
         return load_kernel(source.path.parent, workspace.read).document.diagnostics
     return []

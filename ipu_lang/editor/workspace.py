@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -41,6 +42,7 @@ class Workspace:
         self.consulted: dict[str, Stamp] = {}
         """By `file_key`, each file whose text or absence went into a document."""
         self._files: dict[Path, Source] = {}
+        self._stamps: dict[Path, Stamp] = {}
         self._found: dict[Path, dict[str, Path]] = {}
 
     def with_buffers(self, *buffers: Source) -> Workspace:
@@ -48,6 +50,10 @@ class Workspace:
         later = Workspace(self.roots, buffers, self._analyse)
         later._found = self._found
         return later
+
+    def agrees_with(self, later: Workspace) -> bool:
+        """Whether each file that has been consulted is open with the same text, or still closed."""
+        return all(self.buffers.get(key) == later.buffers.get(key) for key in self.consulted.copy())
 
     def open(self, source: Source, previous: Document | None = None) -> Document:
         """Analyse a file. One that a program includes is seen as part of that program."""
@@ -121,13 +127,18 @@ class Workspace:
         return list(dict.fromkeys(hosts))
 
     def _consult(self, path: Path) -> None:
-        self.consulted.setdefault(file_key(path), stamp(path))
+        self.consulted.setdefault(file_key(path), self._stamp(path))
+
+    def _stamp(self, path: Path) -> Stamp:
+        """From before the file is first read, so that no later change is missed."""
+        return self._stamps.setdefault(path, stamp(path))
 
     def _programs(self) -> list[Source]:
         return [buffer for buffer in self.buffers.values() if not is_configuration(buffer)]
 
     def _peek(self, path: Path) -> Source:
         if path not in self._files:
+            self._stamp(path)
             self._files[path] = self.buffers.get(file_key(path)) or _read_regular(path)
         return self._files[path]
 
@@ -151,5 +162,5 @@ def stamp(path: Path) -> Stamp:
 
 def _read_regular(path: Path) -> Source:
     if not path.is_file():  # reading a pipe would never end
-        raise FileNotFoundError(2, "No such file", os.fspath(path))
+        raise FileNotFoundError(errno.ENOENT, "No such file", os.fspath(path))
     return Source.read(path)

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 
 from ipu_lang.analysis import Analysis
 from ipu_lang.diagnostics import Diagnostic, Edit, Fix, closest, quoted
 from ipu_lang.lints.rule import Rule
-from ipu_lang.project.ipu_toml import PROJECT_FILE
-from ipu_lang.project.toml_file import Document
 from ipu_lang.source import Source, Span
 from ipu_lang.syntax import MAX_ERRORS
 
@@ -46,11 +44,8 @@ class Ignores:
         return code in self.settings.ignore or any(code in self.by_line.get(at, ()) for at in lines)
 
     def unknown(self, codes: Collection[str]) -> Iterator[Diagnostic]:
-        wrong = [name for name in self.names if name.text not in codes]
-        yield from (_unknown(name, codes) for name in wrong[:MAX_ERRORS])
-        if not self.settings.ignore.issubset(codes):
-            for path in self.settings.files:
-                yield from unknown_in_project(path, codes) if path.name == PROJECT_FILE else ()
+        written = ((name.text, name) for name in self.names)
+        return unknown_rules([*written, *self.settings.ignore.items()], codes)
 
     def _add(self, source: Source, comment: re.Match[str]) -> None:
         words = re.compile(r"[^\s,]+").finditer(source.text, *comment.span(1))
@@ -66,14 +61,15 @@ class Ignores:
             line += 1 if _NO_CODE.fullmatch(source.line_span(line).text) else last
 
 
-def unknown_in_project(path: Path, codes: Collection[str]) -> Iterator[Diagnostic]:
-    document = Document.load(path, Source.read)
-    table = document.data.get("lint")
-    names = table.get("ignore") if isinstance(table, dict) else None
-    for index, name in enumerate(names) if isinstance(names, list) else ():
-        if isinstance(name, str) and name not in codes:
-            text = (document.root / "lint" / "ignore" / index).value
-            yield _unknown(Span(text.source, text.start + 1, text.end - 1), codes)
+def unknown_rules(
+    names: Iterable[tuple[str, Span]], codes: Collection[str]
+) -> Iterator[Diagnostic]:
+    for name, span in islice(((n, span) for n, span in names if n not in codes), MAX_ERRORS):
+        match = closest(name, codes)
+        remedy = f"did you mean `{match}`?" if match else "`ipu explain` lists the lints"
+        fix = Fix.replacing(span, match) if match else None
+        problem = f"no lint is called {quoted(name)}"
+        yield Diagnostic(RULE.code, problem, span, remedy, RULE.severity, fix=fix)
 
 
 def ignoring_fix(diagnostic: Diagnostic) -> Fix:
@@ -89,11 +85,3 @@ def ignoring_fix(diagnostic: Diagnostic) -> Fix:
         # A `#` comment would swallow whatever the tag joins to this line.
         text = f" {{# ipu: ignore[{diagnostic.code}] #}}"
     return Fix(title, (Edit(source.span(line.end), text),))
-
-
-def _unknown(name: Span, codes: Collection[str]) -> Diagnostic:
-    match = closest(name.text, codes)
-    remedy = f"did you mean `{match}`?" if match else "`ipu explain` lists the lints"
-    fix = Fix.replacing(name, match) if match else None
-    problem = f"no lint is called {quoted(name.text)}"
-    return Diagnostic(RULE.code, problem, name, remedy, RULE.severity, fix=fix)

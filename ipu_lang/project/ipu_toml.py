@@ -28,7 +28,8 @@ PROJECT_FILE = "ipu.toml"
 KERNEL_FILE = "kernel.toml"
 
 _CASE = table({**CASE_KEYS, "program": replace(CASE_KEYS["program"], required=True)})
-_LINT = table({"ignore": list_of(TEXT).doc("The codes of the lints to switch off.")})
+_CODE = replace(TEXT, convert=lambda value, at: (TEXT.convert(value, at), at.text))
+_LINT = table({"ignore": list_of(_CODE).doc("The codes of the lints to switch off.")})
 _PROJECT = table(
     {
         "isa": REVISION.doc("The ISA revision of files that do not name their own."),
@@ -48,7 +49,8 @@ class Project:
     isa: str | None = None
     include: tuple[Path, ...] = ()
     define: Mapping[str, object] = field(default_factory=dict)
-    ignore: frozenset[str] = frozenset()
+    ignore: Mapping[str, Span] = field(default_factory=dict)
+    """The codes of the lints that are switched off, each with its place."""
     cases: tuple[Case, ...] = ()
     definitions: Mapping[str, Span] = field(default_factory=dict)
     """The key of each name in `define`."""
@@ -98,7 +100,7 @@ def _read_project(path: Path, read: Reader) -> Project:
         isa=settings.get("isa"),
         include=settings.get("include", ()),
         define=define,
-        ignore=frozenset(settings.get("lint", {}).get("ignore", ())),
+        ignore=dict(settings.get("lint", {}).get("ignore", ())),
         cases=cases,
         definitions={name: (document.root / "define" / name).key for name in define},
         diagnostics=tuple(merged(document.diagnostics)),

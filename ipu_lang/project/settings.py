@@ -33,13 +33,11 @@ class FileSettings:
     """What the template sees: plain data and `TemplateObject`s."""
     folders: tuple[Path, ...] = ()
     """Where `include` and `import` search, in order."""
-    ignore: frozenset[str] = frozenset()
+    ignore: Mapping[str, Span] = field(default_factory=dict)
     case: Case | None = None
     """The given or default case. A library kernel's is worked out with the defines."""
     definitions: Mapping[str, Span] = field(default_factory=dict)
     """Where names like `rows` and `cr.x` are declared."""
-    files: tuple[Path, ...] = ()
-    """The configuration files that were read."""
     diagnostics: tuple[Diagnostic, ...] = ()
     undeclared: tuple[Diagnostic, ...] = ()
     """Errors that apply only if the revision has declared parameters, named or detected."""
@@ -67,14 +65,13 @@ def settings_for(
     dialect = REVISIONS[isa].dialect if isa else None
     declares = dialect is not None and dialect.declared_parameters
     explicit = {**(case.define if case and not case.kernel else {}), **(define or {})}
-    folders, files = [path.parent] if path else [], [project.path] if project.path else []
+    folders = [path.parent] if path else []
     undeclared: tuple[Diagnostic, ...] = ()
     if kernel and declares:
         from ipu_lang.project.kernel import bind_kernel
 
         bindings, case = bind_kernel(kernel, case, explicit, read)
         folders = kernel.search_folders()
-        files.append(kernel.folder / KERNEL_FILE)
     elif params and declares:
         bindings = bind_parameters(params, explicit, project.define)
     elif vertex and dialect and dialect.vertices:
@@ -101,7 +98,6 @@ def settings_for(
         ignore=project.ignore,
         case=case,
         definitions=bindings.definitions,
-        files=tuple(files),
         diagnostics=(*problems, *bindings.diagnostics),
         undeclared=undeclared,
     )

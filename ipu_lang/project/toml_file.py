@@ -93,6 +93,15 @@ class Place:
     def value(self) -> Span:
         return self._spans()[1]
 
+    @property
+    def text(self) -> Span:
+        """A string's value, without its quotes."""
+        value = self.value
+        quotes = len(value.text) - len(value.text.lstrip("\"'"))
+        return value.source.span(
+            value.start + quotes, max(value.end - quotes, value.start + quotes)
+        )
+
     def _spans(self) -> tuple[Span, Span]:
         for length in range(len(self.path), 0, -1):
             if found := self.document.spans.get(self.path[:length]):

@@ -15,7 +15,7 @@ from ipu_lang.editor.registers import free_registers
 from ipu_lang.editor.revision import revision_edit
 from ipu_lang.editor.symbols import outline, search
 from ipu_lang.editor.tokens import semantic_tokens
-from ipu_lang.editor.workspace import Workspace
+from ipu_lang.editor.workspace import Workspace, file_key, stamp
 from ipu_lang.source import Source
 from tests.annotated import assert_marked, clean
 from tests.editor.editing import after, opened, places, write_files
@@ -154,6 +154,15 @@ def test_an_error_in_an_included_file_shows_in_both(tmp_path):
     ]
     inside = problems(opened("INC {{ p }} 301;;", tmp_path / "body.inc")[0])
     assert places(d.span for d in inside) == ["body.inc:1:301"]
+
+
+def test_a_file_is_stamped_as_it_was_read(tmp_path):
+    write_files(tmp_path, {"k.asm": "BKPT;;"})
+    workspace = Workspace([tmp_path])
+    (found,) = workspace.sources()
+    found.path.write_text("NOP;; BKPT;;")
+    assert workspace.read(found.path) is found
+    assert workspace.consulted[file_key(found.path)] != stamp(found.path)
 
 
 def test_the_revision_holds_while_the_text_is_broken():

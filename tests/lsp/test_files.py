@@ -53,6 +53,25 @@ def test_editing_a_library_refreshes_its_users(client, folder):
     assert client.diagnostics(library) == []
 
 
+def test_a_library_edited_before_a_slow_user_gets_to_it(client, folder):
+    slow = "{% for i in range(400) %}{% for j in range(400) %}{% endfor %}{% endfor %}"
+    main, library = ((folder / name).as_uri() for name in ("main.asm", "lib.asm.j2"))
+    client.edit(library, LIBRARY)
+    client.write(main, slow + MAIN)
+    client.ask("hover", library, "INC")
+    client.write(library, LIBRARY.replace("1;;", "300;;"))
+    assert codes(client.diagnostics(main)) == ["out-of-range"]
+
+
+def test_an_unknown_lint_in_an_unsaved_ipu_toml(client, folder):
+    write_files(folder, {"ipu.toml": ""})
+    main, project = ((folder / name).as_uri() for name in ("main.asm", "ipu.toml"))
+    (typo,) = client.edit(project, 'lint.ignore = ["missing-halt", "fixed-bass"]')
+    assert client.text_in(project, typo["range"]) == "fixed-bass"
+    assert client.edit(main, "INC lr0 1;;") == []
+    assert client.diagnostics(project) == [typo]
+
+
 def test_a_change_on_disk_is_noticed_without_being_announced(client, folder):
     main, library = (folder / "main.asm").as_uri(), folder / "lib.asm.j2"
     assert codes(client.edit(main, MAIN)) == ["template"]

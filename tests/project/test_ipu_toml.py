@@ -61,7 +61,7 @@ def test_a_project_is_found_from_below_and_its_paths_start_at_it(program, tmp_pa
     project = load_project(tmp_path / "deep" / "er" / "unsaved.asm")
     assert project.diagnostics == ()
     assert (project.isa, project.include) == ("2026.08", (tmp_path / "lib",))
-    assert project.ignore == {"dead-store"}
+    assert project.ignore["dead-store"].text == "dead-store"
     small, harness = cases_for(program)
     assert (small.cr, small.span.line) == ({2: 0, 3: 0xFFFFFFFF}, 8)
     (y,) = small.expect

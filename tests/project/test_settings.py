@@ -34,7 +34,7 @@ def test_an_unknown_revision_is_an_error_at_its_name():
 
 
 def test_defines_layer_and_folders_keep_their_order(write, tmp_path):
-    project = write(
+    write(
         "ipu.toml",
         """
         include = ["lib"]
@@ -49,7 +49,7 @@ def test_defines_layer_and_folders_keep_their_order(write, tmp_path):
     assert settings.variables == {"a": 1, "b": 2, "c": 3}
     assert {name: settings.definitions[name].line for name in "ab"} == {"a": 2, "b": 5}
     assert [folder.name for folder in settings.folders] == ["src", "extra", "lib"]
-    assert (settings.files, settings.diagnostics) == ((project,), ())
+    assert settings.diagnostics == ()
 
 
 def test_an_unsaved_project_is_read_from_its_buffer(write):
