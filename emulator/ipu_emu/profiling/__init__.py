@@ -4,8 +4,9 @@ The engines count each bundle's runs anyway, and all else follows from those cou
 program, so profiling hardly slows a run.
 """
 
+from ipu_emu.profiling.building import profile_case, profile_of
 from ipu_emu.profiling.memory import Area
-from ipu_emu.profiling.model import Bundle, Line, Loop, Profile, profile_case, profile_of
+from ipu_emu.profiling.model import Bundle, Line, Loop, Profile
 from ipu_emu.profiling.recorder import Recording, recording
 
 __all__ = [
