@@ -14,8 +14,8 @@ from ipu_emu.cases.data_files import check_suffix
 from ipu_emu.cases.regions import described, element_type, size_of
 from ipu_emu.machine import Machine
 from ipu_emu.stops import Stop
+from ipu_lang.isa.values import LANES
 from ipu_lang.project import Case, CaseError, Region, case_from_mapping
-from ipu_lang.project.rows import LANES
 
 
 @contextmanager

@@ -9,14 +9,16 @@ from functools import partial
 from pathlib import Path
 
 from ipu_lang.assembler import assemble_tree
+from ipu_lang.blame import COUNTED_AS_EMPTY
 from ipu_lang.detection import best_listing
 from ipu_lang.diagnostics import AssemblyError, Diagnostic, Fix, errors, merged, quoted
 from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.listing import Listing
+from ipu_lang.parser import STRAY, parse
 from ipu_lang.program import Program
 from ipu_lang.project import Case, FileSettings, settings_for
 from ipu_lang.source import Source, Span, StrPath
-from ipu_lang.syntax import COMMENT, COUNTED_AS_EMPTY, STRAY, parse
+from ipu_lang.syntax import COMMENT
 from ipu_lang.templates import Expansion, expand, is_template
 from ipu_lang.templates.expansion import UndefinedUse, advice_for
 

@@ -8,25 +8,15 @@ from dataclasses import replace
 from functools import cached_property
 
 from ipu_lang import remedies
-from ipu_lang.diagnostics import Diagnostic, Edit, Fix, Related, counted, quoted
+from ipu_lang.blame import bundle_break, edit_at, error_at, fix_of, insertion_after
+from ipu_lang.diagnostics import MAX_ERRORS, Diagnostic, Edit, Fix, Related, counted, quoted
 from ipu_lang.isa import Revision
 from ipu_lang.isa.encoding import Operation, encode, fills
 from ipu_lang.isa.operands import Operand, parse_number
 from ipu_lang.isa.revision import Instruction, Slot
 from ipu_lang.labels import Labels
 from ipu_lang.listing import Bundle, Entry, Label, Listing
-from ipu_lang.syntax import (
-    MAX_ERRORS,
-    BundleSyntax,
-    Statement,
-    Tree,
-    Word,
-    bundle_break,
-    edit_at,
-    error_at,
-    fix_of,
-    insertion_after,
-)
+from ipu_lang.syntax import BundleSyntax, Statement, Tree, Word
 from ipu_lang.templates import Expansion
 
 _PROSE = re.compile(r"(?:; |.;)[^\n;#]*(?:\n|\Z)")  # from two characters before its first word
@@ -143,7 +133,7 @@ class _Assembler:
         for entry in self.taken.values():
             other = entry.instruction
             assert other
-            if (slot.kind in other.barred or other.slot in instruction.barred) and not other.is_nop:
+            if instruction.excludes(other):
                 problem = f"`{instruction.mnemonic}` cannot share a bundle with `{other.mnemonic}`"
                 self._conflict(mnemonic, problem, [entry])
                 return False

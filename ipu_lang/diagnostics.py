@@ -12,6 +12,9 @@ from ipu_lang.source import Source, Span
 
 Severity = Literal["error", "warning", "hint"]
 
+MAX_ERRORS = 500
+"""Of one stage. More would take time, and help nobody."""
+
 _MAX_RELATED = 8
 _MAX_CANDIDATES = 1024
 

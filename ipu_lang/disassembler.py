@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from itertools import combinations
 
 from ipu_lang.isa import Revision
 from ipu_lang.isa.encoding import Operation, decode_slot, filler_bits, is_canonical
@@ -34,8 +35,8 @@ def _flaw(revision: Revision, word: int) -> str:
     if not is_canonical(revision, word):
         return "reserved or unused bits set"
     operations = (decode_slot(revision, slot, word) for slot in revision.slots)
-    active = [o.instruction for o in operations if o and not o.instruction.is_nop]
-    if any(other.slot in instruction.barred for instruction in active for other in active):
+    held = [o.instruction for o in operations if o]
+    if any(first.excludes(second) for first, second in combinations(held, 2)):
         return "instructions that cannot share one"
     return ""
 

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left
 
-from ipu_lang.diagnostics import Diagnostic, Related, quoted
+from ipu_lang.blame import error_at
+from ipu_lang.diagnostics import MAX_ERRORS, Diagnostic, Related, quoted
 from ipu_lang.isa import Revision
 from ipu_lang.listing import Label
-from ipu_lang.syntax import MAX_ERRORS, Tree, Word, error_at
+from ipu_lang.syntax import Tree, Word
 from ipu_lang.templates import Expansion
 
-_LOCAL_REFERENCE = re.compile(r"([0-9]+)([bf])")
+
+def is_local(revision: Revision, name: str) -> bool:
+    """Whether a label of this name may be defined many times."""
+    return revision.dialect.local_labels and name.isascii() and name.isdigit()
+
+
+def is_local_target(revision: Revision, name: str) -> bool:
+    """Whether a target is like `1b` or `1f`."""
+    return name.endswith(("b", "f")) and is_local(revision, name[:-1])
 
 
 class Labels:
     def __init__(self, revision: Revision, expansion: Expansion, tree: Tree) -> None:
-        self._has_locals = revision.dialect.local_labels
         self._revision, self._expansion = revision, expansion
         self._local: dict[str, list[Label]] = {}
         self._assumed: dict[str, Label] = {}
@@ -32,9 +39,9 @@ class Labels:
     def define(self, word: Word, address: int) -> None:
         label = Label(word, address)
         self.all.append(label)
-        if self.is_local(word.text):
+        if is_local(self._revision, word.text):
             self._local.setdefault(word.text.lstrip("0"), []).append(label)
-        elif self._has_locals and _LOCAL_REFERENCE.fullmatch(word.text):
+        elif is_local_target(self._revision, word.text):
             problem = f"{quoted(word.text)} is how a branch names a local label"
             self._error(word, "syntax", problem, f"write `{word.text[:-1]}:`, or another name")
             self.named[word.text] = label
@@ -44,32 +51,28 @@ class Labels:
     def assume(self, word: Word, address: int) -> None:
         """Let branches reach a word that may be a label without its colon."""
         label = Label(word, address)
-        for name in (f"{word.text}b", f"{word.text}f") if self.is_local(word.text) else [word.text]:
-            self._assumed.setdefault(name, label)
-
-    def is_local(self, name: str) -> bool:
-        return self._has_locals and name.isascii() and name.isdigit()
+        for direction in ("b", "f") if is_local(self._revision, word.text) else ("",):
+            self._assumed.setdefault(word.text + direction, label)
 
     def find(self, name: str, address: int) -> Label | None:
         """The label that a branch in the bundle at `address` means by `name`."""
         return self._defined(name, address) or self._assumed.get(name)
 
     def _defined(self, name: str, address: int) -> Label | None:
-        local = _LOCAL_REFERENCE.fullmatch(name) if self._has_locals else None
-        if local is None or name in self.named:
+        if name in self.named or not is_local_target(self._revision, name):
             return self.named.get(name)
-        labels = self._local.get(local[1].lstrip("0"), [])
-        if local[2] == "f":
+        labels = self._local.get(name[:-1].lstrip("0"), [])
+        if name.endswith("f"):
             return next((label for label in labels if label.address > address), None)
         return next((label for label in reversed(labels) if label.address <= address), None)
 
     def why_not_found(self, name: str) -> str:
         """A remedy for a target that is no misspelling, or nothing."""
-        if self.is_local(name):
+        if is_local(self._revision, name):
             return f"write `{name}b` to go back to it, or `{name}f` to go forward"
-        if self._has_locals and (local := _LOCAL_REFERENCE.fullmatch(name)):
-            where = "after" if local[2] == "f" else "at or before"
-            return f"there is no `{local[1]}:` {where} this bundle"
+        if is_local_target(self._revision, name):
+            where = "after" if name.endswith("f") else "at or before"
+            return f"there is no `{name[:-1]}:` {where} this bundle"
         if name.lower() in self._revision.places:
             return "this is a register, and a target is a label or `+N`"
         if name.lstrip("-").isdigit():
@@ -84,7 +87,8 @@ class Labels:
         if here.span == there.span:
             example = quoted(f"{word.text}_{{{{ i }}}}")
             remedy = f"each expansion defines it again, so give each its own name, as in {example}"
-            remedy += ", or use a local label such as `1:`" if self._has_locals else ""
+            if self._revision.dialect.local_labels:
+                remedy += ", or use a local label such as `1:`"
         earlier = Related(there.span, "first defined here")
         related = there.related if here.span == there.span else (earlier,)
         problem = f"label {quoted(word.text)} is already defined"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -96,7 +96,7 @@ def _split(data: bytes, size: int) -> list[int]:
     return [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]
 
 
-def _detect(readings: dict[str, Sequence[int]] | dict[str, list[int]]) -> Revision:
+def _detect(readings: Mapping[str, Sequence[int]]) -> Revision:
     for name, words in readings.items():
         revision = REVISIONS[name]
         if not words:

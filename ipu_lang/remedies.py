@@ -55,7 +55,7 @@ def for_mnemonic(revision: Revision, statement: Statement) -> Advice:
     if foreign:
         return Advice(foreign)
     words = [word.text.lower() for word in statement.operands]
-    fitting = {i.mnemonic: None for i in revision.instructions if _accepts(i, words)}
+    fitting = {i.mnemonic: None for i in revision.instructions if i.takes(words)}
     if advice := respelling(written, fitting):
         return advice
     family = [m for m in revision.mnemonics if m.lower().startswith((f"{lower}.", f"{lower}_"))]
@@ -95,7 +95,7 @@ def for_operand(revision: Revision, statement: Statement, operand: Operand, word
     if kind.numbers and re.fullmatch(r"[+-]?\d+\.0+", text):
         return Advice("in Jinja, `/` gives a float and `//` an integer")
     plain = re.sub(r"(?<![0-9])0+(?=[0-9])", "", text)
-    if plain != text and _fits(operand, plain):
+    if plain != text and kind.takes(plain):
         return Advice(f"write `{plain}`, without leading zeros", plain)
     if f"{text}.l" in kind.codes:
         return Advice(f"write `{word.text}.L` for its low half", f"{word.text}.L", guess=True)
@@ -121,12 +121,12 @@ def for_operand(revision: Revision, statement: Statement, operand: Operand, word
 def swapped(instruction: Instruction, statement: Statement) -> str:
     """A remedy for two wrong operands, if each would fit in the other's place."""
     operands, words = instruction.operands, [word.text for word in statement.operands]
-    wrong = [i for i, word in enumerate(words) if not _fits(operands[i], word.lower())]
+    wrong = [i for i, word in enumerate(words) if not operands[i].type.takes(word)]
     if len(wrong) != 2:
         return ""
     first, second = wrong
     words[first], words[second] = words[second], words[first]
-    if not _accepts(instruction, [word.lower() for word in words]):
+    if not instruction.takes(words):
         return ""
     return f"two operands may be swapped: `{' '.join([statement.mnemonic.text, *words])}`"
 
@@ -137,7 +137,7 @@ def as_increment(revision: Revision, statement: Statement) -> str | None:
     if len(words) != 3 or words[0] != words[1]:
         return None
     shorter = revision.with_immediate.get(revision[statement.mnemonic.text].mnemonic)
-    return shorter if shorter and _accepts(revision[shorter], words[1:]) else None
+    return shorter if shorter and revision[shorter].takes(words[1:]) else None
 
 
 def _foreign_form(revision: Revision, statement: Statement) -> str:
@@ -145,17 +145,8 @@ def _foreign_form(revision: Revision, statement: Statement) -> str:
     homes = [
         other.name
         for other in REVISIONS.values()
-        if any(_accepts(i, words) for i in other.lookup(statement.mnemonic.text))
+        if any(i.takes(words) for i in other.lookup(statement.mnemonic.text))
     ]
     if not homes or revision.name in homes:
         return ""
     return f"this is the form of {' and '.join(sorted(homes))}, and the file is {revision.name}"
-
-
-def _accepts(instruction: Instruction, words: list[str]) -> bool:
-    return len(words) == len(instruction.operands) and all(map(_fits, instruction.operands, words))
-
-
-def _fits(operand: Operand, word: str) -> bool:
-    number, kind = parse_number(word), operand.type
-    return kind.is_target or word in kind.codes or (number is not None and number in kind.numbers)

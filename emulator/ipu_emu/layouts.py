@@ -7,7 +7,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ipu_lang.project.rows import LANES, Layout, Shape
+from ipu_lang.isa.values import LANES
+from ipu_lang.project.rows import Layout, Shape
 
 Index = NDArray[np.intp]
 

@@ -13,7 +13,7 @@ from ipu_emu.stops import Stop
 from ipu_emu.user_code.stacks import Caller
 from ipu_graph.scratchpad import Values
 from ipu_graph.shapes import LINE_BYTES, Array, DType, Shape, lane_offsets
-from ipu_lang.project.rows import LANES
+from ipu_lang.isa.values import LANES
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from ipu_graph.scratchpad import Count
 from ipu_graph.shapes import FLOAT32, DType, Shape, ceil_div, lines_per_row
 from ipu_graph.vertices import VertexFile
 from ipu_graph.views import Buffer
-from ipu_lang.project.rows import LANES
+from ipu_lang.isa.values import LANES
 
 KERNELS = Path(__file__).with_name("kernels")
 LOG2E = math.log2(math.e)

@@ -12,7 +12,7 @@ from ipu_graph.image import Image
 from ipu_graph.launches import Shard
 from ipu_graph.shapes import LINE_BYTES, Array, DType, Shape, lines_in
 from ipu_graph.views import Buffer
-from ipu_lang.project.rows import LANES
+from ipu_lang.isa.values import LANES
 
 _MAX_CORES = 128
 """A core reserves all of XMEM. Further tiles keep only the lines in use, and borrow a core."""

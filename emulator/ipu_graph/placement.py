@@ -14,7 +14,7 @@ from ipu_graph.recording import Exchange, current_recording
 from ipu_graph.scratchpad import TILE_INDEX, Count, clamp, term_of
 from ipu_graph.shapes import TILE_LINES, Array, ShapedArray, ceil_div, frozen_copy
 from ipu_graph.views import PADDING, Buffer, Pad, Reshape, Tensor, View
-from ipu_lang.project.rows import LANES
+from ipu_lang.isa.values import LANES
 
 
 def place(handle: Handle, tiles: Tiles, share: Count | None = None, copy: bool = False) -> Buffer:

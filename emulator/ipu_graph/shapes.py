@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ipu_lang.project.rows import LANES
+from ipu_lang.isa.values import LANES
 
 Array = NDArray[Any]
 DType = np.dtype[Any]

@@ -21,9 +21,9 @@ from ipu_lang.editor.tags import IDENTIFIER, STRING, Tag, Tags
 from ipu_lang.editor.workspace import SOURCE_SUFFIXES
 from ipu_lang.isa import REVISIONS
 from ipu_lang.isa.manual import describe
-from ipu_lang.isa.operands import Operand, OperandType, parse_number, spelling
-from ipu_lang.isa.revision import Instruction
+from ipu_lang.isa.operands import Operand, OperandType, spelling
 from ipu_lang.isa.state import Place
+from ipu_lang.labels import is_local
 from ipu_lang.lints import IGNORABLE
 from ipu_lang.project import TemplateObject
 from ipu_lang.project.folders import files_under
@@ -96,7 +96,8 @@ def _mnemonics(document: Document, offset: int) -> Iterator[Completion]:
         kinds = {choice.slot for choice in revision.lookup(other.mnemonic)}
         free.subtract([kind for kind in free if kind in kinds and free[kind] > 0][:1])
     for mnemonic in revision.mnemonics:
-        fitting = [i for i in revision.lookup(mnemonic) if free[i.slot] > 0 and _joins(i, others)]
+        with_room = (i for i in revision.lookup(mnemonic) if free[i.slot] > 0)
+        fitting = [i for i in with_room if not any(map(i.excludes, others))]
         for instruction in fitting[:1]:
             stops = (f"${{{n}:{o.name}}}" for n, o in enumerate(instruction.operands, start=1))
             has_operands = phrase is not None and bool(phrase.operands)
@@ -107,11 +108,6 @@ def _mnemonics(document: Document, offset: int) -> Iterator[Completion]:
                 describe(instruction, revision),
                 snippet="" if has_operands else " ".join([mnemonic, *stops]),
             )
-
-
-def _joins(instruction: Instruction, others: list[Instruction]) -> bool:
-    real = (other for other in others if not other.is_nop and not instruction.is_nop)
-    return not any(instruction.slot in o.barred or o.slot in instruction.barred for o in real)
 
 
 def _macro_calls(document: Document, offset: int) -> Iterator[Completion]:
@@ -164,16 +160,13 @@ def _fit(
         return any(label.text == values[0] for label in document.written.labels) or any(
             label.word.text == values[0] for label in document.listing.labels
         )
-    text = (values[0] + suffix).lower()
-    number = parse_number(text)
-    return text in kind.codes or (number is not None and number in kind.numbers)
+    return kind.takes(values[0] + suffix)
 
 
 def _labels(document: Document, offset: int) -> Iterator[Completion]:
-    has_locals = document.revision.dialect.local_labels
     found: dict[str, str] = {}
     for label in document.written.labels:
-        if has_locals and label.text.isdigit():
+        if is_local(document.revision, label.text):
             if label.start < offset:
                 found[f"{label.text}b"] = f"line {label.line}"
             else:
@@ -181,7 +174,7 @@ def _labels(document: Document, offset: int) -> Iterator[Completion]:
         else:
             found[label.text] = f"line {label.line}"
     for rendered in document.listing.labels:
-        if not (has_locals and rendered.word.text.isdigit()):
+        if not is_local(document.revision, rendered.word.text):
             found[rendered.word.text] = f"bundle {rendered.address}"
     return (Completion(name, "label", where) for name, where in found.items())
 

@@ -7,14 +7,15 @@ and so the same part of every target that names one of them, `B row_0` too.
 from __future__ import annotations
 
 import re
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from ipu_lang.diagnostics import Edit, quoted
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.mentions import Key, Mention
 from ipu_lang.editor.navigation import label_mentions, labels_at
+from ipu_lang.labels import is_local
 from ipu_lang.source import Span
 
 _PART = re.compile(r"[A-Za-z0-9_.]+")
@@ -47,7 +48,7 @@ def label_edits(programs: list[Document], offset: int, name: str) -> list[Edit]:
     mention, part = _seed(programs[0], offset)
     if not _PART.fullmatch(name):
         raise RenameError(f"{quoted(name)} cannot be a label: use letters, digits, `_` and `.`")
-    becomes_local = programs[0].revision.dialect.local_labels and name.isdigit()
+    becomes_local = is_local(programs[0].revision, name)
     if isinstance(mention.key, Span) or (becomes_local and part.text == mention.key):
         edits = (edit for program in programs for edit in _local_edits(program, mention.key, name))
         return list(dict.fromkeys(edits))
@@ -89,10 +90,7 @@ def _runs(document: Document, mention: Mention) -> Iterator[_Run]:
             yield _Run(match.start(), match[0], span)
         return
     expansion, (_, start, end) = document.analysis.expansion, mention.word
-    inner = expansion.starts[
-        bisect_right(expansion.starts, start) : bisect_left(expansion.starts, end)
-    ]
-    for low, high in zip([start, *inner], [*inner, end], strict=True):
+    for low, high in pairwise([start, *expansion.joints(start, end), end]):
         if low < high:
             origin = expansion.origin(low, high)
             yield _Run(

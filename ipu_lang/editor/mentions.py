@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ipu_lang.editor.written import Written
+from ipu_lang.labels import is_local, is_local_target
 from ipu_lang.listing import Label, Listing
 from ipu_lang.source import Span
 from ipu_lang.syntax import Word
 
 Key = str | Span
 """A label's name. Local labels share theirs, so one goes by where it is defined."""
-
-_LOCAL = re.compile(r"0*([0-9]+)([bf]?)")
 
 
 @dataclass(frozen=True)
@@ -43,8 +41,8 @@ def passed_as_strings(mentions: Iterable[Mention], strings: Iterable[Span]) -> l
 
 
 def _rendered(listing: Listing, word: Word, label: Label) -> Mention:
-    is_local = listing.revision.dialect.local_labels and label.word.text.isdigit()
-    key = listing.origin(label.word).span if is_local else label.word.text
+    name = label.word.text
+    key = listing.origin(label.word).span if is_local(listing.revision, name) else name
     return Mention(listing.origin(word).span, key, word == label.word, word, label)
 
 
@@ -59,17 +57,18 @@ def _dormant(listing: Listing, written: Written, rendered: list[Mention]) -> Ite
         for span in spans:
             if span.start in seen or span.text.startswith("+"):
                 continue
-            local = listing.revision.dialect.local_labels and _LOCAL.fullmatch(span.text)
-            if not local:
-                yield from (
-                    Mention(span, k, declares) for k in keys_by_text[span.text] or [span.text]
-                )
-            elif key := span if declares else _nearest(written.labels, span, *local.groups()):
-                yield Mention(span, key, declares)
+            if declares and is_local(listing.revision, span.text):
+                yield Mention(span, span, declares)
+            elif is_local_target(listing.revision, span.text):
+                if key := _nearest(written.labels, span):
+                    yield Mention(span, key, declares)
+            else:
+                keys = keys_by_text[span.text] or [span.text]
+                yield from (Mention(span, key, declares) for key in keys)
 
 
-def _nearest(labels: list[Span], target: Span, number: str, direction: str) -> Span | None:
-    alike = [label for label in labels if label.text.lstrip("0") == number.lstrip("0")]
-    if direction == "f":
+def _nearest(labels: list[Span], target: Span) -> Span | None:
+    alike = [label for label in labels if label.text.lstrip("0") == target.text[:-1].lstrip("0")]
+    if target.text.endswith("f"):
         return next((label for label in alike if label.start > target.start), None)
     return next((label for label in reversed(alike) if label.start < target.start), None)

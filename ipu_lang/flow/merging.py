@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import re
-
 from ipu_lang.assembler import assemble_tree
+from ipu_lang.blame import edit_at
 from ipu_lang.diagnostics import Edit, Fix
 from ipu_lang.flow.program import Flow
 from ipu_lang.isa import Revision
 from ipu_lang.isa.cycle import Semantics, Setup, semantics
 from ipu_lang.isa.effects import overlap, runs_before, sees
 from ipu_lang.listing import Bundle, Listing
-from ipu_lang.syntax import BundleSyntax, Tree, edit_at
+from ipu_lang.syntax import COMMENT, BundleSyntax, Tree
 
 
 def merge_fix(listing: Listing, address: int) -> Fix | None:
@@ -84,7 +83,7 @@ def _joining_edit(listing: Listing, first: Bundle, second: Bundle) -> Edit | Non
     """None unless the `;;` between them is written for this pair alone, whatever the defines."""
     expansion, end = listing.expansion, first.syntax.terminator
     assert end is not None
-    gap = re.sub(r"(#|//).*", "", expansion.text[first.syntax.statements[-1].end : end.start])
+    gap = COMMENT.sub("", expansion.text[first.syntax.statements[-1].end : end.start])
     edit = edit_at(expansion, end.start, end.end, "" if ";" in gap else ";")
     if edit is None or edit.span.source is not expansion.source:
         return None

@@ -13,8 +13,8 @@ from ipu_lang.formatter.layout import laid_out
 from ipu_lang.formatter.lines import split_lines
 from ipu_lang.isa import REVISIONS
 from ipu_lang.listing import Listing
+from ipu_lang.parser import parse
 from ipu_lang.source import Source
-from ipu_lang.syntax import parse
 from ipu_lang.templates import expand
 from ipu_lang.templates.errors import LimitError
 

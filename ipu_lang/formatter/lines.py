@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from ipu_lang.source import Source, Span
+from ipu_lang.diagnostics import Edit, edited
+from ipu_lang.source import Source
 from ipu_lang.templates import tags_of
 
 # In the masked text, each character of a tag is one of these.
@@ -46,8 +47,8 @@ class Line:
 def split_lines(source: Source) -> Iterator[Line]:
     """A label gets a line of its own. A tag that spans lines makes one line of them."""
     tags = tags_of(source)
-    masked, blocks = _masked(source, tags), _Blocks()
-    pending = iter(tags)
+    masked = edited(source, (Edit(tag, _MASKS[tag.text[:2]] * len(tag.text)) for tag in tags))
+    blocks, pending = _Blocks(), iter(tags)
     tag = next(pending, None)
     for match in re.finditer(r"(?m)^.*$", masked):
         text, mask = source.text[match.start() : match.end()], match.group()
@@ -62,14 +63,6 @@ def split_lines(source: Source) -> Iterator[Line]:
             depth = depths[0] if mask.lstrip(" \t").startswith("\2") else before
             nests = depth != before or len(blocks.open) != before
             yield from _lines(text.rstrip(" \t"), mask.rstrip(" \t"), depth, nests)
-
-
-def _masked(source: Source, tags: list[Span]) -> str:
-    parts, done = [], 0
-    for tag in tags:
-        parts += [source.text[done : tag.start], _MASKS[tag.text[:2]] * len(tag.text)]
-        done = tag.end
-    return "".join([*parts, source.text[done:]])
 
 
 class _Blocks:

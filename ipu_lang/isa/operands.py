@@ -55,6 +55,12 @@ class OperandType:
         """Field values by lower-case name."""
         return {spelling(meaning).lower(): code for code, meaning in self.names.items()}
 
+    def takes(self, word: str) -> bool:
+        """Whether a word may stand for an operand of this type. Any may be a label."""
+        number = parse_number(word)
+        is_named = self.is_target or word.lower() in self.codes
+        return is_named or (number is not None and number in self.numbers)
+
 
 def named(
     name: str, summary: str, *groups: Iterable[Place | str], reserved: Iterable[str] = ()

@@ -68,6 +68,15 @@ class Instruction:
     def signature(self) -> str:
         return " ".join([self.mnemonic, *(operand.name for operand in self.operands)])
 
+    def takes(self, words: Sequence[str]) -> bool:
+        pairs = zip(self.operands, words, strict=False)
+        return len(words) == len(self.operands) and all(o.type.takes(word) for o, word in pairs)
+
+    def excludes(self, other: Instruction) -> bool:
+        """Whether the two cannot share a bundle, although each has a slot."""
+        clash = other.slot in self.barred or self.slot in other.barred
+        return clash and not (self.is_nop or other.is_nop)
+
 
 @dataclass(frozen=True)
 class Hazard:

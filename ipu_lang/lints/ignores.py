@@ -7,10 +7,9 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
 from ipu_lang.analysis import Analysis
-from ipu_lang.diagnostics import Diagnostic, Edit, Fix, closest, quoted
+from ipu_lang.diagnostics import MAX_ERRORS, Diagnostic, Edit, Fix, closest, quoted
 from ipu_lang.lints.rule import Rule
 from ipu_lang.source import Source, Span
-from ipu_lang.syntax import MAX_ERRORS
 
 RULE = Rule(
     "unknown-rule",

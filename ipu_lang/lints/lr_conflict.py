@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ipu_lang.blame import bundle_break
 from ipu_lang.diagnostics import Diagnostic, Related, quoted
 from ipu_lang.isa.cycle import Write
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.rule import Rule
 from ipu_lang.listing import Bundle, Entry, Listing
-from ipu_lang.syntax import bundle_break
 
 RULE = Rule(
     "lr-conflict",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ipu_lang.blame import insertion_after
 from ipu_lang.diagnostics import Diagnostic, Edit, Fix
 from ipu_lang.isa import Revision
 from ipu_lang.isa.cycle import HALT, Setup, semantics
@@ -12,7 +13,6 @@ from ipu_lang.isa.encoding import Operation, encode
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.rule import Rule
 from ipu_lang.listing import Listing
-from ipu_lang.syntax import insertion_after
 
 RULE = Rule(
     "missing-halt",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -48,10 +47,7 @@ def check(context: Context) -> Iterator[Diagnostic]:
     expansion = context.listing.expansion
     for comment in COMMENT.finditer(expansion.text):
         start, end = comment.span()
-        joints = expansion.starts[
-            bisect_right(expansion.starts, start) : bisect_left(expansion.starts, end)
-        ]
-        if joints:
+        if joints := expansion.joints(start, end):
             yield from _lost(context, start, joints, end)
 
 

@@ -3,9 +3,9 @@
 from ipu_lang.project.case import Case, Region, check_case
 from ipu_lang.project.case_keys import CASE_KEYS
 from ipu_lang.project.cases import CaseError, case_from_mapping, cases_for, cases_under
+from ipu_lang.project.headers import Header
 from ipu_lang.project.ipu_toml import Project, json_schema, load_project
 from ipu_lang.project.kinds import literal_or_text
-from ipu_lang.project.params_header import Header
 from ipu_lang.project.rows import Layout, RowFormat
 from ipu_lang.project.settings import FileSettings, settings_for
 from ipu_lang.project.template_object import TemplateObject

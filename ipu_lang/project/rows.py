@@ -6,9 +6,9 @@ import math
 import re
 from dataclasses import dataclass
 
+from ipu_lang.isa.values import LANES
 from ipu_lang.project.kinds import Invalid, wrong
 
-LANES = 128
 Shape = tuple[int, ...]
 
 FORMAT_PATTERN = "fp32|dynamic|e[1-7]|s[01]e[1-7]w[1-8]"

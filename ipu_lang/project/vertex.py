@@ -11,10 +11,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from ipu_lang.diagnostics import did_you_mean, quoted
+from ipu_lang.isa.values import LANES
+from ipu_lang.project.headers import Bindings, Header, as_text, from_text
 from ipu_lang.project.kinds import Invalid, chosen, literal_or_text, wrong
 from ipu_lang.project.launch_values import Base, CrAllocator, Symbol, Term, clamp
-from ipu_lang.project.params_header import Bindings, Header, as_text, from_text
-from ipu_lang.project.rows import LANES, Layout, Shape
+from ipu_lang.project.rows import Layout, Shape
 from ipu_lang.project.template_object import TemplateObject
 
 OPERAND_ROLES = ("input", "output", "constant", "temp")

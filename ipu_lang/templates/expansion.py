@@ -139,6 +139,10 @@ class Expansion:
             if piece.span.start <= offset < piece.span.end and piece.span.source == source:
                 yield start + offset - piece.span.start if piece.literal else start
 
+    def joints(self, start: int, end: int) -> list[int]:
+        """Where one piece meets the next inside `text[start:end]`."""
+        return self.starts[bisect_right(self.starts, start) : bisect_left(self.starts, end)]
+
     def undefined_between(self, start: int, end: int) -> str | None:
         """An undefined name that printed as nothing in `text[start:end]` or at its edges."""
         nearby = self.pieces[bisect_left(self.starts, start) : bisect_right(self.starts, end)]

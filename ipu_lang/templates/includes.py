@@ -21,10 +21,8 @@ def find_template(name: str, folders: Sequence[Path], read: Callable[[Path], Sou
     if windows.anchor or ".." in windows.parts:
         remedy = "name it from the file's folder, or add its folder to `include` in ipu.toml"
         raise TemplateError(f"{quoted(name)} leads outside the search folders", None, remedy)
-    for folder in folders:
+    for folder in folders if "\0" not in name else ():
         path = folder / PurePosixPath(name)
-        if "\0" in name:
-            break
         # Unlike `Path.resolve`, this does not raise on a loop of links.
         if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
             raise TemplateError(f"{quoted(name)} is a link that leads out of {folder}")

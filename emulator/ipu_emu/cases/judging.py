@@ -12,8 +12,8 @@ from ipu_emu import layouts
 from ipu_emu.cases import regions
 from ipu_emu.cases.data_files import Array
 from ipu_emu.machine import Machine
+from ipu_lang.isa.values import LANES
 from ipu_lang.project import Case, Region
-from ipu_lang.project.rows import LANES
 
 _SHOWN = 5
 

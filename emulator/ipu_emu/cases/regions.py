@@ -13,8 +13,8 @@ from ipu_emu import layouts
 from ipu_emu.cases.data_files import Array, is_array_file, read_file, refusal, write_file
 from ipu_emu.machine import Machine
 from ipu_lang.diagnostics import did_you_mean, quoted
+from ipu_lang.isa.values import LANES
 from ipu_lang.project import Case, CaseError, Region, RowFormat
-from ipu_lang.project.rows import LANES
 
 
 def store_region(machine: Machine, region: Region, data: Array | None = None) -> None:

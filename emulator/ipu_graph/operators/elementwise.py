@@ -17,7 +17,7 @@ from ipu_graph.scratchpad import Count
 from ipu_graph.shapes import INT32, Array, lines_in
 from ipu_graph.verify import Tolerance
 from ipu_graph.views import Buffer
-from ipu_lang.project.rows import LANES
+from ipu_lang.isa.values import LANES
 
 
 class _Elementwise(Operator):

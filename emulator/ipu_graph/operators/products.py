@@ -16,7 +16,7 @@ from ipu_graph.placement import Spread
 from ipu_graph.primitives import check_alike
 from ipu_graph.shapes import DTYPES, Array
 from ipu_graph.verify import Tolerance
-from ipu_lang.project.rows import LANES
+from ipu_lang.isa.values import LANES
 
 
 class _Product(Operator):

@@ -13,8 +13,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from ipu_lang.diagnostics import did_you_mean, quoted
+from ipu_lang.isa.values import LANES
 from ipu_lang.project.kinds import Invalid
-from ipu_lang.project.rows import LANES, qf_word
+from ipu_lang.project.rows import qf_word
 
 _MAX_LENGTH = 1000
 _MAX_BITS = 4096

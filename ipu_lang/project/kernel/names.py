@@ -10,11 +10,11 @@ from typing import Any
 
 from ipu_lang.diagnostics import did_you_mean, quoted
 from ipu_lang.project.case_keys import FORMAT
+from ipu_lang.project.headers import Bindings, as_text, from_text
 from ipu_lang.project.kernel.definition import Table
 from ipu_lang.project.kernel.expressions import Scope, Unavailable, holds
 from ipu_lang.project.kernel.selection import Selection
 from ipu_lang.project.kinds import Invalid, chosen, number, reporting, shown, wrong
-from ipu_lang.project.params_header import Bindings, as_text, from_text
 from ipu_lang.project.rows import RowFormat, Shape
 from ipu_lang.project.template_object import TemplateObject
 from ipu_lang.project.toml_file import Place

@@ -9,11 +9,12 @@ from fractions import Fraction
 from pathlib import Path
 
 from ipu_lang.diagnostics import did_you_mean, quoted
+from ipu_lang.isa.values import LANES
 from ipu_lang.project.kernel.definition import EXPRESSION, Kernel, Table
 from ipu_lang.project.kernel.expressions import Scope
 from ipu_lang.project.kernel.names import Instance
 from ipu_lang.project.kinds import TEXT, Invalid, reporting, shown, wrong
-from ipu_lang.project.rows import LANES, Layout
+from ipu_lang.project.rows import Layout
 from ipu_lang.project.toml_file import Place
 from ipu_lang.source import Source
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ipu_lang.diagnostics import errors
+from ipu_lang.isa.values import LANES
 from ipu_lang.project.case import Case, Region
 from ipu_lang.project.case_keys import declaring_revision, with_settings
 from ipu_lang.project.kernel.abi import register_values
@@ -31,7 +32,7 @@ from ipu_lang.project.kinds import (
     table_of,
     wrong,
 )
-from ipu_lang.project.rows import LANES, RowFormat
+from ipu_lang.project.rows import RowFormat
 from ipu_lang.project.toml_file import Place
 from ipu_lang.source import NOWHERE
 

@@ -1,0 +1,67 @@
+"""Errors in the expanded text, and their fixes, placed in the source that the author wrote."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from ipu_lang.diagnostics import Diagnostic, Edit, Fix, quoted
+from ipu_lang.syntax import Statement, Word
+from ipu_lang.templates import Expansion
+
+COUNTED_AS_EMPTY = "is undefined, so it printed nothing here"
+"""How the remedy ends when an undefined name is the cause."""
+
+_SEPARATOR = re.compile(r"\s*(?P<separator>;)(?P<line_end>[ \t]*(?:\n|#|//))?")
+_STATEMENT_END = re.compile(r"[;\n#]|//|\Z")
+
+
+def error_at(
+    expansion: Expansion,
+    where: Word | Statement,
+    code: str,
+    problem: str,
+    remedy: str = "",
+    fix: Fix | None = None,
+) -> Diagnostic:
+    """An error at the source of some expanded text, with the macro calls that lead there."""
+    origin = expansion.origin(where.start, where.end)
+    if name := expansion.undefined_between(*_surroundings(expansion.text, where)):
+        remedy, fix = f"{quoted(name)} {COUNTED_AS_EMPTY}", None
+    return Diagnostic(code, problem, origin.span, remedy, related=origin.related, fix=fix)
+
+
+def edit_at(expansion: Expansion, start: int, end: int, text: str) -> Edit | None:
+    """The edit of the source that replaces some expanded text, if the author wrote that text."""
+    origin = expansion.origin(start, end)
+    return Edit(origin.span, text) if origin.literal else None
+
+
+def insertion_after(expansion: Expansion, word: Word | Statement, text: str) -> Edit:
+    """The edit that adds text after a word, or after the tag that printed it."""
+    span = expansion.origin(word.end - 1, word.end).span
+    return Edit(span.source.span(span.end), text)
+
+
+def bundle_break(expansion: Expansion, statements: Sequence[Statement]) -> Fix | None:
+    """The fix that makes `;;` of the `;` after one of these: the last that ends a line, if any."""
+    marks = [m for s in statements if (m := _SEPARATOR.match(expansion.text, s.end))]
+    mark = max(reversed(marks), key=lambda m: m["line_end"] is not None, default=None)
+    if mark is None or not (edit := edit_at(expansion, *mark.span("separator"), ";;")):
+        return None
+    # In a macro or a loop, the other expansions may be right as they are.
+    is_shared = expansion.origin(*mark.span("separator")).frame is not None
+    return Fix("End the bundle with `;;`", (edit,), guess=len(statements) > 1 or is_shared)
+
+
+def fix_of(title: str, *edits: Edit | None) -> Fix | None:
+    possible = tuple(edit for edit in edits if edit)
+    return Fix(title, possible) if len(possible) == len(edits) else None
+
+
+def _surroundings(text: str, where: Word | Statement) -> tuple[int, int]:
+    """The instruction around a place, as far as it lies on the same lines."""
+    near = max(where.start - 1000, 0)
+    start = max(text.rfind("\n", near, where.start), text.rfind(";", near, where.start), near - 1)
+    end = _STATEMENT_END.search(text, where.end, where.end + 1000)
+    return start + 1, end.start() if end else where.end
