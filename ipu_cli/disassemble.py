@@ -9,7 +9,8 @@ import click
 from ipu_cli.options import FILE, OUTPUT, isa_option
 from ipu_cli.outputs import check_outputs
 from ipu_lang.disassembler import disassemble
-from ipu_lang.files import load_program, write_whole
+from ipu_lang.files import write_whole
+from ipu_lang.loader import load_program
 
 
 @click.command("disassemble")

@@ -27,7 +27,7 @@ from ipu_cli.outputs import check_outputs
 from ipu_cli.values import DUMP, PLACED_FILE, Dump
 from ipu_lang.diagnostics import quoted
 from ipu_lang.project import Case, case_from_mapping
-from ipu_lang.project.kinds import absolute
+from ipu_lang.project.paths import absolute
 
 if TYPE_CHECKING:
     from ipu_emu.cases import Job

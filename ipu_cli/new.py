@@ -14,7 +14,7 @@ import click
 
 from ipu_cli import report
 from ipu_lang.diagnostics import quoted
-from ipu_lang.project.kinds import absolute
+from ipu_lang.project.paths import absolute
 
 _PACKAGE = "src/ipu_apps/$name"
 _FILES = {

@@ -13,7 +13,7 @@ from ipu_cli.values import ASSIGNMENT
 from ipu_lang.isa import REVISIONS
 from ipu_lang.project import Case, case_from_mapping, cases_for
 from ipu_lang.project.cases import cases_named
-from ipu_lang.project.kinds import absolute
+from ipu_lang.project.paths import absolute
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 

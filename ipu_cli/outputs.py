@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from ipu_lang.diagnostics import quoted
-from ipu_lang.project.ipu_toml import same_file
+from ipu_lang.project.paths import same_file
 
 _WRITTEN_BY_HAND = (".asm", ".j2", ".py", ".toml")
 

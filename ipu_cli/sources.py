@@ -9,9 +9,8 @@ import click
 
 from ipu_cli import mistakes, report
 from ipu_lang.editor.workspace import file_key
-from ipu_lang.files import is_machine_code
-from ipu_lang.project.folders import files_under
-from ipu_lang.project.kinds import absolute
+from ipu_lang.loader import is_machine_code
+from ipu_lang.project.paths import absolute, files_under
 from ipu_lang.source import Source
 
 paths_argument = click.argument(

@@ -11,7 +11,8 @@ import click
 
 from ipu_lang.diagnostics import quoted
 from ipu_lang.project import literal_or_text
-from ipu_lang.project.kinds import absolute, parse_integer
+from ipu_lang.project.kinds import parse_integer
+from ipu_lang.project.paths import absolute
 from ipu_lang.project.rows import FORMAT_PATTERN
 
 

@@ -10,7 +10,7 @@ from ipu_lang.diagnostics import AssemblyError, Diagnostic
 if TYPE_CHECKING:
     from ipu_lang.api import assemble, check
     from ipu_lang.disassembler import disassemble
-    from ipu_lang.files import load_program
+    from ipu_lang.loader import load_program
     from ipu_lang.program import BinaryError, Program
 
 __all__ = [
@@ -29,7 +29,7 @@ _MODULES = {
     "assemble": "api",
     "check": "api",
     "disassemble": "disassembler",
-    "load_program": "files",
+    "load_program": "loader",
     "BinaryError": "program",
     "Program": "program",
 }

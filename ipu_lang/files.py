@@ -1,4 +1,4 @@
-"""Reading a program of any kind, and writing an output without ever leaving half of one."""
+"""Writing a file without ever leaving half of one."""
 
 from __future__ import annotations
 
@@ -6,58 +6,12 @@ import errno
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from ipu_lang.diagnostics import DiagnosticError, errors
-from ipu_lang.program import BinaryError, Program
-from ipu_lang.project import Case, settings_for
-from ipu_lang.source import MAX_SIZE, Encoding, Source, StrPath, decode
-
-
-def load_program(
-    path: StrPath,
-    *,
-    isa: str | None = None,
-    define: Mapping[str, object] | None = None,
-    include: Sequence[StrPath] = (),
-    case: Case | None = None,
-) -> Program:
-    """Read a `.bin` or a `.mem`, or assemble any other file.
-
-    Raises `OSError`, `BinaryError` or `DiagnosticError`.
-    """
-    path = Path(path)
-    if not is_machine_code(path):
-        from ipu_lang.analysis import analyse  # a binary needs neither Lark nor Jinja
-
-        source = Source.read(path)
-        return analyse(source, isa=isa, define=define, include=include, case=case).program()
-    settings = settings_for(Source("", path), isa=isa, case=case)
-    if problems := [d for d in errors(settings.diagnostics) if d.code == "config"]:
-        raise DiagnosticError(problems)
-    try:
-        return _read_machine_code(path, settings.isa)
-    except BinaryError as error:
-        raise BinaryError(f"{path}: {error}") from None
-
-
-def _read_machine_code(path: Path, isa: str | None) -> Program:
-    with path.open("rb") as file:
-        data = file.read(MAX_SIZE + 1)
-    if len(data) > MAX_SIZE:
-        raise BinaryError("it is far larger than the instruction memory")
-    is_text = path.suffix.lower() == ".mem"
-    program = Program.from_mem(decode(data), isa) if is_text else Program.from_binary(data, isa)
-    if not program.words:
-        raise BinaryError("the program is empty")
-    return program
-
-
-def is_machine_code(path: Path) -> bool:
-    return path.suffix.lower() in (".bin", ".mem")
+from ipu_lang.source import Encoding, Source, StrPath
 
 
 def rewrite(source: Source, text: str) -> None:

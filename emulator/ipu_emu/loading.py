@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ipu_lang.files import load_program
 from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.isa.encoding import decode_slot, is_canonical
+from ipu_lang.loader import load_program
 from ipu_lang.program import BinaryError, Program
 from ipu_lang.project import settings_for
 from ipu_lang.source import Source, StrPath

@@ -26,7 +26,7 @@ from ipu_lang.isa.state import Place
 from ipu_lang.labels import is_local
 from ipu_lang.lints import IGNORABLE
 from ipu_lang.project import TemplateObject
-from ipu_lang.project.folders import files_under
+from ipu_lang.project.paths import files_under
 from ipu_lang.source import Span
 from ipu_lang.templates.errors import TemplateError
 from ipu_lang.templates.includes import find_template

@@ -14,8 +14,8 @@ from pathlib import Path
 from ipu_lang.analysis import Analysis, analyse
 from ipu_lang.editor.document import Document
 from ipu_lang.project import load_project, settings_for
-from ipu_lang.project.folders import files_under
 from ipu_lang.project.ipu_toml import KERNEL_FILE, PROJECT_FILE
+from ipu_lang.project.paths import files_under
 from ipu_lang.source import Source
 
 Stamp = tuple[int, int] | None

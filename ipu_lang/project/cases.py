@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError, did_you_mean, errors, merged, quoted
 from ipu_lang.project.case import Case
 from ipu_lang.project.case_keys import CASE_KEYS, check_for_revision, with_settings
-from ipu_lang.project.folders import files_under
 from ipu_lang.project.ipu_toml import KERNEL_FILE, PROJECT_FILE, Project, load_project
-from ipu_lang.project.kinds import absolute, is_file, table
+from ipu_lang.project.kinds import table
+from ipu_lang.project.paths import absolute, files_under, is_file
 from ipu_lang.project.toml_file import Document, Reader
 from ipu_lang.source import Source, StrPath
 

@@ -20,7 +20,8 @@ from ipu_lang.project.case_keys import (
     located,
     with_settings,
 )
-from ipu_lang.project.kinds import PATH, TEXT, Schema, absolute, is_file, list_of, table
+from ipu_lang.project.kinds import PATH, TEXT, Schema, list_of, table
+from ipu_lang.project.paths import absolute, is_file, same_file
 from ipu_lang.project.toml_file import Document, Place, Reader
 from ipu_lang.source import Source, Span, StrPath
 
@@ -79,13 +80,6 @@ def revision_comment(source: Source) -> Span | None:
     """The revision's name in a comment like `# ipu: isa=2026.08`."""
     match = re.search(r"(?:#|//)-?\s*ipu:[ \t]*isa[ \t]*=[ \t]*[\"']?([\w.]+)", source.text)
     return source.span(*match.span(1)) if match else None
-
-
-def same_file(first: Path, second: Path) -> bool:
-    try:
-        return absolute(first) == absolute(second) or first.samefile(second)
-    except (OSError, ValueError):
-        return False
 
 
 def _read_project(path: Path, read: Reader) -> Project:

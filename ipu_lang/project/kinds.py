@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ipu_lang.diagnostics import Fix, Severity, closest, did_you_mean, quoted
+from ipu_lang.project.paths import absolute
 from ipu_lang.project.toml_file import BACKSLASH_REMEDY, Place
 
 Schema = dict[str, Any]
@@ -268,13 +269,3 @@ def literal_or_text(text: str) -> object:
             return ast.literal_eval(text.strip())
     except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
         return text
-
-
-def absolute(path: Path) -> Path:
-    """Without `..`, but with links kept: an editor knows a file by the name it was opened by."""
-    return Path(os.path.normpath(path.absolute()))
-
-
-def is_file(path: Path) -> bool:
-    # Unlike `Path.is_file`, this does not raise for a folder that may not be entered.
-    return os.path.isfile(path)  # noqa: PTH113

@@ -15,8 +15,8 @@ from ipu_lang.project.case_keys import declaring_revision
 from ipu_lang.project.cases import kernel_beside
 from ipu_lang.project.headers import Bindings, Header
 from ipu_lang.project.ipu_toml import KERNEL_FILE, Project, load_project, revision_comment
-from ipu_lang.project.kinds import absolute
 from ipu_lang.project.params_header import bind_parameters, without_header
+from ipu_lang.project.paths import absolute
 from ipu_lang.project.toml_file import Reader
 from ipu_lang.source import Source, Span, StrPath
 

@@ -17,7 +17,8 @@ from ipu_emu.cases import Job, build, prepare
 from ipu_lang.diagnostics import DiagnosticError, closest, quoted
 from ipu_lang.project import Case, case_from_mapping, cases_for, cases_under
 from ipu_lang.project.cases import cases_named
-from ipu_lang.project.kinds import PATH, Kind, is_file, table
+from ipu_lang.project.kinds import PATH, Kind, table
+from ipu_lang.project.paths import is_file
 from ipu_lang.project.toml_file import Document
 from ipu_lang.source import Source
 

@@ -18,7 +18,7 @@ from ipu_emu.cases.running import stored_ranges
 from ipu_lang.diagnostics import DiagnosticError
 from ipu_lang.isa.values import LANES
 from ipu_lang.project import Region
-from ipu_lang.project.ipu_toml import same_file
+from ipu_lang.project.paths import same_file
 
 
 def update_goldens(outcome: Outcome, files: Collection[Path], engine: str = "auto") -> list[Region]:

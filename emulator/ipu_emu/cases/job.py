@@ -9,9 +9,9 @@ from ipu_emu.cases.regions import store_region
 from ipu_emu.machine import Machine
 from ipu_emu.origins import placed
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError, merged
-from ipu_lang.files import is_machine_code, load_program
 from ipu_lang.isa.encoding import Operation, decode_slot
 from ipu_lang.isa.state import Place
+from ipu_lang.loader import is_machine_code, load_program
 from ipu_lang.program import Program
 from ipu_lang.project import Case, check_case, settings_for
 from ipu_lang.source import NOWHERE, Source, StrPath

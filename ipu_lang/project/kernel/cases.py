@@ -11,12 +11,11 @@ from ipu_lang.diagnostics import Diagnostic, errors
 from ipu_lang.project.case import Case
 from ipu_lang.project.case_keys import replaced_region
 from ipu_lang.project.headers import Bindings, Header
-from ipu_lang.project.ipu_toml import same_file
 from ipu_lang.project.kernel.definition import Kernel, load_kernel
 from ipu_lang.project.kernel.names import instantiate
 from ipu_lang.project.kernel.selection import Selection, selections
 from ipu_lang.project.kernel.setup import case_of
-from ipu_lang.project.kinds import is_file
+from ipu_lang.project.paths import is_file, same_file
 from ipu_lang.project.toml_file import Place, Reader
 from ipu_lang.source import Source
 

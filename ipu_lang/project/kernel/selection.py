@@ -10,7 +10,8 @@ from typing import Any
 
 from ipu_lang.diagnostics import Diagnostic, did_you_mean, quoted
 from ipu_lang.project.kernel.definition import FORMATS, Kernel, Table, lenient
-from ipu_lang.project.kinds import ANY, TEXT, is_file, list_of, table, table_of
+from ipu_lang.project.kinds import ANY, TEXT, list_of, table, table_of
+from ipu_lang.project.paths import is_file
 from ipu_lang.project.rows import RowFormat
 from ipu_lang.project.toml_file import Document, Place, Reader
 

@@ -1,4 +1,4 @@
-"""The files of a project's folders, without those that tools keep there."""
+"""Finding and comparing files, where a bad name or a closed folder is no exception."""
 
 from __future__ import annotations
 
@@ -19,3 +19,20 @@ def files_under(top: Path, *kinds: str, max_folders: int | None = None) -> Itera
         suffixes = tuple(kind for kind in kinds if kind.startswith("."))
         wanted = (name for name in files if name in kinds or name.lower().endswith(suffixes))
         yield from (Path(folder, name) for name in sorted(wanted))
+
+
+def absolute(path: Path) -> Path:
+    """Without `..`, but with links kept: an editor knows a file by the name it was opened by."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def is_file(path: Path) -> bool:
+    # Unlike `Path.is_file`, this does not raise for a folder that may not be entered.
+    return os.path.isfile(path)  # noqa: PTH113
+
+
+def same_file(first: Path, second: Path) -> bool:
+    try:
+        return absolute(first) == absolute(second) or first.samefile(second)
+    except (OSError, ValueError):
+        return False
