@@ -39,7 +39,8 @@ class VertexPrimitive(Primitive):
     def __init__(self, vname: str, path: Path, declaration: Callable[..., Any]) -> None:
         if not declaration.__name__.endswith("_p"):
             raise ValueError(f"a primitive's name must end in `_p`: {declaration.__name__}")
-        self.name, self.__doc__ = declaration.__name__.removesuffix("_p"), declaration.__doc__
+        self.name = declaration.__name__.removesuffix("_p")
+        self.document(declaration.__doc__)
         self._vname, self._path, self._declaration = vname, path, declaration
         self._parameters = inspect.signature(declaration).parameters
         self._impl: Callable[..., Any] | None = None

@@ -182,31 +182,31 @@ neg_p = ElementwisePrimitive("neg", 1, _activate("identity", -1), np.negative)
 abs_p = ElementwisePrimitive("abs", 1, Sweep("abs", 2), np.abs)
 square_p = ElementwisePrimitive("square", 1, Sweep("square", 1), np.square)
 relu_p = ElementwisePrimitive("relu", 1, _activate("relu"), numerics.relu)
-"""NaN gives 0."""
+relu_p.document("NaN gives 0.")
 add_p = _combine("add", np.add)
 sub_p = _combine("sub", np.subtract)
 mul_p = ElementwisePrimitive("mul", 2, Sweep("multiply", 2), np.multiply)
 max_p = _combine("max", numerics.maximum)
-"""A NaN in the second operand is dropped."""
+max_p.document("A NaN in the second operand is dropped.")
 min_p = ElementwisePrimitive("min", 2, Sweep("min", 3, integer_cycles=5), numerics.minimum, WIDE)
-"""A NaN in the second operand is dropped."""
+min_p.document("A NaN in the second operand is dropped.")
 
 tanh_p = _native("tanh", "tanh", np.tanh)
 logistic_p = _native("logistic", "sigmoid", numerics.logistic)
 silu_p = _native("silu", "silu", numerics.silu)
 gelu_p = _native("gelu", "gelu", numerics.gelu, atol=1e-12)
-"""The form with `erf`."""
+gelu_p.document("The form with `erf`.")
 exp2_p = _native("exp2", "exp2", np.exp2)
 rsqrt_p = _native("rsqrt", "rsqrt", lambda x: 1 / np.sqrt(x), ulps=2)
-"""For x > 0. On `ipu` any other x gives 0."""
+rsqrt_p.document("For x > 0. On `ipu` any other x gives 0.")
 sqrt_p = ElementwisePrimitive("sqrt", 1, Sweep("sqrt", 2), np.sqrt, FLOATS, Tolerance.ulps(2))
-"""For finite x >= 0. On `ipu` any other x gives 0."""
+sqrt_p.document("For finite x >= 0. On `ipu` any other x gives 0.")
 div_p = ElementwisePrimitive("div", 2, Sweep("divide", 3), np.divide, FLOATS, Tolerance.ulps(2))
-"""For divisors from 1e-37 to 1e37 in size. On `ipu` a finite number over 0 is 0."""
+div_p.document("For divisors from 1e-37 to 1e37 in size. On `ipu` a finite number over 0 is 0.")
 exp_p = ElementwisePrimitive(
     "exp", 1, Sweep("exp", 1, {"log2e": LOG2E}), np.exp, FLOATS, Tolerance.relative(1e-5)
 )
-"""For x from -87 to 87. Beyond that `ipu` is less accurate than `cpu`."""
+exp_p.document("For x from -87 to 87. Beyond that `ipu` is less accurate than `cpu`.")
 
 _LOG = Sweep(
     "log",
@@ -215,11 +215,11 @@ _LOG = Sweep(
     temps=("half", "ratio"),
 )
 log_p = ElementwisePrimitive("log", 1, _LOG, np.log, FLOATS, Tolerance.relative(1e-6, 5e-7))
-"""For finite x > 0. On `ipu` any other x gives a meaningless number."""
+log_p.document("For finite x > 0. On `ipu` any other x gives a meaningless number.")
 
 reduce_sum_p = Reduction("reduce_sum", "SUM", np.sum, is_sum=True)
 reduce_max_p = Reduction("reduce_max", "MAX", numerics.largest)
-"""NaNs are dropped."""
+reduce_max_p.document("NaNs are dropped.")
 dot_general_p = DotGeneral()
 
 _BY_NAME = {value.name: value for value in vars().values() if isinstance(value, Primitive)}

@@ -31,6 +31,10 @@ class Primitive(ABC):
     def tolerance(self) -> Tolerance:
         """For results in float32. Integers are exact."""
 
+    def document(self, text: str | None) -> None:
+        """Give it a docstring of its own, for `help`."""
+        vars(self)["__doc__"] = text
+
     def __repr__(self) -> str:
         return f"{self.name}_p"
 

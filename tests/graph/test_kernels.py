@@ -101,3 +101,10 @@ def test_what_the_hardware_gives_at_the_edges(primitive, operands, expected):
 def test_softmax_takes_huge_scores_and_masks():
     x = np.array([[1e30, 1e30, -INF, 0], [-1e4, -1e4, -1e4, -1e4]], F32)
     assert_close(ops.Softmax()(x), np.array([[0.5, 0.5, 0, 0], [0.25] * 4], F32))
+
+
+@pytest.mark.parametrize(
+    "primitive", [lax.rsqrt_p, lax.sqrt_p, lax.div_p, lax.exp_p, lax.log_p], ids=repr
+)
+def test_help_says_where_the_backends_differ(primitive):
+    assert "`ipu`" in primitive.__doc__
