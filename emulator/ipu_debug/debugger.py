@@ -21,6 +21,7 @@ from ipu_debug.search import Search
 from ipu_debug.source_map import Level, SourceMap
 from ipu_emu.cases import judge
 from ipu_emu.stops import Stop
+from ipu_lang.templates import Frame
 
 
 class Debugger:
@@ -43,6 +44,8 @@ class Debugger:
         self._limit = self._search.limit
         self._mismatch_shown = False
         self._last_bundle: int | None = None
+        self._unentered = 0
+        """How many calls around the bundle a step has stopped in front of, as if still outside."""
 
     @property
     def history(self) -> History:
@@ -55,6 +58,7 @@ class Debugger:
     def use(self, source_map: SourceMap) -> None:
         """Show another source for the same machine code."""
         self._search.use(source_map)
+        self._unentered = 0
 
     def close(self) -> None:
         self._search.close()
@@ -69,7 +73,7 @@ class Debugger:
             return self.source_map.stack(address, problem.origin)
         if self.machine.bundle() is None and self._last_bundle is not None:
             address = self._last_bundle
-        return self.source_map.stack(address)
+        return self.source_map.stack(address)[self._unentered :]
 
     def names(self, level: int = 0, address: int | None = None) -> Names:
         levels = self.stack() if address is None else self.source_map.stack(address)
@@ -112,7 +116,7 @@ class Debugger:
         if not 0 <= address <= capacity:
             raise DebugError(f"`pc` goes from 0 to {capacity}")
         with self.changing_course() as history:
-            self.machine.pc = address
+            self.machine.pc, self._unentered = address, 0
             history.edited()
         return address
 
@@ -140,6 +144,7 @@ class Debugger:
 
     def stopped(self, event: Event) -> Event:
         """End a move here. A front calls this itself for a move that it abandons."""
+        self._unentered = 0
         if event.reason in ("entry", "step", "pause", "watch", "finding"):
             self._search.examine()
         if self.machine.bundle() is None:
@@ -156,30 +161,51 @@ class Debugger:
         return (yield from self._conclude((yield from self.advance(self._limit))))
 
     def step(self, *, over: bool = False) -> Work[Event | None]:
-        """Run one bundle. With `over`, also the macro calls that this leads into."""
+        """Run one bundle, and with `over` stop in front of any call that this leads into.
+
+        From there, a step runs the whole call with `over`, and otherwise only enters it.
+        """
         if self.event and self.event.reason == "halt":
             return None
-        machine, source_map = self.machine, self.source_map
-        depth, self._search.examined = len(source_map.calls(machine.pc)), machine.cycles
-        event = yield from self.advance(machine.cycles + 1)
-        if event is None and over and len(source_map.calls(machine.pc)) > depth:
-            event = yield from self.advance(self._limit, source_map.within(depth))
-        elif event is None and machine.bundle() is None:
+        machine, unentered = self.machine, self._unentered
+        if unentered and not over:
+            entered = self.stopped(STEPPED)
+            self._unentered = unentered - 1
+            return entered
+        calls, self._search.examined = self.source_map.calls(machine.pc), machine.cycles
+        depth = len(calls) - unentered
+        if unentered:
+            event = yield from self.advance(self._limit, self.source_map.outside(calls[depth]))
+        else:
+            event = yield from self.advance(machine.cycles + 1)
+        if event is None and machine.bundle() is None:
             event = yield from self.advance(self._limit)
-        return (yield from self._conclude(event))
+        event = yield from self._conclude(event)
+        return self._staying_in(calls[:depth], event) if over else event
+
+    def step_bundle(self) -> Work[Event | None]:
+        """Run one bundle, even from the line of a call."""
+        self._unentered = 0
+        return self.step()
 
     def step_out(self) -> Work[Event | None]:
         """Run until the present macro call is left; outside any, to the end of the run."""
-        calls = self.source_map.calls(self.machine.pc)
+        calls = self.source_map.calls(self.machine.pc)[: -self._unentered or None]
         beyond = self.source_map.outside(calls[-1]) if calls else frozenset[int]()
         event = yield from self.advance(self._limit, beyond)
         if event and event.reason == "halt" and not calls:
             return self.stopped(event)
-        return (yield from self._conclude(event))
+        return self._staying_in(calls, (yield from self._conclude(event)))
+
+    def _staying_in(self, calls: list[Frame], event: Event | None) -> Event | None:
+        """A call has no bundle of its own, so its line stands for the first of its body."""
+        if event and event.reason == "step":
+            self._unentered = sum(c not in calls for c in self.source_map.calls(self.machine.pc))
+        return event
 
     def advance(self, until: int, goal: frozenset[int] = frozenset()) -> Work[Event | None]:
         """Run to a breakpoint, to one of the bundles in `goal`, or to the end; None at `until`."""
-        self.event = None
+        self.event, self._unentered = None, 0
         return (yield from self._search.forwards(until, goal))
 
     def _conclude(self, event: Event | None) -> Work[Event | None]:

@@ -105,10 +105,6 @@ class SourceMap:
     def outside(self, call: Frame) -> frozenset[int]:
         return frozenset(a for a in range(len(self.program.words)) if call not in self.calls(a))
 
-    def within(self, depth: int) -> frozenset[int]:
-        """The bundles that stand in at most that many calls."""
-        return frozenset(a for a in range(len(self.program.words)) if len(self.calls(a)) <= depth)
-
     # ---- To addresses
 
     def bind(self, source: str, line: int) -> tuple[int, frozenset[int]] | None:

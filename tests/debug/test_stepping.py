@@ -26,12 +26,34 @@ def test_each_frame_has_its_arguments_and_loop_variables(entered):
         entered.evaluate("times", frameId=entered.frames()[1]["id"])
 
 
-def test_step_over_runs_the_calls_that_it_leads_into(entered):
-    entered.move("stepIn")
+def test_step_over_stops_on_the_line_of_each_call(entered):
+    stops = []
+    for _ in range(5):
+        entered.move("next")
+        stops.append((*entered.where(), entered.number("cycle")))
+    marks = {"outer": 1, "add": 5, "store": 7, "branch": 8}.items()
+    assert stops == [(("sum.asm", line(mark)), cycle) for mark, cycle in (*marks, ("add", 9))]
+
+
+def test_step_in_enters_the_call_and_step_over_then_stays_in_it(entered):
+    outer = ("sum.asm", line("outer"))
     entered.move("next")
-    assert (entered.line(), entered.number("lr5")) == (line("after"), 2)
+    entered.evaluate("lr5 = 10", context="repl")
+    assert entered.where() == [outer]
+    entered.move("stepIn")
+    assert (entered.where(), entered.number("cycle")) == ([("twice", line("twice")), outer], 1)
+    entered.move("next")
+    assert entered.where() == [("twice", line("inner")), outer]
+    entered.move("next")
+    assert (entered.line(), entered.number("lr5")) == (line("after"), 12)
     entered.move("next", granularity="instruction")
     assert entered.frames()[0]["source"]["name"] == "parts.inc"
+
+
+def test_a_step_by_instruction_runs_a_bundle_from_the_line_of_a_call(entered):
+    entered.move("next")
+    entered.move("stepIn", granularity="instruction")
+    assert (entered.line(), entered.number("cycle")) == (line("bump"), 2)
 
 
 def test_step_out_leaves_one_call(entered):
@@ -39,12 +61,13 @@ def test_step_out_leaves_one_call(entered):
     entered.move("stepOut")
     assert entered.where() == [("twice", line("after")), ("sum.asm", line("outer"))]
     entered.move("stepOut")
-    assert entered.where() == [("add_row", line("load")), ("sum.asm", line("add"))]
+    assert entered.where() == [("sum.asm", line("add"))]
 
 
 def test_a_breakpoint_ends_a_step_over(entered, program):
     entered.break_at(program, line("bump"))
-    assert entered.move("next")["reason"] == "breakpoint"
+    entered.move("next")
+    assert (entered.move("next")["reason"], entered.line()) == ("breakpoint", line("bump"))
 
 
 def test_step_back_undoes_registers_and_memory(entered):

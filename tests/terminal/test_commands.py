@@ -50,7 +50,7 @@ def test_a_macro_within_a_bundle_is_shown_as_its_call(debug, folder):
     ("commands", "stops"),
     [
         ("step; ; step 3; back; back 2; back 99", [1, 2, 5, 4, 2, 0]),
-        ("next; n; step; finish; finish", [3, 4, 5, 7, 13]),
+        ("next; n; n; n; step; step; finish; finish", [1, 3, 4, 5, 5, 6, 7, 13]),
         ("until 10; until twice; until *4", [3, 5, 12]),
         ("goto 9; goto cycle - 7; goto 1000; restart", [9, 2, 13, 0]),
         ("break 5; c; c; c; c; rc; rc", [2, 6, 10, 13, 10, 6]),
@@ -254,6 +254,7 @@ def test_a_source_cannot_steer_the_terminal(debug, folder):
     ("line", "message"),
     [
         ("stpe", "Unknown command `stpe`; did you mean `step`?"),
+        ("up", "Unknown command `up`; use `frame`"),
         ("cont", "Unknown command `cont`; did you mean `continue`?"),
         ("b lop", "There is no label or macro `lop`; did you mean `loop`?"),
         ("b cuont.asm:3", "There is no file `cuont.asm`; did you mean `count.asm`?"),

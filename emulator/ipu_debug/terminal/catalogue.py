@@ -22,6 +22,7 @@ _TOPICS = (FORWARDS, BACKWARDS, BREAKING, LOOKING, REGISTERS, SAVING, _HELP)
 
 _LAST_WORD = re.compile(rf"[^{re.escape(DELIMITERS)}]*$")
 _HISTORY_SHOWN = 20
+_FROM_GDB = {"run": "continue", "up": "frame", "down": "frame", "tbreak": "until", "exit": "quit"}
 
 
 @_HELP.command("help [COMMAND]", "?", words=lambda _: _NAMES)
@@ -77,6 +78,8 @@ def completions(session: Session, line: str) -> list[str]:
 def unknown_command(word: str) -> DebugError:
     longer = (f"did you mean `{name}`?" for name in _NAMES if name.startswith(word))
     remedy = next(longer, "") or did_you_mean(word, _NAMES) or "`help` lists the commands"
+    if ours := _FROM_GDB.get(word):
+        remedy = f"use `{ours}`"
     return DebugError(f"unknown command {quoted(word)}; {remedy}")
 
 

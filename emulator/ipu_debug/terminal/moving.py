@@ -32,7 +32,7 @@ def resume(session: Session, _: str) -> None:
 
 @FORWARDS.command("step [COUNT]")
 def step(session: Session, count: str) -> None:
-    """Run one bundle, or that many."""
+    """Run one bundle, or that many. On the line of a macro call, enter it."""
     if count:
         session.move(_steps(session.debugger, _positive(session, count)))
     elif _host_can_do_it(session):
@@ -44,7 +44,7 @@ def step(session: Session, count: str) -> None:
 
 @FORWARDS.command("next", "n")
 def step_over(session: Session, _: str) -> None:
-    """Run one bundle, and all of any macro call that follows it."""
+    """Run one bundle, or on the line of a macro call the whole call."""
     with _stopping_at_the_end(session):
         session.move(session.debugger.step(over=True), DebugAction.STEP)
 

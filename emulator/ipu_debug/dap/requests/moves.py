@@ -18,14 +18,15 @@ def pause(session: Session, _: Arguments) -> None:
 
 
 def step_over(session: Session, arguments: Arguments) -> None:
-    thread = _thread(session, arguments)
-    over = arguments.get("granularity", "statement") != "instruction"
-    session.move(thread, thread.debugger.step(over=over), is_step=True)
+    step_in(session, arguments, over=True)
 
 
-def step_in(session: Session, arguments: Arguments) -> None:
+def step_in(session: Session, arguments: Arguments, *, over: bool = False) -> None:
     thread = _thread(session, arguments)
-    session.move(thread, thread.debugger.step(), is_step=True)
+    if arguments.get("granularity", "statement") == "instruction":
+        session.move(thread, thread.debugger.step_bundle(), is_step=True)
+    else:
+        session.move(thread, thread.debugger.step(over=over), is_step=True)
 
 
 def step_out(session: Session, arguments: Arguments) -> None:
