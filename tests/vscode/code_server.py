@@ -91,8 +91,13 @@ def _end(process):
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
-    _, left = psutil.wait_procs(started, SECONDS)
-    assert not left
+    deadline = time.monotonic() + SECONDS
+    for child in started:
+        # In a container, nothing may be there to reap an orphan.
+        with suppress(psutil.NoSuchProcess):
+            while child.is_running() and child.status() != psutil.STATUS_ZOMBIE:
+                assert time.monotonic() < deadline, f"left behind: {child.cmdline()}"
+                time.sleep(0.1)
 
 
 def _program():
