@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import random
+import re
 import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -40,6 +43,29 @@ tap_@:
     DEC {{ count }} %;;
     BLT {{ row }} {{ ROWS }} row_@;;
 """
+# The first bundles, a dense one, its branch, and the last. `L`, `C` and `N` are drawn at random.
+_DENSE = {
+    "2026.03": (
+        "ldr_mult_reg r0 lr0 cr2; reset_acc;; ldr_mult_mask_reg lr0 cr3;;",
+        "incr lr1 N; add L L C; ldr_cyclic_mult_reg L C lr0;\n    mult.ve r0 L L L L; acc",
+        "blt lr1 L",
+        "str_acc_reg lr0 cr2; bkpt;;",
+    ),
+    "2026.08": (
+        "LDR_MULT_REG r0 lr0 cr2;; LDR_CYCLIC_MULT_REG lr0 cr2 lr0;;"
+        "MULT.VE lr0 cr1 0 lr0 cr15; ACC.ADD.FIRST;;",
+        "INC lr1 N; ADD L L C; LDR_CYCLIC_MULT_REG L C lr0;\n    MULT.RC.VE L L 0 L C; ACC.ADD",
+        "BLT lr1 C",
+        "STR_ACC_REG lr0 cr2; BKPT;;",
+    ),
+    "2026.10": (
+        "LD.MULT r0 lr0 cr2;; LD.MULT.CYCLIC lr0 cr2 lr0;;"
+        "MULT.VE lr0 cr1 0 lr0 cr15.L cr14.L; ACC.ADD.FIRST;;",
+        "INC lr1 N; ADD L L C; LD.MULT.CYCLIC L C lr0;\n    MULT.RC.VE L L 0 L C.L C.H; ACC.ADD",
+        "BLT.S lr1 C",
+        "ACTIVATE.QUANTIZE relu cr15.L cr14.L cr2 lr0; HALT;;",
+    ),
+}
 
 
 def rows() -> list[tuple[str, str, str]]:
@@ -49,6 +75,9 @@ def rows() -> list[tuple[str, str, str]]:
         small, large = _to_diagnostics(client, typical), _to_diagnostics(client, largest)
         tenfold = _to_diagnostics(client, _kernel(1600, 300))
         tenth, full = (_to_diagnostics(client, _kernel(n * 26, n * 10)) for n in (10, 100))
+        unseen = {isa: _through(client, partial(_dense, isa)) for isa in _DENSE}
+        moved = _through(client, lambda number: _dense("2026.03", 0, inserted=number))
+        few, many = (_to_diagnostics(client, _branches(count)) for count in (100, 1000))
         hover = _first_answer(client, largest, "hover", "tap }} {{ TAPS")
         completion = _first_answer(client, largest, "completion", "{{ TAPS")
         before, after = _memory(client, typical)
@@ -59,6 +88,12 @@ def rows() -> list[tuple[str, str, str]]:
         ("change to diagnostics: 650 lines, 250 bundles", f"{large:.0f} ms", "200 ms"),
         ("ten times the size: 300 bundles against 30", f"{tenfold / small:.1f} x", "12 x"),
         ("ten times the size: 1000 bundles against 100", f"{full / tenth:.1f} x", "12 x"),
+        *(
+            (f"250 dense bundles of {isa}, each one new", f"{took:.0f} ms", "200 ms")
+            for isa, took in unseen.items()
+        ),
+        ("a bundle inserted above 250 dense ones, 2026.03", f"{moved:.0f} ms", "200 ms"),
+        ("branches to one label: 1000 against 100", f"{many / few:.1f} x", "12 x"),
         ("first hover after a change: 650 lines", f"{hover:.1f} ms", "20 ms"),
         ("first completion after a change: 650 lines", f"{completion:.1f} ms", "20 ms"),
         ("160 lines, while a runaway template renders", f"{beside_runaway:.0f} ms", "answers"),
@@ -79,6 +114,28 @@ def _kernel(lines: int, bundles: int) -> str:
     return comment * (lines - code.count("\n")) + code
 
 
+def _dense(isa: str, seed: int, inserted: int = 0) -> str:
+    """650 lines and 250 bundles of five instructions, whose operands are drawn at random."""
+    first, dense, branch, last = _DENSE[isa]
+    draw = random.Random(seed)
+
+    def operand(kind: re.Match[str]) -> str:
+        if kind[0] == "N":
+            return str(draw.randint(1, 255))
+        return f"{{{{ {kind[0]}{draw.randint(2, 14)} }}}}"
+
+    lines = [f'{{% set {b}{n} = "{b.lower()}r{n}" %}}' for b in "LC" for n in range(2, 15)]
+    lines += [f"# ipu: isa={isa}", first, *[first.partition(";")[0] + ";;"] * inserted]
+    for loop in range(25):
+        lines += [f"loop_{loop}:", *[f"    {dense};;"] * 9, f"    {dense}; {branch} loop_{loop};;"]
+    code = re.sub(r"(?<= )[LCN]\b", operand, "\n".join([*lines, last]))
+    return "# A remark.\n" * (650 - code.count("\n")) + code
+
+
+def _branches(count: int) -> str:
+    return "top: SET lr2 cr0;;\n" + "INC lr1 1; BLT lr1 cr2 top;;\n" * count + "BKPT;;\n"
+
+
 def _edited(text: str, number: int) -> str:
     return (
         text.replace("INC {{ row }} 1;", f"INC {{{{ row }}}} {number % 250 + 1};", 1)
@@ -87,9 +144,15 @@ def _edited(text: str, number: int) -> str:
 
 
 def _to_diagnostics(client: Client, text: str) -> float:
-    found = client.edit(URI, text)
-    assert not [d for d in found if d["severity"] <= 2], "every lint must run, and find nothing"
-    return _median(lambda number: client.edit(URI, _edited(text, number)))
+    return _through(client, partial(_edited, text))
+
+
+def _through(client: Client, version: Callable[[int], str]) -> float:
+    """From each version of a text to its diagnostics. The first is not timed."""
+    first, *texts = map(version, range(REPEATS + 1))
+    found = [d["message"] for d in client.edit(URI, first) if d["severity"] <= 2]
+    assert not found, f"every lint must run, and find nothing: {found}"
+    return _median(lambda number: client.edit(URI, texts[number]))
 
 
 def _first_answer(client: Client, text: str, method: str, at: str) -> float:
