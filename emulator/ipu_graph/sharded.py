@@ -27,13 +27,13 @@ class TileShardedArray:
 
     def __post_init__(self) -> None:
         array, tiles = self.array, tile_ids(self.tiles)
+        if sys.modules.get("jax"):
+            import_module("ipu_graph.jax")  # JAX's functions take and return only pytrees
         if isinstance(array, Handle):
             if array.bound is not None:
                 raise TypeError(f"{array} is bounded, so it cannot be dealt out to fixed tiles")
             array = replace(array, tiles=tiles) if array.tiles else array
-        elif is_traced(array):
-            import_module("ipu_graph.jax")  # so that a traced function can return this
-        else:
+        elif not is_traced(array):
             array = np.asarray(array)
         shape = ShapedArray.of(array).shape
         if shape[:1] != (len(tiles),):

@@ -126,3 +126,12 @@ def test_a_state_changes_with_each_call_in_order(jax):
 def test_a_mistake_is_raised_while_tracing(jax, function, error):
     with pytest.raises(error):
         jax.eval_shape(lambda x: function(jax, x), X)
+
+
+@with_jax
+def test_jaxs_functions_take_a_sharded_array_with_no_further_import():
+    code = (
+        "import jax.numpy as jnp, ipu_graph\n"
+        "assert jnp.sum(ipu_graph.tile_put_sharded(jnp.ones((3, 4)), (0, 2, 5))) == 12"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
