@@ -56,7 +56,11 @@ def _region(dump: Dump, machine: Machine, case: Case) -> Region:
             return named
         entry["address"], size = named.address, size or size_of(named)
     assert size
-    [region] = case_from_mapping({"expect": [entry]}, dump.file.parent).expect
+    try:
+        [region] = case_from_mapping({"expect": [entry]}, dump.file.parent).expect
+    except CaseError as error:
+        problem = str(error).replace("`expect[0].dtype`", "the TYPE of --dump")
+        raise CaseError(problem.replace("`expect[0].address`", "the ADDRESS of --dump")) from None
     if region.format:
         unit, units = region.format.row_bytes, f"{region.format.name} rows"
     else:

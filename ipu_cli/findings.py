@@ -7,7 +7,9 @@ from collections.abc import Iterator, Mapping
 from ipu_cli import report
 from ipu_cli.report import Finding
 from ipu_emu.cases import Outcome, Store, Verdict, last_stores
+from ipu_emu.cases.suspects import suspects
 from ipu_emu.faults import Fault
+from ipu_emu.machine import Machine
 from ipu_emu.origins import origin_of, placed
 from ipu_lang.diagnostics import Diagnostic
 from ipu_lang.source import NOWHERE
@@ -15,13 +17,17 @@ from ipu_lang.source import NOWHERE
 
 def findings(outcome: Outcome, engine: str = "auto") -> list[Finding]:
     checks = [Finding(finding.diagnostic) for finding in outcome.findings]
-    return checks + _of_the_end(outcome, engine)
+    found = checks + _of_the_end(outcome, engine)
+    if found and not outcome.interrupted:
+        odd = (f"note: {suspect}" for suspect in suspects(outcome.job, outcome.machine))
+        found[-1] = found[-1]._replace(notes=[*found[-1].notes, *odd])
+    return found
 
 
 def _of_the_end(outcome: Outcome, engine: str) -> list[Finding]:
     """A mismatch costs a second run, which watches for the stores of the wrong elements."""
     if outcome.fault:
-        return [_fault(outcome.fault)]
+        return [_fault(outcome.fault, outcome.machine)]
     if outcome.interrupted:
         return [_interruption(outcome)]
     failed = [verdict for verdict in outcome.verdicts if not verdict.passed]
@@ -30,23 +36,27 @@ def _of_the_end(outcome: Outcome, engine: str) -> list[Finding]:
     return [_mismatch(verdict, stores) for verdict in failed]
 
 
-def _fault(fault: Fault) -> Finding:
+def _fault(fault: Fault, machine: Machine) -> Finding:
     code = f"{fault.kind} {fault.number}" if fault.number else fault.kind
     span, related = placed(fault.origin)
     doing = f", in `{fault.instruction}`" if fault.instruction else ""
-    return Finding(
-        Diagnostic(code, fault.problem, span, fault.values, related=related),
-        [f"at cycle {fault.cycle}, bundle {fault.pc}{doing}"],
-    )
+    notes = [f"at cycle {fault.cycle}, bundle {fault.pc}{doing}"]
+    if fault.kind == machine.revision.cycle_limit.kind:
+        notes += [*_counters(machine), "if the run is only long, allow more with --max-cycles"]
+    return Finding(Diagnostic(code, fault.problem, span, fault.values, related=related), notes)
 
 
 def _interruption(outcome: Outcome) -> Finding:
     machine = outcome.machine
     span, related = placed(origin_of(machine, machine.pc))
-    registers = ", ".join(f"lr{i} = {value}" for i, value in enumerate(machine.lr) if value)
     problem = f"interrupted at cycle {machine.cycles}, bundle {machine.pc}"
     diagnostic = Diagnostic("", problem, span, severity="warning", related=related)
-    return Finding(diagnostic, [registers] if registers else [])
+    return Finding(diagnostic, _counters(machine))
+
+
+def _counters(machine: Machine) -> list[str]:
+    registers = ", ".join(f"lr{i} = {value}" for i, value in enumerate(machine.lr) if value)
+    return [registers] if registers else []
 
 
 def _mismatch(verdict: Verdict, stores: Mapping[int, Store]) -> Finding:

@@ -9,11 +9,14 @@ from typing import Any, TypeVar
 
 import click
 
+from ipu_cli import report
 from ipu_cli.values import ASSIGNMENT
+from ipu_lang.diagnostics import closest
 from ipu_lang.isa import REVISIONS
 from ipu_lang.project import Case, case_from_mapping, cases_for
 from ipu_lang.project.cases import cases_named
-from ipu_lang.project.paths import absolute
+from ipu_lang.project.ipu_toml import load_project
+from ipu_lang.project.paths import absolute, is_file
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -26,10 +29,24 @@ class _Program(click.Path):
         self._others = others
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        path = super().convert(value, param, ctx)
+        try:
+            path = super().convert(value, param, ctx)
+        except click.BadParameter as error:
+            if meant := _program_meant(Path(value)):
+                error.message += f" Did you mean '{report.short_path(meant)}'?"
+            raise
         if problem := self._others.get(Path(value).suffix.lower()):
             self.fail(problem, param, ctx)
         return path
+
+
+def _program_meant(typed: Path) -> Path | None:
+    """Among the programs of the cases in force there: one of that name, or a folder's only one."""
+    programs = {case.program for case in load_project(typed).cases if case.program}
+    programs = {program for program in programs if is_file(program)}
+    inside = [program for program in programs if absolute(typed) in program.parents]
+    by_name = {program.stem: program for program in sorted(programs)}
+    return inside[0] if len(inside) == 1 else by_name.get(closest(typed.stem, by_name) or "")
 
 
 _NO_PROGRAMS = {

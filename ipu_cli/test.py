@@ -142,11 +142,15 @@ def _line(result: Result) -> str:
 
 
 def _summarise(results: Sequence[Result], seconds: float) -> None:
+    failures: dict[tuple[str, str], list[str]] = {}  # one typo breaks every case of its program
     for result in results:
         if result.is_failure:
-            report.echo(f"\n{click.style(f'---- {_title(result)}', bold=True)}\n{result.message}")
-            if result.output:
-                report.echo(f"its harness printed:\n{result.output.rstrip()}")
+            heading = click.style(f"---- {_title(result)}", bold=True)
+            failures.setdefault((result.message, result.output), []).append(heading)
+    for (message, output), headings in failures.items():
+        report.echo("\n".join(["", *headings, message]))
+        if output:
+            report.echo(f"its harness printed:\n{output.rstrip()}")
     counts = Counter(result.status for result in results)
     totals = (
         counted(counts[status], status) if status == "error" else f"{counts[status]} {status}"

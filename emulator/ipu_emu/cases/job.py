@@ -14,6 +14,7 @@ from ipu_lang.isa.state import Place
 from ipu_lang.loader import is_machine_code, load_program
 from ipu_lang.program import Program
 from ipu_lang.project import Case, check_case, settings_for
+from ipu_lang.project.headers import Header
 from ipu_lang.source import NOWHERE, Source, StrPath
 
 MAX_CYCLES = 10**9
@@ -55,6 +56,8 @@ def build(case: Case, isa: str | None = None, include: Sequence[StrPath] = ()) -
             job = replace(job, ignores=Ignores(analysis).covers)
     if problems := check_case(case, job.program.revision) or merged(_unbound_crs(job)):
         raise DiagnosticError(problems)
+    if not (case.span or case.kernel or case.app or case.cr or case.load) and unset_crs(job):
+        return replace(job, case=replace(case, notes=(*case.notes, _lacks_a_case(job))))
     return job
 
 
@@ -84,6 +87,26 @@ def set_up(machine: Machine, case: Case) -> None:
             machine.set_cr(index, value)
     for index, value in case.lr.items():
         machine.set_lr(index, value)
+
+
+def unset_crs(job: Job) -> list[str]:
+    """The CRs that the program names, and that neither the case nor a reset gives a value."""
+    revision, words = job.program.revision, set(job.program.words)
+    named = (_crs_named(decode_slot(revision, s, word)) for word in words for s in revision.slots)
+    given = {*job.case.cr, *revision.fixed_crs, revision.mode_cr}
+    at_reset = revision.places["cr"].register.reset
+    indices = sorted(set[int]().union(*named) - given)
+    return [f"cr{index}" for index in indices if not any(at_reset[4 * index :][:4])]
+
+
+def _lacks_a_case(job: Job) -> str:
+    listing = job.program.listing
+    if listing and Header.find(listing.expansion.source, "ipu:vertex"):
+        return "only a graph gives a vertex its operands; run the Python file that uses it"
+    return (
+        f"no case sets this program up, so it reads 0 in {', '.join(unset_crs(job))} and in XMEM; "
+        "give it a `[[case]]` in ipu.toml"
+    )
 
 
 def _unbound_crs(job: Job) -> Iterator[Diagnostic]:
