@@ -61,9 +61,14 @@ def softmax(rng):
     return {"log2_e": np.float32([np.log2(np.e)]), "x": x, "y": y.astype(np.float32)}
 
 
+def maxpool(rng, height=40, width=56):
+    x = rng.standard_normal((height, width, 128), np.float32)
+    return {"x": x, "y": x.reshape(height // 2, 2, width // 2, 2, 128).max(axis=(1, 3))}
+
+
 def main(folder):
     folder.mkdir(exist_ok=True)
-    for make in (matmul_int8, matmul_fp8, matmul_fp32, matmul_nx8, conv, softmax):
+    for make in (matmul_int8, matmul_fp8, matmul_fp32, matmul_nx8, conv, softmax, maxpool):
         for name, array in make(np.random.default_rng(0)).items():
             np.save(folder / f"{make.__name__}_{name}.npy", array)
 
