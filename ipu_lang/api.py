@@ -29,7 +29,7 @@ def assemble(
     if target not in ("emulator", "hardware"):
         raise ValueError(f"unknown target {target!r}; choose emulator or hardware")
     hardware = target == "hardware"
-    text = Source.of(source, path)
+    text = _text(source, path)
     return analyse(text, isa=isa, define=define, include=include, hardware=hardware).program()
 
 
@@ -47,4 +47,13 @@ def check(
     """
     from ipu_lang.lints import diagnose  # assembling does not wait for the rules to load
 
-    return diagnose(analyse(Source.of(source, path), isa=isa, define=define, include=include))
+    return diagnose(analyse(_text(source, path), isa=isa, define=define, include=include))
+
+
+def _text(source: object, path: StrPath | None) -> Source:
+    if not isinstance(source, str):
+        raise TypeError(
+            f"`source` is the text of a program, not a {type(source).__name__}; "
+            "`load_program` reads a file"
+        )
+    return Source.of(source, path)

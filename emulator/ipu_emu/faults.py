@@ -56,6 +56,9 @@ class Fault:
             context.append(f"in `{self.instruction}`" + (self.values and f" with {self.values}"))
         return f"{self.problem} ({', '.join(context)})"
 
+    def __str__(self) -> str:
+        return self.message
+
 
 def next_fault(machine: Machine) -> Fault | None:
     pc, size = machine.pc, len(machine.words)

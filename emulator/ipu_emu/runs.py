@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -47,6 +47,7 @@ def run(
     `xmem` maps byte addresses to bytes or arrays, and `xmem_meta` maps rows to their metadata.
     Raises `ValueError` for a set-up that the program's revision cannot have.
     """
+    _refuse_slips(program, {"cr": cr, "lr": lr, "xmem": xmem, "xmem_meta": xmem_meta}, options)
     if not isinstance(program, Program):
         program = read_program(program)
     machine = Machine(program.revision, mode, engine, **options)
@@ -65,6 +66,20 @@ def run(
 
         check_next_run(machine)
     return run_state(state, max_cycles)
+
+
+def _refuse_slips(program: object, tables: Mapping[str, object], options: Collection[str]) -> None:
+    if isinstance(program, str) and (";;" in program or "\n" in program):
+        raise ValueError("`program` is source text, not a path; give `ipu_lang.assemble(text)`")
+    for name in ("isa", "define", "include", "case"):
+        if name in options:
+            raise ValueError(f"`run` takes no `{name}`; `ipu_lang.load_program` does")
+    for name, table in tables.items():
+        if table is not None and not isinstance(table, Mapping):
+            raise TypeError(f"`{name}` must be a dict with number keys, not {type(table).__name__}")
+        for key in table or ():
+            if isinstance(key, str) and not key.isdecimal():
+                raise ValueError(f"the keys of `{name}` are numbers, not names such as {key!r}")
 
 
 def run_state(state: IpuState, max_cycles: int, default: driver.Driver = Machine.run) -> Result:

@@ -25,6 +25,9 @@ class XMem:
     def write_address(self, address: int, data: Any) -> None:
         """Store bytes, or an array in C order. On `ValueError`, nothing is written."""
         if isinstance(data, np.ndarray):
+            if data.dtype.name in ("float64", "int64"):  # what NumPy makes unless told otherwise
+                problem = f"no mode reads {data.dtype.name}; convert the array with astype()"
+                warnings.warn(problem, stacklevel=2)
             data = data.astype(data.dtype.newbyteorder("<"), copy=False).tobytes()
         self._binding.write(int(address), _bytes_of(data))
 
@@ -85,6 +88,8 @@ class XMem:
 def _bytes_of(data: Any) -> bytes:
     if isinstance(data, int | np.integer):  # `bytes` would take it for a length
         raise TypeError(f"XMEM takes bytes or an array, not the number {data}")
+    if isinstance(data, list | tuple) and any(isinstance(item, float) for item in data):
+        raise TypeError("XMEM takes bytes or an array, not floats; give `np.float32(values)`")
     return bytes(data)
 
 

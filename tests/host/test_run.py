@@ -87,3 +87,35 @@ def test_a_deep_copy_of_a_state_goes_its_own_way(isa, halt):
     ipu_emu.run_until_complete(twin)
     assert (state.regfile.get_lr(1), twin.regfile.get_lr(1), twin.regfile.get_cr(3)) == (5, 7, 9)
     assert twin.xmem.read_address(70_000, 3) == b"abc" and twin.wide_vector_debug
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ({"program": "BKPT;;"}, ValueError, "source text, not a path"),
+        ({"define": {"rows": 2}}, ValueError, "`ipu_lang.load_program` does"),
+        ({"cr": {"cr2": 1}}, ValueError, "are numbers, not names"),
+        ({"cr": [0, 1, 8]}, TypeError, "`cr` must be a dict"),
+        ({"xmem": np.zeros(4, np.float32)}, TypeError, "`xmem` must be a dict"),
+        ({"xmem": {0: [1.0, 2.0]}}, TypeError, "np.float32"),
+    ],
+)
+def test_a_slip_in_the_call_is_named(arguments, error, message):
+    with pytest.raises(error, match=message):
+        ipu_emu.run(**{"program": ipu_lang.assemble("BKPT;;"), **arguments})
+
+
+def test_an_array_of_doubles_is_stored_with_a_warning():
+    with pytest.warns(UserWarning, match="no mode reads float64"):
+        result = ipu_emu.run(ipu_lang.assemble("BKPT;;"), xmem={0: np.ones(2)})
+    assert result.state.xmem.read_address(0, 16) == np.ones(2).tobytes()
+
+
+def test_a_fault_prints_as_its_message():
+    fault = ipu_emu.run(ipu_lang.assemble("top: B top;;"), max_cycles=3).fault
+    assert str(fault) == "Exceeded 3 cycles without halting (line 1, PC 0, cycle 3)"
+
+
+def test_assembling_takes_text_and_not_a_path(tmp_path):
+    with pytest.raises(TypeError, match="`load_program` reads a file"):
+        ipu_lang.assemble(tmp_path / "kernel.asm")
