@@ -172,7 +172,9 @@ class _Assembler:
         pairs, before = zip(instruction.operands, statement.operands, strict=True), len(self.errors)
         codes = [self._code(statement, operand, word) for operand, word in pairs]
         valid = tuple([code for code in codes if code is not None])
-        if len(self.errors) == before + 2 and (swap := remedies.swapped(instruction, statement)):
+        added = self.errors[before:]
+        is_puzzling = len(added) == 2 or (len(added) == 1 and not added[0].remedy)
+        if is_puzzling and (swap := remedies.swapped(instruction, statement)):
             self.errors[before:] = [replace(self.errors[before], remedy=swap, fix=None)]
         if slot is None or not fits or rest or len(valid) < count:
             return Entry(statement, instruction, slot), rest
@@ -229,6 +231,8 @@ class _Assembler:
         advice = remedies.for_mnemonic(self.revision, statement)
         if is_target and not words:
             advice = remedies.Advice("if it is a label, end it with `:`, not `;`")
+        elif is_target and self.revision.lookup(words[0].text):
+            advice = remedies.Advice("if it is a label, add a `:`")
         elif _PROSE.match(self.expansion.text, max(mnemonic.start - 2, 0)) and not advice.word:
             advice = remedies.Advice("if this is a comment, start it with `#`")
         self._advise(mnemonic, "unknown-mnemonic", problem, advice)
@@ -264,8 +268,10 @@ class _Assembler:
             remedy = f"write `{shorter} {first.text} {amount.text}`"
             self._error(word, "bad-operand", problem, remedy, fix)
         else:
-            advice = remedies.for_alias(self.expansion, word) or remedies.for_operand(
-                self.revision, statement, operand, word
+            advice = (
+                remedies.for_alias(self.expansion, word)
+                or remedies.for_constant(self.expansion, operand, word)
+                or remedies.for_operand(self.revision, statement, operand, word)
             )
             self._advise(word, "bad-operand", problem, advice)
         return None

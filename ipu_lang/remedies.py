@@ -6,12 +6,13 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 from ipu_lang.diagnostics import closest, quoted
 from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.isa.operands import Operand, parse_number, spelling
 from ipu_lang.isa.revision import Instruction
+from ipu_lang.project.headers import Header
 from ipu_lang.syntax import Statement, Word
 from ipu_lang.templates import Expansion
 
@@ -52,18 +53,28 @@ def for_mnemonic(revision: Revision, statement: Statement) -> Advice:
         return Advice(remedy, retired.successor)
     if revision.lookup(lower := written.lower()):
         return Advice(f"{revision.name} takes mnemonics in lower case: write `{lower}`", lower)
-    if foreign:
-        return Advice(foreign)
     words = [word.text.lower() for word in statement.operands]
     fitting = {i.mnemonic: None for i in revision.instructions if i.takes(words)}
+    if foreign and (older := _before_renaming(revision, written)):
+        return Advice(f"{foreign}: use `{older}`", older, guess=older not in fitting)
+    if foreign:
+        return Advice(foreign)
     if advice := respelling(written, fitting):
         return advice
     family = [m for m in revision.mnemonics if m.lower().startswith((f"{lower}.", f"{lower}_"))]
+    family = family or [m for m in revision.mnemonics if m.lower().endswith(f".{lower}")]
     if family:
         return Advice(f"write {' or '.join(f'`{mnemonic}`' for mnemonic in family)}")
     if advice := respelling(written, revision.mnemonics):
         return replace(advice, guess=True)
     return Advice(f"revision {revision.name} has no such instruction")
+
+
+def _before_renaming(revision: Revision, mnemonic: str) -> str | None:
+    """This revision's name for what a later one calls `mnemonic`."""
+    retired = (item for other in REVISIONS.values() for item in other.retired.items())
+    names = (old for old, new in retired if new.successor == mnemonic.upper() and not new.note)
+    return next((i.mnemonic for name in names for i in revision.lookup(name.lower())), None)
 
 
 def for_operand_count(
@@ -87,6 +98,14 @@ def for_alias(expansion: Expansion, word: Word) -> Advice | None:
     text = expansion.source.text
     if word.text.isidentifier() and re.search(rf"set +{word.text[:80]} *=", text[:100_000]):
         return Advice(f"write `{{{{ {word.text} }}}}`", f"{{{{ {word.text} }}}}")
+    return None
+
+
+def for_constant(expansion: Expansion, operand: Operand, word: Word) -> Advice | None:
+    """For a number in a vertex, whose template can ask for a CR that holds it."""
+    is_wanted = "cr2" in operand.type.codes and parse_number(word.text) is not None
+    if is_wanted and Header.find(expansion.source, "ipu:vertex"):
+        return Advice("it takes no immediate, so ask for a CR that holds it with `{{ cr(...) }}`")
     return None
 
 
@@ -119,16 +138,14 @@ def for_operand(revision: Revision, statement: Statement, operand: Operand, word
 
 
 def swapped(instruction: Instruction, statement: Statement) -> str:
-    """A remedy for two wrong operands, if each would fit in the other's place."""
-    operands, words = instruction.operands, [word.text for word in statement.operands]
-    wrong = [i for i, word in enumerate(words) if not operands[i].type.takes(word)]
-    if len(wrong) != 2:
-        return ""
-    first, second = wrong
-    words[first], words[second] = words[second], words[first]
-    if not instruction.takes(words):
-        return ""
-    return f"two operands may be swapped: `{' '.join([statement.mnemonic.text, *words])}`"
+    """A remedy for wrong operands, if one exchange of two, and no other, would mend them all."""
+    written, mended = [word.text for word in statement.operands], []
+    for first, second in combinations(range(len(written)), 2):
+        words = written.copy()
+        words[first], words[second] = words[second], words[first]
+        if instruction.takes(words):
+            mended.append(" ".join([statement.mnemonic.text, *words]))
+    return f"two operands may be swapped: `{mended[0]}`" if len(mended) == 1 else ""
 
 
 def as_increment(revision: Revision, statement: Statement) -> str | None:

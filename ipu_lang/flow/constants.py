@@ -12,11 +12,12 @@ from heapq import heappop, heappush
 
 from ipu_lang.flow.steps import Step
 from ipu_lang.isa import Revision
+from ipu_lang.isa.cycle import REMEMBERED
 from ipu_lang.isa.folding import fold
 from ipu_lang.isa.state import Storage
 from ipu_lang.isa.values import Op, Value
 
-_REMEMBERED = 1 << 15
+_VALUES = 8 * REMEMBERED
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +108,7 @@ def _propagate(
     return known
 
 
-@lru_cache(maxsize=_REMEMBERED)
+@lru_cache(maxsize=_VALUES)
 def _folded(value: Value, revision: Revision, other_crs: int | None, *lr: int | None) -> int | None:
     """Remembered by the few LRs that matter, as loops and edits ask the same again and again."""
     lrs = dict(zip(_lrs_in(value), lr, strict=True))
@@ -120,7 +121,7 @@ def _folded(value: Value, revision: Revision, other_crs: int | None, *lr: int | 
     return fold(value, element)
 
 
-@lru_cache(maxsize=_REMEMBERED)
+@lru_cache(maxsize=_VALUES)
 def _lrs_in(value: Value) -> tuple[int, ...]:
     """The LRs that a scalar is computed from, by way of other scalars."""
     found, waiting, seen = [], [value], {value}

@@ -8,7 +8,7 @@ from functools import cache, lru_cache, reduce
 from operator import or_
 
 from ipu_lang.isa import Revision
-from ipu_lang.isa.cycle import Read, Semantics, Setup, Write, semantics
+from ipu_lang.isa.cycle import REMEMBERED, Read, Semantics, Setup, Write, semantics
 from ipu_lang.isa.effects import bits, sees
 from ipu_lang.isa.state import Place
 
@@ -30,7 +30,7 @@ class Step:
     lr_writes: tuple[Write, ...]
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=REMEMBERED)
 def step_of(setup: Setup, word: int) -> Step:
     revision, meaning = setup.revision, semantics(setup, word)
     incoming = {read: register_set(revision, read.place) for read in meaning.reads}

@@ -35,6 +35,9 @@ from ipu_lang.isa.values import (
 HALT = -1
 """The target of a jump that ends the run."""
 
+REMEMBERED = 2048
+"""Bundles in a cache: two full programs. More would only lengthen the collector's pauses."""
+
 Timing = Literal["old", "new"]
 
 
@@ -152,7 +155,7 @@ class Semantics:
         return values + ([self.jump.when, self.jump.target] if self.jump else [])
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=REMEMBERED)
 def semantics(setup: Setup, word: int) -> Semantics:
     last = setup.revision.slots_in_running_order[-1]
     cycle = _before_last_slot(setup, word & ~last.bits.mask).copy()
@@ -161,7 +164,7 @@ def semantics(setup: Setup, word: int) -> Semantics:
     return cycle.result
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=REMEMBERED)
 def _before_last_slot(setup: Setup, word: int) -> Cycle:
     """The last slot branches, so it alone changes when an edit moves the bundle or its target."""
     cycle = Cycle(setup)

@@ -35,7 +35,7 @@ def decode_slot(revision: Revision, slot: Slot, word: int) -> Operation | None:
     return _decoded(revision, slot, word & slot.bits.mask)
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=4096)
 def _decoded(revision: Revision, slot: Slot, word: int) -> Operation | None:
     instruction = revision.with_opcode(slot, slot.opcode.get(word))
     if instruction is None:

@@ -191,7 +191,7 @@ def shared(build: _Builder) -> _Builder:
 
     A program's bundles differ, but few of their parts do. Each part is then built and folded once.
     """
-    return cast(_Builder, lru_cache(maxsize=8192, typed=True)(build))
+    return cast(_Builder, lru_cache(maxsize=4096, typed=True)(build))
 
 
 _node = shared(Value)

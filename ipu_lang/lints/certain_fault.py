@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from ipu_lang.diagnostics import Diagnostic
 from ipu_lang.flow.constants import Constants
-from ipu_lang.isa.cycle import Check, Setup, semantics
+from ipu_lang.isa.cycle import REMEMBERED, Check, Setup, semantics
 from ipu_lang.isa.revision import Slot
 from ipu_lang.isa.values import walk
 from ipu_lang.lints.context import Context
@@ -58,7 +58,7 @@ def _faults(context: Context, bundle: Bundle, known: Constants, when: str) -> It
             yield _report(context, bundle, failed, known, when)
 
 
-@lru_cache(maxsize=8192)  # most bundles, and what is known at them, outlast an edit
+@lru_cache(maxsize=2 * REMEMBERED)  # most bundles, and what is known at them, outlast an edit
 def _failing(setup: Setup, word: int, known: Constants) -> dict[Slot, Check]:
     """Leaves out an LR conflict and a reserved keyword, which have rules of their own."""
     meaning = semantics(setup, word)

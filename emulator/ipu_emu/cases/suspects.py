@@ -10,8 +10,8 @@ from ipu_emu.cases.job import Job, unset_crs
 from ipu_emu.cases.regions import described, size_of
 from ipu_emu.machine import Machine
 from ipu_lang.isa.state import Mode
+from ipu_lang.isa.values import LANES
 from ipu_lang.project import Region
-from ipu_lang.project.rows import LANES
 
 
 def suspects(job: Job, machine: Machine) -> Iterator[str]:
