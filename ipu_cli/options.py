@@ -33,7 +33,7 @@ class _Program(click.Path):
             path = super().convert(value, param, ctx)
         except click.BadParameter as error:
             if meant := _program_meant(Path(value)):
-                error.message += f" Did you mean '{report.short_path(meant)}'?"
+                self.fail(f"{error.message} Did you mean '{report.short_path(meant)}'?", param, ctx)
             raise
         if problem := self._others.get(Path(value).suffix.lower()):
             self.fail(problem, param, ctx)
