@@ -30,9 +30,18 @@ def declare_ipu_tile_primitive(
 
     The function gets a `ShapedArray` for one shard of each input, and the attributes that it
     names. It returns `(outputs, constants, temps, perf_estimate)`. `{x}` in `vname` becomes the
-    dtype of the input `x`.
+    dtype of the input `x`. A relative `gp_filename` is looked for in the working folder, and then
+    beside the function's file.
     """
-    return lambda declaration: VertexPrimitive(vname, Path(gp_filename).absolute(), declaration)
+
+    def declare(declaration: Callable[..., Any]) -> VertexPrimitive:
+        here = Path(gp_filename).absolute()
+        source = getattr(inspect.unwrap(declaration), "__code__", None)
+        beside = Path(source.co_filename).absolute().parent / gp_filename if source else here
+        path = beside if beside.is_file() and not here.is_file() else here
+        return VertexPrimitive(vname, path, declaration)
+
+    return declare
 
 
 class VertexPrimitive(Primitive):
@@ -90,6 +99,8 @@ class VertexPrimitive(Primitive):
     def _declared(self, args: Sequence[Handle], attrs: Attributes) -> tuple[Any, Any, Any, Any]:
         shards = [ShapedArray(arg.shape[1:], arg.dtype) for arg in args]
         match self._declaration(*shards, **_named_by(self._declaration, attrs)):
+            case (_, _, _, None):
+                pass
             case ({} as outputs, {} | None as constants, {} | None as temps, estimate) if outputs:
                 estimate = round(estimate) if isinstance(estimate, float) else estimate
                 return outputs, constants or {}, temps or {}, estimate

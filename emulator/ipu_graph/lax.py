@@ -229,6 +229,8 @@ def primitive_for(primitive: Any) -> Primitive:
     """Ours as it is, and JAX's by its name. Raises `KeyError`."""
     if isinstance(primitive, Primitive):
         return primitive
+    if hasattr(primitive, "shape"):
+        raise TypeError("tile_map takes the primitive first, and then its arrays")
     name = getattr(primitive, "name", None)
     if not isinstance(name, str) or name not in _BY_NAME:
         supported = ", ".join(map(repr, sorted(_BY_NAME.values(), key=repr)))

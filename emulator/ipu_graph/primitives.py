@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from ipu_graph.device import Tiles
 from ipu_graph.handle import Handle
@@ -34,6 +34,9 @@ class Primitive(ABC):
     def document(self, text: str | None) -> None:
         """Give it a docstring of its own, for `help`."""
         vars(self)["__doc__"] = text
+
+    def __call__(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError(f"a primitive is not called; write tile_map({self}, ...)")
 
     def __repr__(self) -> str:
         return f"{self.name}_p"

@@ -48,7 +48,7 @@ class ShapedArray:
     def of(like: Any) -> ShapedArray:
         """Of anything that has a `shape` and a `dtype`."""
         if not (hasattr(like, "shape") and hasattr(like, "dtype")):
-            raise TypeError(f"expected something with a shape and a dtype, not {like!r}")
+            raise TypeError(f"expected an array or a ShapedArray(shape, dtype), not {like!r}")
         return ShapedArray(like.shape, like.dtype)
 
     @property

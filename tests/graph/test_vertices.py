@@ -1,3 +1,5 @@
+import runpy
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -224,3 +226,31 @@ def test_check_faults_on_a_store_outside_the_outputs(vertex, code):
     with pytest.raises(TileFault, match="outside the kernel's outputs") as caught:
         graph(X)
     assert (caught.value.kind, caught.value.line) == ("stray-store", 7)
+
+
+def test_a_primitive_in_the_wrong_place(vertex):
+    double_p = vertex(scale())
+    with pytest.raises(TypeError, match=r"write tile_map\(same_shape_p, "):
+        double_p(put(X))
+    with pytest.raises(TypeError, match="takes the primitive first"):
+        tile_map(put(X), double_p)
+
+
+@pytest.mark.parametrize(
+    ("output", "estimate", "message"),
+    [(X[0], None, "and a number of cycles"), ((3, 128), 20, r"ShapedArray\(shape, dtype\)")],
+)
+def test_a_declaration_that_leaves_something_out(vertex, output, estimate, message):
+    def partial_p(x):
+        return {"y": output}, None, None, estimate
+
+    with pytest.raises(TypeError, match=message):
+        tile_map(vertex(scale(), declaration=partial_p), put(X))
+
+
+def test_a_vertex_is_found_beside_its_declaration(vertex, tmp_path):
+    vertex(scale())
+    (tmp_path / "declares.py").write_text("def double_p(x): return {'y': x}, None, None, 20")
+    declaration = runpy.run_path(str(tmp_path / "declares.py"))["double_p"]
+    double_p = declare_ipu_tile_primitive("Double", gp_filename="vertex.asm")(declaration)
+    assert_array_equal(tile_map(double_p, put(X)).array, 2 * X)
