@@ -277,6 +277,35 @@ def test_swapped_operands_are_one_mistake():
         SET cr2 lr16;;
             ^^^ bad-operand
                 ^^^^ bad-operand
+        ADD lr1 cr2 lr3;;
+                ^^^ bad-operand: may be swapped: `ADD lr1 lr3 cr2`
+    """)
+
+
+def test_a_mnemonic_by_its_later_name_or_its_last_part():
+    check("""
+        HALT;;
+        ^^^^ unknown-mnemonic: the file is 2026.08: use `BKPT`
+        MAX;;
+        ^^^ unknown-mnemonic: write `ACC.MAX` or `AGG.MAX`
+    """)
+
+
+def test_a_label_without_its_colon_before_another_mistake():
+    check("""
+        top INC lr1;;
+        ^^^ unknown-mnemonic: if it is a label, add a `:`
+        B top;;
+    """)
+
+
+def test_a_vertex_asks_for_a_cr_to_hold_a_number():
+    check("""
+        {# ipu:vertex
+        output y: float32[128]
+        #}
+        SET lr1 8;;
+                ^ bad-operand: `{{ cr(...) }}`
     """)
 
 
