@@ -223,7 +223,11 @@ class _Assembler:
             return Entry(statement), None
         problem = f"unknown mnemonic {quoted(mnemonic.text)}"
         is_target = mnemonic.text in self._operand_words
-        if self._lacks_colon(words):
+        start = mnemonic.text.lower()
+        is_unfinished = "." in start and any(
+            name.lower().startswith(start) for name in self.revision.mnemonics
+        )
+        if self._lacks_colon(words) and (is_target or not is_unfinished):
             edit = insertion_after(self.expansion, mnemonic, ":")
             fix = Fix("Add the `:`", (edit,), guess=not is_target)
             self._error(mnemonic, "unknown-mnemonic", problem, "if it is a label, add a `:`", fix)

@@ -299,6 +299,14 @@ def test_a_label_without_its_colon_before_another_mistake():
     """)
 
 
+def test_half_a_mnemonic_is_not_taken_for_a_label():
+    check("""
+        ACC.MA
+        ^^^^^^ unknown-mnemonic: did you mean `ACC.MAX`?
+        BKPT;;
+    """)
+
+
 def test_a_vertex_asks_for_a_cr_to_hold_a_number():
     check("""
         {# ipu:vertex
