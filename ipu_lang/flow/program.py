@@ -79,15 +79,14 @@ class Flow:
         return constants.on_every_path(self.revision, self.steps)
 
     def first_pass(self, loop: Loop) -> Iterator[tuple[int, Constants]]:
-        """The bundles that must run on entering a loop, for as long as more is known then."""
+        """The bundles that must run on entering a loop, where more is known then than usual."""
         if self.graph.has_computed_branch or loop.header not in self.constants:
             return
-        address, known, passed = loop.header, self._on_entering(loop), set[int]()
-        while known and address in loop.body and address not in passed:
-            if known == self.constants.get(address, known):
-                return
-            passed.add(address)
-            yield address, known
+        address, known, seen = loop.header, self._on_entering(loop), set[int]()
+        while known and address in loop.body and address in self.constants and address not in seen:
+            seen.add(address)
+            if known != self.constants[address]:
+                yield address, known
             target, *others = known.targets(self.steps[address], address)
             if others or target is None:
                 return

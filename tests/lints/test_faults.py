@@ -69,6 +69,17 @@ def test_an_index_that_the_host_has_a_say_in_is_not_judged(check, setup):
     check(f"{setup} LDR_CYCLIC_MULT_REG lr0 cr2 lr1; BKPT;;")
 
 
+def test_a_first_pass_goes_on_past_a_side_entrance(check):
+    check("""
+        BLT lr2 cr3 side;;
+        top: SET lr1 cr1;;
+        side: LDR_CYCLIC_MULT_REG lr0 cr2 lr1;;
+              ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ certain-fault
+        INC lr2 1; BLT lr2 cr3 top;;
+        BKPT;;
+    """)
+
+
 def test_the_first_pass_of_a_loop_is_known(check):
     check("""
         SET lr1 cr0;;
