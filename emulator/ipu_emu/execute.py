@@ -39,6 +39,8 @@ def execute_instruction_skip_break(state: IpuState) -> BreakResult:
 
 def _one_cycle(state: IpuState, stops: Stops) -> BreakResult:
     stop = state.machine.run(1, stops)
+    if stop.reason == "interrupt":  # one that came too late for the run it was meant for
+        stop = state.machine.run(1, stops)
     if stop.fault:
         raise EmulatorError.of(stop.fault)
     return BreakResult.BREAK if stop.reason == "break" else BreakResult.CONTINUE

@@ -6,6 +6,7 @@ import pytest
 
 import ipu_emu
 import ipu_lang
+from ipu_emu.execute import execute_next_instruction
 from tests.conformance.cases import FOLDER, all_cases, name_of
 
 CASES = [case for case in all_cases("execute") if not case.get("nan")][::12]
@@ -119,3 +120,10 @@ def test_a_fault_prints_as_its_message():
 def test_assembling_takes_text_and_not_a_path(tmp_path):
     with pytest.raises(TypeError, match="`load_program` reads a file"):
         ipu_lang.assemble(tmp_path / "kernel.asm")
+
+
+def test_a_late_interrupt_does_not_cost_a_single_step():
+    state = ipu_emu.run(ipu_lang.assemble("INC lr1 5;; INC lr1 2;; BKPT;;"), max_cycles=1).state
+    state.machine.interrupt()
+    execute_next_instruction(state)
+    assert state.regfile.get_lr(1) == 7
