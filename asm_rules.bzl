@@ -2,7 +2,7 @@
 
 _ASSEMBLE = '"$${{IPU_AS:-ipu-as}}" assemble --input $(location {src}) --output {out} --format {format}'
 
-# The sandbox offers each file as a link, and `include` follows no link out of its folder.
+# Bazel offers each file as a link, and `include` follows no link out of its folder.
 _AMONG_COPIES = """
 root="$$PWD" && copies="$$(mktemp -d)" && trap 'rm -rf "$$copies"' EXIT
 tar -chf - $(SRCS) | tar -xf - -C "$$copies" && cd "$$copies"
@@ -24,6 +24,9 @@ def assemble_asm(name, src, output_format = "bin", **kwargs):
     others = [other for other in kwargs.pop("srcs", []) if other != src]
     out = '"$$root/$@"' if others else '"$@"'
     command = _ASSEMBLE.format(src = src, out = out, format = output_format)
+
+    # The assembler is this machine's. A remote worker lacks it, and a sandbox may hide its folder.
+    kwargs.setdefault("local", True)
     native.genrule(
         name = name,
         srcs = [src] + others,
