@@ -31,6 +31,10 @@ class Graph:
         return _reversed(self.successors)
 
     @cached_property
+    def predecessor_bits(self) -> Sequence[int]:
+        return [as_bits(earlier) for earlier in self.predecessors]
+
+    @cached_property
     def has_computed_branch(self) -> bool:
         return any(None in to for to in self.targets)
 
@@ -67,7 +71,12 @@ class Graph:
         return [*([*known, hub] if None in to else known for known, to in pairs), range(hub)]
 
 
+def as_bits(addresses: Iterable[int]) -> int:
+    return sum(1 << address for address in set(addresses))
+
+
 def members(bits: int) -> Iterator[int]:
+    """Lowest first."""
     while bits:
         yield (bits & -bits).bit_length() - 1
         bits &= bits - 1

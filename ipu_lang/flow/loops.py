@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Container
 from dataclasses import dataclass
+from functools import cached_property
 
-from ipu_lang.flow.graph import Graph
+from ipu_lang.flow.graph import Graph, members
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,13 @@ class Loop:
     """The address at which a pass starts."""
     latch: int
     """The address of the bundle that leads back to the header."""
-    body: frozenset[int]
-    """With the header, the latch and any inner loops."""
+    bits: int
+    """The body, with a bit for each address: a deep nest has too many members for sets."""
+
+    @cached_property
+    def body(self) -> frozenset[int]:
+        """With the header, the latch and any inner loops."""
+        return frozenset(members(self.bits))
 
 
 @dataclass(frozen=True)
@@ -48,25 +54,25 @@ def find_loops(graph: Graph) -> tuple[Loop, ...]:
     ways_back = [(to, at) for at, tos in enumerate(graph.successors) for to in tos]
     ways_back = [(header, latch) for header, latch in ways_back if descends(latch, header)]
     for header, latch in sorted(ways_back, key=lambda way: (-entered[way[0]], entered[way[1]])):
-        body, side_entrances, waiting = {header}, set[int](), [latch]
+        body, side_entrances, waiting = 1 << header, set[int](), [latch]
         while waiting:
             node = waiting.pop()
-            if node in body:
+            if body >> node & 1:
                 continue
             if not descends(node, header):
                 side_entrances.add(node)
             elif node in inner and descends(inner[node][0].header, header):
                 nested, entrances = inner[node]
-                if nested.header not in body:
+                if not body >> nested.header & 1:
                     waiting += graph.predecessors[nested.header]
                 waiting += entrances
-                body |= nested.body
+                body |= nested.bits
             else:
-                body.add(node)
+                body |= 1 << node
                 waiting += graph.predecessors[node]
-        loops.append(Loop(header, latch, frozenset(body)))
+        loops.append(Loop(header, latch, body))
         inner[latch] = loops[-1], side_entrances
-    return tuple(sorted(loops, key=lambda loop: (loop.header, len(loop.body), loop.latch)))
+    return tuple(sorted(loops, key=lambda loop: (loop.header, loop.bits.bit_count(), loop.latch)))
 
 
 def longest_pass(graph: Graph, loop: Loop, multiplying: Container[int]) -> Pass:

@@ -82,9 +82,9 @@ class Flow:
         """The bundles that must run on entering a loop, where more is known then than usual."""
         if self.graph.has_computed_branch or loop.header not in self.constants:
             return
-        address, known, seen = loop.header, self._on_entering(loop), set[int]()
-        while known and address in loop.body and address in self.constants and address not in seen:
-            seen.add(address)
+        address, known, ahead = loop.header, self._on_entering(loop), loop.bits
+        while known and address in self.constants and ahead >> address & 1:
+            ahead ^= 1 << address
             if known != self.constants[address]:
                 yield address, known
             target, *others = known.targets(self.steps[address], address)
@@ -94,8 +94,8 @@ class Flow:
 
     def _on_entering(self, loop: Loop) -> Constants | None:
         known = self.at_entry if loop.header == 0 else None
-        for at in self.graph.predecessors[loop.header]:
-            if at not in loop.body and at in self.constants:
+        for at in members(self.graph.predecessor_bits[loop.header] & ~loop.bits):
+            if at in self.constants:
                 arriving = self.constants[at].after(self.steps[at])
                 known = known.joined(arriving) if known else arriving
                 if known == self.constants[loop.header]:

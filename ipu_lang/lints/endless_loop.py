@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import accumulate, groupby
 from operator import or_
 
 from ipu_lang.diagnostics import Diagnostic
+from ipu_lang.flow.graph import Graph, as_bits
+from ipu_lang.isa.state import Place
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.rule import Rule
 
@@ -34,26 +37,36 @@ RULE = Rule(
 
 def check(context: Context) -> Iterator[Diagnostic]:
     flow = context.flow
+    writers = cache(lambda places: as_bits(flow.writers(*places)))
     for header, loops in groupby(flow.loops, lambda loop: loop.header):
-        bodies = [loop.body for loop in loops] if header in flow.reachable else []
+        bodies = [loop.bits for loop in loops] if header in flow.reachable else []
         # Ways back to one label may be nested loops, or the arms of a single one.
         for body in dict.fromkeys([*bodies, *accumulate(bodies, or_)]):
-            yield from _judge(context, body)
+            yield from _judge(context, body, writers)
 
 
-def _judge(context: Context, body: frozenset[int]) -> Iterator[Diagnostic]:
-    flow, backwards = context.flow, sorted(body, reverse=True)
-    exits = (at for at in backwards if not body.issuperset(flow.graph.targets[at]))
+def _judge(
+    context: Context, body: int, writers: Callable[[tuple[Place, ...]], int]
+) -> Iterator[Diagnostic]:
+    flow, exits = context.flow, _exits(context.flow.graph, body)
     way_out = next(exits, None)
     # With no way out, the last bundle of the text is one that branches back.
-    bundle = context.listing.bundles[backwards[0] if way_out is None else way_out]
+    bundle = context.listing.bundles[body.bit_length() - 1 if way_out is None else way_out]
     meaning = flow.steps[bundle.address].meaning
     assert meaning.jump
     origin = context.instruction(bundle, meaning.jump.slot)
-    tested = [read.place for read in meaning.reads if read.slot is meaning.jump.slot]
+    tested = tuple(read.place for read in meaning.reads if read.slot is meaning.jump.slot)
     if way_out is None:
         yield RULE.at(origin, "nothing leads out of this loop", "branch back on a condition")
-    elif body.isdisjoint(flow.writers(*tested)) and next(exits, None) is None:
+    elif not body & writers(tested) and next(exits, None) is None:
         names = " and ".join(dict.fromkeys(place.name for place in tested))
         problem = f"this loop's only exit tests {names}, which the loop never changes"
         yield RULE.at(origin, problem, "step the counter inside the loop")
+
+
+def _exits(graph: Graph, body: int) -> Iterator[int]:
+    """From the last bundle up, as a loop's exit is most often there."""
+    for at in reversed(range(body.bit_length())):
+        inside = [to for to in graph.successors[at] if body >> to & 1]
+        if body >> at & 1 and len(inside) < len(graph.targets[at]):
+            yield at
