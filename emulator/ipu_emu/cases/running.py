@@ -65,8 +65,6 @@ def run_case(job: Job, engine: str = "auto", *, judged: bool = True) -> Outcome:
     else:
         machine = prepare(job, engine)
         drive(machine, driver.cycle_budget(machine, job.max_cycles))
-    for machine in checkers:
-        machine.checker = None  # or the two keep each other, and XMEM, until garbage is collected
     found = (finding for checker in checkers.values() for finding in checker.findings)
     outcome = replace(outcomes[-1], findings=tuple(found))
     if judged and outcome.finished:

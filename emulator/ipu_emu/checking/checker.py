@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -78,7 +79,9 @@ class Checker:
 
     def __init__(self, machine: Machine, ignores: Ignores) -> None:
         self.findings: list[Finding] = []
-        self._machine, self._ignores, self._words = machine, ignores, machine.words
+        # Or the two would keep each other, and XMEM, until garbage is collected.
+        self._machine: Machine = weakref.proxy(machine)
+        self._ignores, self._words = ignores, machine.words
         self._memories: set[Storage] = set()
 
     def begin_run(self) -> None:
