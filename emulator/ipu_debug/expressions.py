@@ -46,7 +46,7 @@ _OPERATORS: Mapping[type[ast.AST], Callable[..., Any]] = {
     ast.BitXor: operator.xor,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
-    ast.Invert: operator.invert,
+    ast.Invert: lambda x: ~(int(x) if isinstance(x, bool) else x),  # Python is dropping `~True`
 }
 
 

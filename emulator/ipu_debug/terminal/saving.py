@@ -69,7 +69,8 @@ def restore(session: Session, name: str) -> None:
         registers = {key: _register(state, key, saved) for key in register_names(state)}
         memories = _saved_memories(saved, machine) if "version" in saved else {}
     except (ValueError, RecursionError) as error:
-        raise DebugError(f"cannot restore {quoted(name)}: {error}") from None
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise DebugError(f"cannot restore {quoted(name)}: {cause}") from None
     with session.debugger.changing_course() as history:
         state.program_counter = saved["pc"]
         for register, raw in registers.items():
