@@ -1,4 +1,7 @@
-"""The `ipu` command. Each subcommand is the `command` of the module that bears its name."""
+"""The `ipu` command. Each subcommand is the `command` of the module that bears its name.
+
+PYTEST_DONT_REWRITE: pytest would warn that the debugger has imported this before it.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The IPU's assembly language. Nothing here prints, exits or needs NumPy."""
+"""The IPU's assembly language. Nothing here prints, exits or needs NumPy.
+
+PYTEST_DONT_REWRITE: pytest would warn that the debugger has imported this before it.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The IPU emulator: `run` for one call, and the host API that applications are written with."""
+"""The IPU emulator: `run` for one call, and the host API that applications are written with.
+
+PYTEST_DONT_REWRITE: pytest would warn that the debugger has imported this before it.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Tiles and graphs. A tile is an emulated core, and every step is a kernel that runs there."""
+"""Tiles and graphs. A tile is an emulated core, and every step is a kernel that runs there.
+
+PYTEST_DONT_REWRITE: pytest would warn that the debugger has imported this before it.
+"""
 
 from ipu_graph import lax, operators, verify
 from ipu_graph.compiled import CompiledGraph

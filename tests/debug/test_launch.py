@@ -155,6 +155,18 @@ def test_a_pytest_test(dap, harness):
     assert "1 passed" in dap.output()
 
 
+def test_pytest_with_warnings_as_errors(dap, saved):
+    """pytest warns of each package of a plugin's wheel that is imported before it starts."""
+    text = """\
+import pytest
+
+def test_it():
+    pytest.register_assert_rewrite("ipu_cli", "ipu_debug", "ipu_emu", "ipu_graph", "ipu_lang")
+"""
+    argv = [str(saved(text, "test_it.py")), "-p", "no:cacheprovider", "-W", "error"]
+    assert dap.launch(module="pytest", argv=argv)["exitCode"] == 0
+
+
 def test_a_source_that_exists_only_in_a_script(dap, saved):
     text = "import ipu_emu, ipu_lang\nipu_emu.run(ipu_lang.assemble('NOP;;\\nBREAK;; # here'))"
     dap.launch(script=saved(text, "main.py"))
