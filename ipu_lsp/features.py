@@ -140,12 +140,12 @@ def _signature_help(
     found = signature(request.document, request.offset(params.position))
     if found is None:
         return None
+    units = request.positions.units
     parameters = [
         types.ParameterInformation(
-            (
-                request.positions.units(found.label[:start]),
-                request.positions.units(found.label[:end]),
-            ),
+            (units(found.label[:start]), units(found.label[:end]))
+            if request.client.label_offsets
+            else found.label[start:end],
             _markdown(documentation),
         )
         for start, end, documentation in found.parameters

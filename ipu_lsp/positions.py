@@ -59,6 +59,15 @@ class Positions:
     def span(self, source: Source, where: types.Range) -> Span:
         return source.span(self.offset(source, where.start), self.offset(source, where.end))
 
+    def spliced(self, buffer: Buffer, where: types.Range, new: str) -> str:
+        """The client's text once it has replaced a range."""
+        span, text = self.span(buffer.source, where), buffer.source.text
+        before, after = (
+            part.replace("\n", buffer.line_end) for part in (text[: span.start], text[span.end :])
+        )
+        keeps_mark = where.start != types.Position(0, 0)
+        return buffer.mark * keeps_mark + before + new + after
+
     def position(self, source: Source, offset: int) -> types.Position:
         line, column = source.position(offset)
         if source.text.isascii() and not self._mark(source.span(offset - column + 1)):

@@ -34,6 +34,8 @@ class Client:
     snippets: bool
     outlines: bool
     """Whether it takes symbols as a tree."""
+    label_offsets: bool
+    """Whether it takes a parameter as a place in its signature, and not only as a text."""
 
 
 @dataclass(frozen=True)

@@ -97,8 +97,16 @@ class Session:
 
     def _changed(self, params: types.DidChangeTextDocumentParams) -> None:
         item = params.text_document
-        for change in params.content_changes[-1:]:
-            self.scheduler.update(Buffer.of(item.uri, item.version, change.text))
+        file = self.scheduler.files.get(item.uri)
+        buffer = file.buffer if file else Buffer.of(item.uri, item.version, "")
+        for change in params.content_changes:
+            text = change.text
+            # We ask for whole texts, but a part must never be taken for one.
+            if isinstance(change, types.TextDocumentContentChangePartial):
+                text = self._positions(buffer).spliced(buffer, change.range, text)
+            buffer = Buffer.of(item.uri, item.version, text)
+        if params.content_changes:
+            self.scheduler.update(buffer)
 
     def _saved(self, params: types.DidSaveTextDocumentParams) -> None:
         self.scheduler.touched([path_of(params.text_document.uri)])
@@ -215,6 +223,10 @@ class Session:
             snippets=self._can("text_document.completion.completion_item.snippet_support"),
             outlines=self._can(
                 "text_document.document_symbol.hierarchical_document_symbol_support"
+            ),
+            label_offsets=self._can(
+                "text_document.signature_help.signature_information"
+                ".parameter_information.label_offset_support"
             ),
         )
 

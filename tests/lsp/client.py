@@ -15,6 +15,9 @@ CAPABILITIES = {
         "completion": {"completionItem": {"snippetSupport": True}},
         "documentSymbol": {"hierarchicalDocumentSymbolSupport": True},
         "rename": {"prepareSupport": True},
+        "signatureHelp": {
+            "signatureInformation": {"parameterInformation": {"labelOffsetSupport": True}}
+        },
     },
 }
 

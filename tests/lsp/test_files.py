@@ -194,7 +194,18 @@ def test_a_plain_client(tmp_path):
         items = client.ask("completion", uri, position=client.whole(uri)["end"])["items"]
         assert items and not any("$" in item["textEdit"]["newText"] for item in items)
         assert [s["name"] for s in client.request("workspace/symbol", query="")] == ["top", "far"]
+        (signature,) = client.ask("signatureHelp", uri, "top")["signatures"]
+        assert [parameter["label"] for parameter in signature["parameters"]] == ["label"]
     assert client.process.returncode == 1, "the client left without asking for a shutdown"
+
+
+def test_a_request_after_the_shutdown_is_refused():
+    with Client() as client:
+        client.request("shutdown")
+        with pytest.raises(ServerError, match="shut down") as refusal:
+            client.request("workspace/symbol", query="")
+        assert refusal.value.code == -32600
+    assert client.process.returncode == 0
 
 
 def test_the_server_imports_no_emulator():

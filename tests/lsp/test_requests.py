@@ -64,6 +64,22 @@ def test_a_byte_order_mark_and_crlf(client):
     assert client.applied(URI, [edit]).startswith("\ufeff# ipu: isa=2026.08\r\nBAD")
 
 
+def test_edits_that_come_as_ranges(client):
+    client.edit(URI, "\ufeff{# 😀é #} INC lr0 1;;\r\nBKPT;;\r\n")
+    changes = []
+    for old, new in (("lr0", "lr99"), ("BKPT", "BAD;;\r\nBKPT"), ("😀", "😀😀")):
+        text = client.texts[URI]
+        start, end = (client.position(URI, text.index(old) + n) for n in (0, len(old)))
+        changes.append({"range": {"start": start, "end": end}, "text": new})
+        client.texts[URI] = text.replace(old, new)
+    client.versions[URI] += 1
+    item = {"uri": URI, "version": client.versions[URI]}
+    client.notify("textDocument/didChange", textDocument=item, contentChanges=changes)
+    assert texts(client, client.diagnostics(URI)) == ["lr99", "BAD"]
+    (edit,) = client.ask("ipu/revisionEdit", URI, isa="2026.08")
+    assert edit["newText"].endswith("\r\n")
+
+
 def test_status(client):
     assert client.wait_for("ipu/status") == {
         "uri": URI,
