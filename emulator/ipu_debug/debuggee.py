@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -45,6 +46,7 @@ class Script:
 
 def debug_case(job: Job, front: Front, engine: str = "auto") -> Outcome:
     """As `run_case`, with each run given to `front`."""
+    front = _in_process(os.getpid(), front)
 
     def drive(machine: Machine, max_cycles: int) -> Stop:
         arrays = regions_of(machine, job.case)
@@ -62,11 +64,13 @@ def debug_script(script: Script, front: Front, together: Together | None = None)
     from ipu_graph.launches import intercepted  # a case need not wait for it
 
     findings: list[Finding] = []
+    process = os.getpid()
+    front = _in_process(process, front)
 
     def launch(tiles: Sequence[TileRun]) -> Sequence[Stop]:
         outer = callers()
         runs = [run_of_tile(tile, outer) for tile in tiles]
-        return together(runs) if together else _in_turn(front, runs)
+        return together(runs) if together and os.getpid() == process else _in_turn(front, runs)
 
     def drive(machine: Machine, max_cycles: int) -> Stop:
         found = check_next_run(machine).findings if script.check else []
@@ -80,6 +84,11 @@ def debug_script(script: Script, front: Front, together: Together | None = None)
     for finding in findings:
         print(finding.diagnostic, file=sys.stderr)
     return status or int(bool(findings))
+
+
+def _in_process(process: int, front: Front) -> Front:
+    """A forked child inherits the driver, but neither the front's threads nor its user."""
+    return lambda run: front(run) if os.getpid() == process else run.machine.run(run.max_cycles)
 
 
 def _in_turn(front: Front, runs: Sequence[Run]) -> list[Stop]:

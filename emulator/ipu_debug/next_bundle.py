@@ -13,7 +13,7 @@ from ipu_debug.items import Item, titled, unpacked
 from ipu_debug.names import Names
 from ipu_lang.disassembler import operation_text
 from ipu_lang.isa.cycle import HALT, Note, Read, Semantics, Write
-from ipu_lang.isa.encoding import Operation
+from ipu_lang.isa.encoding import Operation, filler_bits
 from ipu_lang.isa.state import Place
 from ipu_lang.isa.values import LANES, Op, Value, signed, walk
 
@@ -24,9 +24,15 @@ def bundle_items(names: Names) -> list[Item]:
     if bundle is None:
         return []
     labels = {address: name for name, address in reversed(names.source_map.labels.items())}
-    kinds = [operation.slot.kind for operation in bundle.operations]
+    # An empty slot may hold a real instruction, which nobody wrote and which changes nothing.
+    written = [
+        operation
+        for operation in bundle.operations
+        if operation.bits != filler_bits(machine.revision, operation.slot, machine.pc)
+    ]
+    kinds = [operation.slot.kind for operation in written]
     items = []
-    for at, operation in enumerate(bundle.operations):
+    for at, operation in enumerate(written):
         kind = operation.slot.kind
         name = f"{kind} {kinds[:at].count(kind) + 1}" if kinds.count(kind) > 1 else kind
         text = operation_text(machine.revision, operation, machine.pc, labels)

@@ -1,5 +1,7 @@
 """Launching what users have."""
 
+import os
+
 import pytest
 
 import ipu_lang
@@ -153,6 +155,28 @@ def test_a_pytest_test(dap, harness):
     assert [name for name, _ in dap.where()] == ["count.asm", "count", "test_three"]
     assert dap.move("continue")["exitCode"] == 0
     assert "1 passed" in dap.output()
+
+
+def test_a_fault_and_the_summary_come_in_whole_lines(dap, saved):
+    dap.launch(program=saved("SET lr0 cr1; INC lr0 1;;"), noDebug=True)
+    pieces = [event["body"]["output"] for event in dap.events if event["event"] == "output"]
+    assert "error[lr-conflict]" in dap.output()
+    assert all(piece.endswith("\n") for piece in pieces)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no child inherits the debugger")
+def test_a_forked_worker_runs_undisturbed(dap, saved):
+    text = """\
+import multiprocessing, ipu_emu, ipu_lang
+
+def cycles(source):
+    return ipu_emu.run(ipu_lang.assemble(source)).cycles
+
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print("cycles:", pool.map(cycles, ["BKPT;;", "BREAK;; BKPT;;"]))
+"""
+    assert dap.launch(script=saved(text, "main.py"))["exitCode"] == 0
+    assert "cycles: [1, 2]" in dap.output()
 
 
 def test_pytest_with_warnings_as_errors(dap, saved):

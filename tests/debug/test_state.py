@@ -43,6 +43,11 @@ def test_the_bundle_shows_old_and_new_operands_and_the_address(stored):
     assert stored.view("Current bundle", "cond")["branch"] == "taken, to bundle 5"
 
 
+def test_the_bundle_leaves_out_what_fills_its_empty_slots(dap, saved):
+    dap.launch(program=saved("set lr1 5;;\nbkpt;;"), isa="2026.03", stopOnEntry=True)
+    assert dap.view("Current bundle") == {"lr": "set lr1 5"}
+
+
 def test_the_bundle_shows_the_window_the_scalar_and_the_effective_mask(dap, saved):
     source = "MULT.RC.VE lr1 lr2 0 lr3 cr2;;\nBKPT;;\n"
     registers = {"lr": {"1": 5, "2": 130, "3": 1}, "cr": {"2": 0x280}}

@@ -112,14 +112,15 @@ def _run(launch: Launch, front: Together) -> int:
         return 1
     if outcome.interrupted:
         return INTERRUPTED
+    # `print` sends a text and its line end apart, and the other stream could come between them.
     if fault := outcome.fault:
-        print(f"error[{fault.kind}]: {fault.message}", file=sys.stderr)
+        sys.stderr.write(f"error[{fault.kind}]: {fault.message}\n")
     for finding in outcome.findings:
-        print(finding.diagnostic, file=sys.stderr)
+        sys.stderr.write(f"{finding.diagnostic}\n")
     for verdict in outcome.verdicts:
         if not verdict.passed:
-            print(verdict.describe(), file=sys.stderr)
-    print(summary(outcome))
+            sys.stderr.write(f"{verdict.describe()}\n")
+    sys.stdout.write(f"{summary(outcome)}\n")
     return int(outcome.status == "failed")
 
 
