@@ -8,9 +8,10 @@ from __future__ import annotations
 import atexit
 import gc
 import io
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
@@ -58,8 +59,26 @@ class _Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):
             # Sources hold characters that a legacy console or locale lacks.
             sys.stdout.reconfigure(errors="backslashreplace")
-        with _explaining(ctx):
-            return super().invoke(ctx)
+        try:
+            with _explaining(ctx):
+                return super().invoke(ctx)
+        except click.exceptions.Exit as ending:
+            if _is_translating():
+                atexit.register(_abandon_translation, ending.exit_code)
+            raise
+
+
+def _is_translating() -> bool:
+    tiers = sys.modules.get("ipu_emu.engines.tiers")
+    return bool(tiers and tiers.translating())
+
+
+def _abandon_translation(status: int) -> None:
+    """After Ctrl-C, LLVM may have many seconds of work left, which nobody wants."""
+    if _is_translating():
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)
 
 
 @contextmanager

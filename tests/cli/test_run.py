@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -208,6 +209,24 @@ def test_a_long_run_shows_progress_and_ends_cleanly_on_ctrl_c(ipu, folder):
             os.close(screen)
         assert process.stdout.read().endswith(b"interrupted\n")
     assert (folder / "out.bin").read_bytes() == b"earlier"
+
+
+CTRL_C_WHILE_TRANSLATING = """
+import _thread, signal, threading
+from ipu_cli import main
+from ipu_emu.engines import native
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+native.Translation = lambda *_: (_thread.interrupt_main(), threading.Event().wait())
+main(["run", "halt.asm", "--engine", "native"])
+"""
+
+
+def test_ctrl_c_does_not_wait_for_a_translation(ipu, folder):
+    ipu.write({"halt.asm": "BKPT;;"})
+    command = [sys.executable, "-c", CTRL_C_WHILE_TRANSLATING]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 130 and done.stdout.endswith("interrupted\n")
 
 
 def read_until(screen, text):

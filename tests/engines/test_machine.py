@@ -1,4 +1,5 @@
 import gc
+import os
 import subprocess
 import sys
 import threading
@@ -185,3 +186,25 @@ def test_a_translation_survives_the_cycle_collector():
         tiers.forget_translations()
         del machine
         gc.collect()
+
+
+FORK_WHILE_TRANSLATING = """
+import os, signal, threading, time
+import ipu_emu, ipu_lang
+from ipu_emu.engines import native
+
+started, optimize = threading.Event(), native._optimize
+native._optimize = lambda *args: (started.set(), time.sleep(0.3), optimize(*args))
+program = ipu_lang.assemble("BKPT;;")
+threading.Thread(target=ipu_emu.run, args=(program,), kwargs={"engine": "native"}).start()
+started.wait()
+if os.fork() == 0:
+    signal.alarm(30)
+    os._exit(ipu_emu.run(program, engine="native").cycles - 1)
+assert os.wait()[1] == 0
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_that_is_forked_during_a_translation_can_run():
+    subprocess.run([sys.executable, "-c", FORK_WHILE_TRANSLATING], check=True, timeout=90)

@@ -7,6 +7,8 @@ belong to the program, not to a machine, so that many short runs add up too.
 
 from __future__ import annotations
 
+import atexit
+import os
 import threading
 import warnings
 from collections.abc import Callable
@@ -46,6 +48,8 @@ _EAGER_BUNDLES = 256
 _INTERPRETED_CYCLES = 400
 _NATIVE_OPERATIONS = 1 << 21
 _WAIT_SECONDS = 0.02
+
+_THREAD_NAME = "ipu-llvm"
 
 
 class EngineError(RuntimeError):
@@ -166,7 +170,9 @@ class _Translator:
         # On a thread, as LLVM cannot be interrupted and a run can.
         if self._idle.is_set() and self.failure is None:
             self._idle.clear()
-            threading.Thread(target=self._translate, args=(region,), name="ipu-llvm").start()
+            threading.Thread(
+                target=self._translate, args=(region,), name=_THREAD_NAME, daemon=True
+            ).start()
 
     def _translate(self, region: Array) -> None:
         try:
@@ -198,6 +204,23 @@ def _translator(code: Code) -> _Translator:
 def forget_translations() -> None:
     """Make machines that are created from now on start cold."""
     _recent_translators.cache_clear()
+
+
+def translating() -> list[threading.Thread]:
+    """The translations under way. One outlives a run that is interrupted."""
+    return [t for t in threading.enumerate() if t.name == _THREAD_NAME and t.is_alive()]
+
+
+def _finish_translations() -> None:
+    while threads := translating():
+        threads[0].join()
+
+
+# LLVM must not be torn down under a thread that is using it.
+atexit.register(_finish_translations)
+if hasattr(os, "register_at_fork"):
+    # A child would inherit LLVM's lock and the wait for the result, but not the thread.
+    os.register_at_fork(before=_finish_translations)
 
 
 @lru_cache(maxsize=4096)
