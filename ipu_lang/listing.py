@@ -37,7 +37,8 @@ class Bundle:
         return all(entry.operation for entry in self.entries)
 
     def entry_in(self, slot: Slot) -> Entry | None:
-        return next((entry for entry in self.entries if entry.slot is slot), None)
+        # By their bits, as a listing that was pickled has copies of the slots.
+        return next((e for e in self.entries if e.slot and e.slot.bits == slot.bits), None)
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,9 @@ class Program:
                 f"the program has {len(self.words)} bundles, and the limit is {limit}"
             )
 
+    def __deepcopy__(self, memo: object) -> Program:
+        return self
+
     @property
     def isa(self) -> str:
         return self.revision.name
@@ -86,6 +89,8 @@ class Program:
         for number, line in enumerate(text.splitlines(), start=1):
             if line := line.strip():
                 word = parse_number(line)
+                if word is None and "\0" in text:
+                    raise BinaryError("this is not the text of a `.mem`; it may be a `.bin`")
                 if word is None:
                     raise BinaryError(f"line {number}: {quoted(line)} is not a number")
                 words.append(word)

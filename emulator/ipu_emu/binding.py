@@ -54,6 +54,7 @@ class Binding:
             self.machine = self._successor(program)
         self.machine.load(program, overlay=overlay)
         self.settled = True
+        self._changes.clear()
 
     def _successor(self, program: Program) -> Machine:
         old, new = self.machine, Machine(program.revision, engine=self.machine.engine)

@@ -215,17 +215,25 @@ class Machine:
         self.runs.cast("B")[:] = snapshot.runs
         self._restore_registers(snapshot.registers)
 
-    def __deepcopy__(self, memo: object) -> Machine:
-        twin = Machine(self.revision, engine=self.engine)
-        twin._setup, twin.program, twin.words = self._setup, self.program, self.words
-        twin._earlier_counts, twin.loaded = self._earlier_counts.copy(), set(self.loaded)
-        for register in self.revision.registers:
-            source, target = self.view(register.name), twin.view(register.name)
-            if register.memory:
-                used = used_pages(source)
-                pages_of(target)[used] = pages_of(source)[used]
-        twin.restore(self.snapshot())
-        return twin
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy or a pickle has no engines, and of each memory only the pages in use."""
+        memories = {}
+        for name in (register.name for register in self.revision.registers if register.memory):
+            used = used_pages(self.view(name))
+            memories[name] = used, pages_of(self.view(name))[used]
+        kept = {n: vars(self)[n] for n in ("program", "words", "loaded", "_earlier_counts")}
+        contents = kept, self._setup.options, self.snapshot(), memories
+        return Machine, (self.revision, None, self.engine), (self._setup.mode.name, *contents)
+
+    def __setstate__(self, contents: tuple[Any, ...]) -> None:
+        mode, kept, options, snapshot, memories = contents
+        vars(self).update(kept)
+        self._setup = Setup(self.revision, self.revision.modes.get(mode, self.mode), options)
+        for name, (used, pages) in memories.items():
+            pages_of(self.view(name))[used] = pages
+        for name, data in snapshot.registers.items():
+            self.state.buffers.setdefault(name, bytearray(data))
+        self.restore(snapshot)
 
     def _restore_registers(self, saved: Mapping[str, bytes]) -> None:
         for name, buffer in self.state.registers().items():

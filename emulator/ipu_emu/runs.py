@@ -71,6 +71,8 @@ def run(
 def _refuse_slips(program: object, tables: Mapping[str, object], options: Collection[str]) -> None:
     if isinstance(program, str) and (";;" in program or "\n" in program):
         raise ValueError("`program` is source text, not a path; give `ipu_lang.assemble(text)`")
+    if isinstance(program, bytes | bytearray):
+        raise TypeError("`program` is bytes; give `ipu_lang.Program.from_binary(data)`")
     for name in ("isa", "define", "include", "case"):
         if name in options:
             raise ValueError(f"`run` takes no `{name}`; `ipu_lang.load_program` does")

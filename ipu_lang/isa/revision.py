@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, SupportsIndex, TypeVar
 
 from ipu_lang.isa.operands import Field, Operand, Packed
 from ipu_lang.isa.state import Mode, Option, Place, Register
@@ -171,6 +171,14 @@ class Revision:
 
     def __repr__(self) -> str:
         return f"Revision({self.name!r})"
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """One of ours is pickled as its name, since revisions are told apart by identity."""
+        from ipu_lang.isa import REVISIONS, revision_named
+
+        if REVISIONS.get(self.name) is self:
+            return revision_named, (self.name,)
+        return super().__reduce_ex__(protocol)
 
     # ---- Writing the table
 

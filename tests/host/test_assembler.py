@@ -95,3 +95,9 @@ def test_mistakes(tmp_path, command, files, flags, status, message):
     assert (result.exit_code, type(result.exception)) == (status, SystemExit)
     assert message in result.stderr
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == contents
+
+
+def test_a_bin_that_is_read_as_a_mem_is_called_that(tmp_path):
+    lark_tree.assemble_to_bin_file("BKPT;;", tmp_path / "k.bin")
+    with pytest.raises(ValueError, match=r"it may be a `\.bin`"):
+        lark_tree.disassemble_from_mem_file(tmp_path / "k.bin", tmp_path / "k.asm")

@@ -1,4 +1,5 @@
 import copy
+import pickle
 from base64 import b64decode
 
 import numpy as np
@@ -79,11 +80,39 @@ def test_a_set_up_that_the_revision_cannot_have(settings, problem):
         ipu_emu.run(ipu_lang.assemble("BKPT;;"), **settings)
 
 
+def pickled(thing):
+    return pickle.loads(pickle.dumps(thing))
+
+
+def test_a_pickled_program_is_the_same_program():
+    program = ipu_lang.assemble("DEC lr1 1;;\nINC lr2 1;\nLDR_MULT_REG r0 lr1 cr0;;")
+    assert pickled(program) == program
+    assert ipu_emu.run(pickled(program)).fault.message == ipu_emu.run(program).fault.message
+
+
+@pytest.mark.parametrize("source", ["reset_acc;; bkpt;;", "BKPT;;", "HALT;;"])
+def test_a_worker_process_can_send_its_result_back(source):
+    result = ipu_emu.run(ipu_lang.assemble(source), lr={2: 7}, xmem={70_000: b"abc"})
+    assert len(pickle.dumps(result)) < 100_000
+    state = pickled(result).state
+    assert (state.to_dict(), state.stats) == (result.state.to_dict(), result.state.stats)
+    assert state.is_halted and state.xmem.read_address(70_000, 3) == b"abc"
+
+
+def test_the_state_of_an_application_can_be_pickled():
+    state = ipu_emu.IpuState(dtype=ipu_emu.DType.E5, elu_alpha=0.5)
+    state.regfile.set_cr(2, 9)
+    state.load(ipu_lang.assemble("BKPT;;"))
+    twin = pickled(state)
+    assert (twin.dtype, twin.elu_alpha, twin.regfile.get_cr(2)) == (ipu_emu.DType.E5, 0.5, 9)
+
+
+@pytest.mark.parametrize("copied", [copy.deepcopy, pickled])
 @pytest.mark.parametrize(("isa", "halt"), [("2026.08", "BKPT"), ("2026.10", "HALT")])
-def test_a_deep_copy_of_a_state_goes_its_own_way(isa, halt):
+def test_a_copy_of_a_state_goes_its_own_way(isa, halt, copied):
     program = ipu_lang.assemble(f"INC lr1 5;; INC lr1 2; {halt};;", isa)
     state = ipu_emu.run(program, "fp32", cr={3: 9}, xmem={70_000: b"abc"}, max_cycles=1).state
-    twin = copy.deepcopy(state)
+    twin = copied(state)
     state.xmem.write_address(70_000, b"xyz")
     ipu_emu.run_until_complete(twin)
     assert (state.regfile.get_lr(1), twin.regfile.get_lr(1), twin.regfile.get_cr(3)) == (5, 7, 9)
@@ -94,6 +123,7 @@ def test_a_deep_copy_of_a_state_goes_its_own_way(isa, halt):
     ("arguments", "error", "message"),
     [
         ({"program": "BKPT;;"}, ValueError, "source text, not a path"),
+        ({"program": bytes(24)}, TypeError, "Program.from_binary"),
         ({"define": {"rows": 2}}, ValueError, "`ipu_lang.load_program` does"),
         ({"cr": {"cr2": 1}}, ValueError, "are numbers, not names"),
         ({"cr": [0, 1, 8]}, TypeError, "`cr` must be a dict"),
