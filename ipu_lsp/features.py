@@ -17,6 +17,7 @@ from ipu_lang.editor.hints import HintKind, inlay_hints
 from ipu_lang.editor.hover import hover
 from ipu_lang.editor.inline_values import inline_values
 from ipu_lang.editor.lenses import loop_lenses
+from ipu_lang.editor.markup import unmarked
 from ipu_lang.editor.rename import RenameError, prepare_rename, rename
 from ipu_lang.editor.signatures import signature
 from ipu_lang.editor.tokens import Modifier, TokenKind, semantic_tokens
@@ -48,7 +49,7 @@ def _hover(request: DocumentRequest, params: types.HoverParams) -> types.Hover |
     found = hover(request.document, request.offset(params.position))
     if found is None:
         return None
-    return types.Hover(_markdown(found.markdown), request.positions.range(found.span))
+    return types.Hover(_markup(request, found.markdown), request.positions.range(found.span))
 
 
 def _inlay_hints(request: DocumentRequest, params: types.InlayHintParams) -> list[types.InlayHint]:
@@ -60,7 +61,7 @@ def _inlay_hints(request: DocumentRequest, params: types.InlayHintParams) -> lis
             kind=types.InlayHintKind.Parameter
             if hint.kind == "timing"
             else types.InlayHintKind.Type,
-            tooltip=_markdown(hint.tooltip) if hint.tooltip else None,
+            tooltip=_markup(request, hint.tooltip) if hint.tooltip else None,
             padding_left=hint.kind != "aliases",
         )
         for hint in inlay_hints(request.document, request.span(params.range), kinds)
@@ -125,7 +126,7 @@ def _completion(request: DocumentRequest, params: types.CompletionParams) -> typ
                 label_details=types.CompletionItemLabelDetails(description=item.detail)
                 if item.detail
                 else None,
-                documentation=_markdown(item.documentation) if item.documentation else None,
+                documentation=_markup(request, item.documentation) if item.documentation else None,
                 sort_text=f"{rank:05}",
                 insert_text_format=types.InsertTextFormat.Snippet if snippet else None,
                 text_edit=types.TextEdit(replaced, snippet or item.text or item.label),
@@ -146,11 +147,13 @@ def _signature_help(
             (units(found.label[:start]), units(found.label[:end]))
             if request.client.label_offsets
             else found.label[start:end],
-            _markdown(documentation),
+            _markup(request, documentation),
         )
         for start, end, documentation in found.parameters
     ]
-    only = types.SignatureInformation(found.label, _markdown(found.documentation), parameters)
+    only = types.SignatureInformation(
+        found.label, _markup(request, found.documentation), parameters
+    )
     return types.SignatureHelp([only], active_signature=0, active_parameter=found.active)
 
 
@@ -285,7 +288,9 @@ def _formatting(request: DocumentRequest, _: object) -> list[types.TextEdit]:
     return [request.positions.text_edit(edit) for edit in edits]
 
 
-def _markdown(text: str) -> types.MarkupContent:
+def _markup(request: Request, text: str) -> types.MarkupContent:
+    if not request.client.markdown:
+        return types.MarkupContent(types.MarkupKind.PlainText, unmarked(text))
     return types.MarkupContent(types.MarkupKind.Markdown, text)
 
 

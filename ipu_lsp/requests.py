@@ -36,6 +36,8 @@ class Client:
     """Whether it takes symbols as a tree."""
     label_offsets: bool
     """Whether it takes a parameter as a place in its signature, and not only as a text."""
+    markdown: bool
+    """False only if it lists the formats of a hover, and leaves this one out."""
 
 
 @dataclass(frozen=True)

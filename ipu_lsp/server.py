@@ -218,6 +218,7 @@ class Session:
         return Positions(types.PositionEncodingKind(encoding).value, buffers)
 
     def _client(self) -> Client:
+        formats = self._capability("text_document.hover.content_format")
         return Client(
             self.settings,
             snippets=self._can("text_document.completion.completion_item.snippet_support"),
@@ -228,13 +229,17 @@ class Session:
                 "text_document.signature_help.signature_information"
                 ".parameter_information.label_offset_support"
             ),
+            markdown=not formats or types.MarkupKind.Markdown in formats,
         )
 
     def _can(self, capability: str) -> bool:
+        return bool(self._capability(capability))
+
+    def _capability(self, capability: str) -> Any:
         found: object = self.server.client_capabilities
         for name in capability.split("."):
             found = getattr(found, name, None)
-        return bool(found)
+        return found
 
     def _keep(self, task: asyncio.Future[Any]) -> None:
         self._tasks.add(task)

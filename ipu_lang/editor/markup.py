@@ -13,6 +13,11 @@ _MAX_LINES = 30
 _MARKDOWN = re.compile(
     r"[\\`*\[\]<>&|~$@]|(?<![^\W_])_|_(?![^\W_])|^[-+#=]|(?<=\d)[.)](?= )|:(?=//)|(?<=www)\."
 )
+# An escape, a block, a span of code, or emphasis. One group holds what is to be kept.
+_MARKED = re.compile(
+    r"\\(?P<escaped>.)|^(`{3,})ipu\n(?P<block>.*?)\n?^\2$|(`+) ?(?P<code>.*?) ?\4|\*\*",
+    re.MULTILINE | re.DOTALL,
+)
 
 
 def plain(text: str) -> str:
@@ -31,6 +36,11 @@ def block(text: str) -> str:
         lines[_MAX_LINES:] = [f"# and {len(lines) - _MAX_LINES} more lines"]
     fence = _fence("\n".join(lines), 3)
     return "\n".join([f"{fence}ipu", *lines, fence])
+
+
+def unmarked(markdown: str) -> str:
+    """What the functions above were given, for a reader that cannot show Markdown."""
+    return _MARKED.sub(lambda match: match[match.lastgroup] if match.lastgroup else "", markdown)
 
 
 def snippet_text(text: str) -> str:

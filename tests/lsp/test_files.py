@@ -199,6 +199,18 @@ def test_a_plain_client(tmp_path):
     assert client.process.returncode == 1, "the client left without asking for a shutdown"
 
 
+def test_a_client_that_shows_no_markdown():
+    only_text = {"textDocument": {"hover": {"contentFormat": ["plaintext"]}}}
+    with Client(capabilities=only_text) as client:
+        text = '{% set p = "lr1" %} {# *a* `b` #}\nINC {{ p }} 2;;BKPT;;'
+        client.edit(uri := "untitled:a", text)
+        alias, instruction = (client.ask("hover", uri, at)["contents"] for at in ("p }}", "INC"))
+    assert alias["kind"] == "plaintext"
+    assert alias["value"].startswith("p = lr1\n\n*a* `b`\n")
+    assert "Reads the old value" in alias["value"]
+    assert instruction["value"].startswith("INC dest imm\n\n")
+
+
 def test_a_request_after_the_shutdown_is_refused():
     with Client() as client:
         client.request("shutdown")
