@@ -50,8 +50,8 @@ def command(launch: Launch, trace: Path | None, as_json: bool) -> None:
     """Run a program, and compare XMEM with what its case expects.
 
     PROGRAM is an .asm, a .bin or a .mem. Options override its case in ipu.toml or kernel.toml.
-    A Python file is run with ARGS, and then the profile of its graphs is printed; --trace saves
-    that as a Chrome trace.
+    A Python file is run with ARGS, and then the profile of its graphs is printed; --trace, given
+    before the file, saves that as a Chrome trace.
 
     An ADDRESS counts bytes, in any base, or is the name of an array of the case. A FILE is an .npy
     array or raw bytes. TYPE is an element type such as int32, or a format such as e4.

@@ -59,6 +59,14 @@ class Graph:
         history: _History = vars(self).setdefault("_history", _History())  # two threads may race
         return history
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a pickle compiles anew, so a graph that has run can go to a worker."""
+        kept = dict(vars(self))
+        history = kept.pop("_history", None)
+        if history and any(recording.states for recording in history.recordings.values()):
+            raise TypeError(f"{self._signature.graph} has states on its tiles; a copy would not")
+        return kept
+
     @property
     def versions(self) -> Mapping[Any, CompiledGraph]:
         """One for each set of shapes, and each backend, that it has been compiled for."""

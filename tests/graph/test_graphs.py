@@ -1,3 +1,4 @@
+import pickle
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -442,3 +443,28 @@ def test_a_tile_can_be_filled_and_no_more(dtype, most):
     with pytest.raises(CompileError, match=rf"tile 3 has no room .* {(most + 1) * 512:,} bytes"):
         ReLU(tiles=(3,))(x)
     assert_array_equal(ReLU(num_tiles=2)(x), np.maximum(x, 0))
+
+
+class Stateless(Graph):
+    def __init__(self):
+        self.bias = weight(np.ones(4, np.float32))
+
+    def body(self, x):
+        return x + self.bias
+
+
+class Stateful(Graph):
+    def __init__(self):
+        self.last = state((4,))
+
+    def body(self, x):
+        Copy.step(x, self.last)
+
+
+def test_a_graph_that_has_run_can_be_pickled_unless_it_would_lose_its_states():
+    x, stateless, stateful = np.arange(4, dtype=np.float32), Stateless(), Stateful()
+    stateless(x)
+    stateful(x)
+    assert pickle.loads(pickle.dumps(stateless))(x).tolist() == [1, 2, 3, 4]
+    with pytest.raises(TypeError, match="Stateful has states"):
+        pickle.dumps(stateful)
