@@ -12,21 +12,24 @@ from ipu_emu.engines.numpy_ops import Array
 from ipu_emu.engines.step import Step
 from ipu_emu.storage import State
 
-# These bound the time, as a run must stay interruptible.
-_MAX_CYCLES = 100_000
-_MAX_CALLS = 6
+_CYCLES_AT_ONCE = 20_000  # as a run must stay interruptible
 
 
-def runs_ahead(code: Code, state: State, pc: int, cycles: int) -> Array:
-    """How often each bundle will run in some of the next `cycles`, unless one faults."""
-    scratch = State(code.setup.revision)
-    scratch.lr[:], scratch.cr[:] = state.lr, state.cr
-    interpreter = Interpreter(_Steering(code.setup, code.words, code.hooks), scratch)
-    left = min(cycles, _MAX_CYCLES)
-    for _ in range(_MAX_CALLS):
-        pc, done = interpreter.run(pc, left)
-        left -= done
-    return np.asarray(scratch.runs)[: len(code.words)]
+class Scout:
+    """Counts how often each bundle will run in the next `cycles`, unless one faults."""
+
+    def __init__(self, code: Code, state: State, pc: int, cycles: int) -> None:
+        scratch = State(code.setup.revision)
+        scratch.lr[:], scratch.cr[:] = state.lr, state.cr
+        self.runs: Array = np.asarray(scratch.runs)[: len(code.words)]
+        self._interpreter = Interpreter(_Steering(code.setup, code.words, code.hooks), scratch)
+        self._pc, self._left = pc, cycles
+
+    def advance(self) -> bool:
+        """Go a little further. False once there is no more to see."""
+        self._pc, done = self._interpreter.run(self._pc, min(self._left, _CYCLES_AT_ONCE))
+        self._left -= done
+        return done > 0
 
 
 class _Steering(Code):

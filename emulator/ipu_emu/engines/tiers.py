@@ -11,7 +11,6 @@ import atexit
 import os
 import threading
 import warnings
-from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -20,7 +19,7 @@ import numpy as np
 from ipu_emu.engines.code import Code
 from ipu_emu.engines.interpreter import Interpreter
 from ipu_emu.engines.numpy_ops import Array
-from ipu_emu.engines.scout import runs_ahead
+from ipu_emu.engines.scout import Scout
 from ipu_emu.engines.step import Step
 from ipu_emu.storage import State
 from ipu_lang.isa.values import Op, walk
@@ -37,7 +36,7 @@ _TRANSLATING_AN_OPERATION = 1_800
 _SWITCHING_ENGINES = 40
 _LIBM_CALLS = 30
 
-_SCOUTING_SHARE = 16
+_SCOUTING_SHARE = 1 / 16
 """It looks ahead once it has spent this fraction of a translation's price."""
 _HOT_SHARE = 1024
 """A bundle is translated with the hottest if it has run at least once for this many of its runs."""
@@ -64,15 +63,21 @@ class Tiers:
         self._code, self._state, self._engine = code, state, engine
         self._shared = None if engine == "interpreter" else _translator(code)
         self._native: Native | None = None
+        self._scout: Scout | None = None
         self._runs = np.asarray(state.runs)[: len(code.words)]
 
     def run(self, pc: int, budget: int) -> tuple[int, int] | None:
-        """As `Interpreter.run`; or None, to be called again, while a translation is under way."""
+        """As `Interpreter.run`; or None, to be called again, while it scouts or translates."""
         shared, entries = self._shared, frozenset[int]()
         if shared is None:
             return self.interpreter.run(pc, min(budget, _INTERPRETED_CYCLES))
         if self._engine == "native":
             shared.translate_eagerly()
+        if scout := self._scout:
+            if not scout.advance():
+                self._scout = None
+                shared.foresee(scout.runs)
+            return None
         if not shared.is_ready():
             return None
         if shared.failure:
@@ -84,10 +89,8 @@ class Tiers:
                 return self._bound(translation).run(pc, min(budget, shared.cycles_per_call))
         before = self._runs.copy()
         pc, done = self.interpreter.run(pc, min(budget, _INTERPRETED_CYCLES), entries)
-        shared.record(
-            self._runs - before,
-            lambda cycles: runs_ahead(self._code, self._state, pc, min(cycles, budget - done)),
-        )
+        if wanted := min(shared.record(self._runs - before), budget - done):
+            self._scout = Scout(self._code, self._state, pc, wanted)
         return pc, done
 
     def _bound(self, translation: Translation) -> Native:
@@ -132,27 +135,35 @@ class _Translator:
             if not self.translation and 0 < len(self._heat) <= _EAGER_BUNDLES:
                 self._start(np.ones_like(self._translated))
 
-    def record(self, runs: Array, ahead: Callable[[int], Array]) -> None:
-        """Take note of some interpreted cycles, and translate if that has come to pay."""
+    def record(self, runs: Array) -> int:
+        """Take note of some interpreted cycles, and translate if that has come to pay.
+
+        Gives the number of cycles to come, if any, that would be worth a look.
+        """
         with self._lock:
             runs[self._translated] = 0
             self._heat += runs
             cycles = int(runs.sum())
             self._switches += cycles > 0
             self._cycles_to_review -= cycles
-            if self._cycles_to_review < 0:
-                self._review(ahead)
+            if self._cycles_to_review >= 0:
+                return 0
+            so_far, share = int(self._heat.sum()), self._review(self._heat)
+            self._cycles_to_review = so_far // 8
+            return int(1.25 * so_far / share) if _SCOUTING_SHARE <= share < 1 else 0
 
-    def _review(self, ahead: Callable[[int], Array]) -> None:
-        so_far, to_come = int(self._heat.sum()), 0
-        region, cost, price = self._quote(self._heat)
-        if price / _SCOUTING_SHARE <= cost < price:
-            runs = ahead(int(so_far * price / cost * 1.25))
-            region, cost, price = self._quote(self._heat + np.where(self._translated, 0, runs))
-            to_come = int(runs.sum())
+    def foresee(self, runs: Array) -> None:
+        """Translate now if it would come to pay within these cycles."""
+        with self._lock:
+            self._review(self._heat + np.where(self._translated, 0, runs))
+            self._cycles_to_review = max(self._cycles_to_review, int(runs.sum()))
+
+    def _review(self, heat: Array) -> float:
+        """Interpreting's cost as a share of translating's. From 1 up, it translates."""
+        region, cost, price = self._quote(heat)
         if cost >= price and (region != self._translated).any():
             self._start(region)
-        self._cycles_to_review = max(so_far // 8, to_come)
+        return cost / price
 
     def _quote(self, heat: Array) -> tuple[Array, int, int]:
         """The bundles worth translating, the cost of interpreting them, and that of translating."""
