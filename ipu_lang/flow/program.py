@@ -144,7 +144,8 @@ class Flow:
     def free_registers(self) -> tuple[str, ...]:
         """The LRs and then the CRs that no instruction names, less the CRs that are spoken for."""
         operations = (e.operation for b in self._bundles for e in b.entries if e.operation)
-        named = (m for operation in operations for m in operation.meanings if isinstance(m, Place))
+        distinct = {(o.instruction, o.codes): o for o in operations}.values()
+        named = (m for operation in distinct for m in operation.meanings if isinstance(m, Place))
         taken, revision = self.register_set(*set(named)), self.revision
         reserved = {*revision.fixed_crs, revision.mode_cr}
         crs = (cr for cr in revision.places["cr"].parts if cr.start not in reserved)
