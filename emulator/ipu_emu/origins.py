@@ -10,6 +10,7 @@ from ipu_lang.source import NOWHERE, Span
 if TYPE_CHECKING:
     from ipu_emu.machine import Machine
     from ipu_lang.diagnostics import Related
+    from ipu_lang.isa.cycle import Write
     from ipu_lang.isa.revision import Slot
     from ipu_lang.listing import Listing
     from ipu_lang.templates import Origin
@@ -28,9 +29,13 @@ def origin_of(machine: Machine, address: int, slot: Slot | None = None) -> Origi
 
 def origin_of_store(machine: Machine, address: int) -> Origin | None:
     """That of a bundle's last write to XMEM."""
+    stores = stores_at(machine, address)
+    return origin_of(machine, address, stores[-1].slot if stores else None)
+
+
+def stores_at(machine: Machine, address: int) -> list[Write]:
     bundle = machine.bundle(address)
-    slots = [w.slot for w in bundle.writes if w.storage.name == "xmem"] if bundle else []
-    return origin_of(machine, address, slots[-1] if slots else None)
+    return [write for write in bundle.writes if write.storage.name == "xmem"] if bundle else []
 
 
 def placed(origin: Origin | None, fallback: Span = NOWHERE) -> tuple[Span, tuple[Related, ...]]:

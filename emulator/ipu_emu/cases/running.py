@@ -17,14 +17,13 @@ from ipu_emu.cases.outcome import Outcome
 from ipu_emu.engines.tiers import EngineError
 from ipu_emu.ipu import EmulatorError
 from ipu_emu.machine import Machine
-from ipu_emu.origins import origin_of_store
+from ipu_emu.origins import origin_of_store, stores_at
 from ipu_emu.stops import Stop, Stops
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError
 from ipu_lang.source import NOWHERE
 
 if TYPE_CHECKING:
     from ipu_emu.checking import Checker
-    from ipu_lang.isa.cycle import Write
     from ipu_lang.templates import Origin
 
 
@@ -99,7 +98,7 @@ def stored_ranges(job: Job, engine: str = "auto") -> list[range]:
     found = set[range]()
 
     def drive(machine: Machine, max_cycles: int) -> Stop:
-        stores = {at: _stores(machine, at) for at in range(len(machine.words))}
+        stores = {at: stores_at(machine, at) for at in range(len(machine.words))}
         stops = Stops(addresses=frozenset(at for at, writes in stores.items() if writes))
         stop = machine.run(max_cycles, stops)
         while stop.reason == "address":
@@ -119,8 +118,3 @@ def _run_again(job: Job, engine: str, drive: driver.Driver) -> None:
     # The user has seen what the harness prints.
     with driver.installed(drive), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         run_case(replace(job, case=replace(job.case, check=False)), engine, judged=False)
-
-
-def _stores(machine: Machine, address: int) -> list[Write]:
-    bundle = machine.bundle(address)
-    return [write for write in bundle.writes if write.storage.name == "xmem"] if bundle else []
