@@ -5,10 +5,10 @@ import json
 import pytest
 
 import ipu_lang
-from ipu_emu.machine import Machine
 from ipu_emu.trace import run_traced
 from tests.conformance.cases import cases, name_of
 from tests.conformance.test_execute import machine_for
+from tests.conformance.test_published import machine_for as published_machine_for
 
 TRACED = [case for case in cases("2026.10", "execute") if "trace" in case]
 
@@ -30,20 +30,7 @@ def test_published_traces(shared):
     traced = [case for case in map(json.loads, lines) if "trace" in case["expect"]]
     assert traced
     for case in traced:
-        program = ipu_lang.assemble(case["source"], "2026.10")
-        machine = Machine(program.revision, case["mode"], **case.get("options", {}))
-        machine.load(program)
-        for index, value in case["cr"].items():
-            machine.set_cr(int(index), value)
-        for index, value in case.get("lr", {}).items():
-            machine.set_lr(int(index), value)
-        for name, data in case.get("registers", {}).items():
-            machine.view(name)[:] = bytes.fromhex(data)
-        for row in case["xmem"]:
-            data = bytes.fromhex(row["hex"])
-            machine.write(row["row"] * len(data), data)
-            if "meta" in row:
-                machine.view("xmem_meta").cast("H")[row["row"]] = row["meta"]
+        machine = published_machine_for(case, "auto")
         assert_trace(machine, case["max_cycles"], case["expect"]["trace"])
 
 
