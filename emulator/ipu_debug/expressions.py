@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
-from time import monotonic
+from time import thread_time
 from typing import Any, Protocol
 
 import numpy as np
@@ -150,10 +150,10 @@ def dotted(node: ast.expr) -> str | None:
 
 class _Evaluator:
     def __init__(self, scope: Scope) -> None:
-        self._scope, self._deadline = scope, monotonic() + _MAX_SECONDS
+        self._scope, self._deadline = scope, thread_time() + _MAX_SECONDS
 
     def visit(self, node: ast.expr) -> Any:
-        if monotonic() > self._deadline:
+        if thread_time() > self._deadline:
             raise DebugError(f"the expression takes more than {_MAX_SECONDS:g} s")
         match node:
             case ast.Constant(value=int() | float() | str() as constant):

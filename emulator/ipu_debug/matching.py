@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from time import monotonic
+from time import thread_time
 
 from ipu_debug.runs import Run
 from ipu_debug.source_map import SourceMap
@@ -66,7 +66,7 @@ class Matcher:
             return next((m for source in programs for m in self._assemblies(source, None)), None)
 
     def _search(self, run: Run, candidates: Iterable[Source]) -> SourceMap | None:
-        program, deadline = run.program, monotonic() + _MAX_SECONDS
+        program, deadline = run.program, thread_time() + _MAX_SECONDS
         words = (run.machine.program or program).words
         text = program.listing.expansion.source.text if program.listing else None
         for source in candidates:
@@ -78,7 +78,7 @@ class Matcher:
                 if known.program.words == words:
                     listed = Program(program.revision, program.words, known.program.listing)
                     return SourceMap(listed)
-            if monotonic() > deadline:
+            if thread_time() > deadline:
                 break
         return None
 

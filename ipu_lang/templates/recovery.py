@@ -24,11 +24,11 @@ from ipu_lang.templates.expansion import Expansion, Origin, UndefinedUse, advice
 from ipu_lang.templates.renderer import Renderer
 
 _MAX_ATTEMPTS = 8
-_PATIENCE = 1.0  # seconds after which a first error is enough
+_PATIENCE = 1.0  # seconds of CPU time after which a first error is enough
 _MAX_UNDEFINED = 100
 _BINDING = re.compile(
-    r"\{%[-+]?\s*+(?:for\b([\w\s,()]{0,200}?)\bin\b"
-    r"|(?:set|macro|(?:import|from)\s++\S++)([\w\s,()]*))"
+    r"\{%[-+]?\s*(?:for\b([\w\s,()]{0,200}?)\bin\b"
+    r"|(?:set|macro|(?:import|from)\s+\S+)([\w\s,()]*))"
 )
 _ASSIGNMENT = re.compile(r"\{%[-+]?\s*set\s+([\w\s,.]+)=")
 _NAME = re.compile(r"[^\W\d]\w*")
@@ -40,7 +40,7 @@ def render(
     folders: Sequence[Path],
     read: Callable[[Path], Source],
 ) -> Expansion:
-    started, damage = time.monotonic(), _Damage()
+    started, damage = time.thread_time(), _Damage()
     for _ in range(_MAX_ATTEMPTS):
         renderer = Renderer(started + sandbox.MAX_SECONDS, folders, read, damage.blanked)
         try:
@@ -48,7 +48,7 @@ def render(
         except Exception as exception:  # whatever Python raises for a template's own mistake
             error = _located(exception, renderer, variables)
             damage.leave_out(error, renderer)
-            if isinstance(error, LimitError) or time.monotonic() > started + _PATIENCE:
+            if isinstance(error, LimitError) or time.thread_time() > started + _PATIENCE:
                 break
         else:
             uses = (u for u in _undefined(renderer, variables) if u.name not in damage.unset)

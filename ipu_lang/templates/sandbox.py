@@ -96,6 +96,7 @@ class Sandbox(SandboxedEnvironment):
         # Folding constants would run filters and operators at compile time, past every check.
         super().__init__(optimized=False, **options)
         self._deadline, self._allocated = deadline, 0
+        self._next_check = 0.0
         del self.globals["lipsum"]
         self.globals["range"] = _range
         filters: dict[str, Any] = self.filters
@@ -106,8 +107,16 @@ class Sandbox(SandboxedEnvironment):
     # ---- Time and space
 
     def tick(self) -> None:
-        if time.monotonic() > self._deadline:
-            raise LimitError(f"rendering takes longer than the limit of {MAX_SECONDS} s")
+        """Stop once the thread's CPU time is past the deadline."""
+        # The wall clock is much cheaper to read, and CPU time cannot run ahead of it.
+        now = time.monotonic()
+        if now < self._next_check:
+            return
+        remaining = self._deadline - time.thread_time()
+        if remaining < 0:
+            limit = f"{MAX_SECONDS} s of CPU time"
+            raise LimitError(f"rendering takes longer than the limit of {limit}")
+        self._next_check = now + remaining
 
     def bounded(self, value: Any) -> Any:
         """The value, if it is small enough to print, compare or hash."""
