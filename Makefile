@@ -4,6 +4,8 @@ BASE_PYTHON ?= python3
 SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 PYTHON := .venv/$(SCRIPTS)/python
 OLDEST := build/oldest/$(SCRIPTS)/python
+SYSTEM_PYTHON ?= /usr/bin/python3
+SYSTEM := build/system/$(SCRIPTS)/python
 PYTEST := $(PYTHON) -m pytest -q -n auto
 # pip leaves an editable package uncompiled, which slows each start where Python may not cache it.
 COMPILE := $(PYTHON) -m compileall -q ipu_lang ipu_lsp ipu_cli emulator
@@ -13,7 +15,7 @@ VENV := .venv/.runtime
 TEST_VENV := .venv/.test
 DEV_VENV := .venv/.dev
 
-.PHONY: demo test test-all test-release test-oldest lint format generate bench clean
+.PHONY: demo test test-all test-release test-oldest test-system-python lint format generate bench clean
 
 demo: $(VENV)
 	$(PYTHON) examples/fully_connected/prepare.py
@@ -37,6 +39,11 @@ test-oldest:
 	grep -oE '"[a-z0-9_-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>/=/' > build/oldest/lowest.txt
 	$(OLDEST) -m pip install -q -c build/oldest/lowest.txt -e ".[test]"
 	$(OLDEST) -m pytest -q -n auto -m "not tools and not slow"
+
+# The extension's installer may pick the system's Python, which on Debian 12 is 3.11.2.
+test-system-python: build/system/.test
+	$(SYSTEM) -m pytest -q -n auto -m "not tools and not slow" \
+		tests/lang tests/editor tests/lints tests/project tests/lsp
 
 lint: $(DEV_VENV)
 	$(PYTHON) -m ruff check
@@ -69,5 +76,10 @@ $(TEST_VENV) $(DEV_VENV): .venv/.%: pyproject.toml | $(PYTHON)
 	$(PYTHON) -m pip install -q -e ".[$*]"
 	$(COMPILE)
 	touch $(VENV) $@
+
+build/system/.test: pyproject.toml
+	$(SYSTEM_PYTHON) -m venv build/system
+	$(SYSTEM) -m pip install -q -e ".[test]"
+	touch $@
 
 include vscode-extension/extension.mk

@@ -27,7 +27,7 @@ _MISTAKES = frozenset({"COMMA", "ODD_SPACE", "BLOCK_COMMENT", "GARBLED"})
 _NON_BLANK = re.compile(r"[^ \t]+")
 _LABEL_NAME = re.compile(r"(?:(?!//)[^\s:#])+")
 _PROSE = re.compile(r"[ \t]*[^\s;#/:][^;:\n]*(?:\n|\Z)")
-_VALID_START = re.compile(r"(?:[+-]?[A-Za-z0-9_][A-Za-z0-9_.]*+)*+")
+_VALID_START = re.compile(r"(?:[+-]?[A-Za-z0-9_][A-Za-z0-9_.]*)*")
 
 
 def parse(expansion: Expansion) -> Tree:

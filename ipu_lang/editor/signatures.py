@@ -11,7 +11,7 @@ from ipu_lang.editor.markup import plain
 from ipu_lang.editor.tags import IDENTIFIER, STRING, Tag
 from ipu_lang.isa.manual import describe_operand
 
-_TOKEN = re.compile(rf"{STRING}|([\w.]++)\s*\(|[(\[{{,)\]}}]|(\w++)\s*=(?!=)|\w+")
+_TOKEN = re.compile(rf"{STRING}|([\w.]+)\s*\(|[(\[{{,)\]}}]|(\w+)\s*=(?!=)|\w+")
 
 
 @dataclass(frozen=True)

@@ -12,19 +12,17 @@ from typing import Literal
 from ipu_lang.source import Source, Span
 
 IDENTIFIER = r"[^\W\d]\w*"
-STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+STRING = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'"""
 
-_FLAT = rf"[^{{}}'\"]++|{STRING}"
+_OPENER = re.compile(r"\{[{%#]")
+_BRACE = r"\{(?![{%#])"
+_FLAT = rf"[^{{}}'\"]*(?:(?:{STRING})[^{{}}'\"]*)*"
 # The `}}` that ends a dictionary of dictionaries closes no tag.
-_DICTIONARY = rf"\{{(?![{{%#])(?:{_FLAT}|\{{(?![{{%#])(?:{_FLAT})*+\}})*+\}}"
-# A tag that is not closed before the next one opens ends with its line.
-_TAG = re.compile(
-    r"\{#.*?(?:#\}|\Z)"
-    rf"|\{{[{{%](?:(?:[^{{}}%'\"]++|{STRING}|{_DICTIONARY}"
-    r"|(?!\{[{%#]|[}%]\}).)*+[}%]\}"
-    r"|(?:(?!\{[{%#])[^\n])*+)",
-    re.DOTALL,
+_DICTIONARY = rf"{_BRACE}{_FLAT}(?:{_BRACE}{_FLAT}\}}{_FLAT})*\}}"
+_IN_TAG = re.compile(
+    rf"{STRING}|{_DICTIONARY}|(?P<closer>[}}%]\}})|(?P<opener>{_OPENER.pattern})", re.DOTALL
 )
+_UNCLOSED_END = re.compile(rf"{_OPENER.pattern}|\n|\Z")
 _KEYWORD = re.compile(r"\{%[-+]?\s*(\w*)")
 _BLOCKS = frozenset({"block", "call", "filter", "for", "if", "macro", "raw", "set", "with"})
 
@@ -47,7 +45,7 @@ class Tag:
 class Tags:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.all = [_tag(source.span(*match.span())) for match in _TAG.finditer(source.text)]
+        self.all = list(_scan(source))
 
     def __iter__(self) -> Iterator[Tag]:
         return iter(self.all)
@@ -75,6 +73,28 @@ class Tags:
 def touches(span: Span, offset: int) -> bool:
     """Whether a cursor is in a span or at either end of it."""
     return span.start <= offset <= span.end
+
+
+def _scan(source: Source) -> Iterator[Tag]:
+    end = 0
+    while opener := _OPENER.search(source.text, end):
+        end = _tag_end(source.text, opener)
+        yield _tag(source.span(opener.start(), end))
+
+
+def _tag_end(text: str, opener: re.Match[str]) -> int:
+    """Find where a tag ends. One that is not closed before the next opens ends with its line."""
+    if opener[0] == "{#":
+        closer = text.find("#}", opener.end())
+        return len(text) if closer < 0 else closer + 2
+    for token in _IN_TAG.finditer(text, opener.end()):
+        if token["closer"]:
+            return token.end()
+        if token["opener"]:
+            break
+    end = _UNCLOSED_END.search(text, opener.end())
+    assert end
+    return end.start()
 
 
 def _tag(span: Span) -> Tag:

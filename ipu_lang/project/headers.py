@@ -10,7 +10,7 @@ from ipu_lang.diagnostics import Diagnostic
 from ipu_lang.project.kinds import parse_integer, wrong
 from ipu_lang.source import Source, Span
 
-_QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
+_QUOTED = r""""[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'"""
 TUPLE = "tuple[int, ...]"
 TYPES: Mapping[str, type] = {"int": int, "bool": bool, "str": str, TUPLE: tuple}
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

@@ -153,11 +153,12 @@ def _syntax_error(source: Source, message: str, code: str) -> Diagnostic:
     return Diagnostic(code, f"not valid TOML: {problem[:1].lower()}{problem[1:]}", span, remedy)
 
 
-_GAP = re.compile(r"(?:[\s,]+|#.*)*+")
-_LINE_STRING = r""""(?:[^"\\]|\\.)*+"|'[^']*'"""
+_GAP = re.compile(r"(?:[\s,]+|#.*)*")
+_LINE_STRING = r""""[^"\\]*(?:\\.[^"\\]*)*"|'[^']*'"""
 _KEY_PART = re.compile(rf"[ \t]*({_LINE_STRING}|[\w-]+)[ \t]*(\.?)")
 _SCALAR = re.compile(
-    r'"""(?:[^"\\]|\\.|"(?!""))*+"{3,5}|' rf"'''.*?'{{3,5}}|{_LINE_STRING}|[^,\]}}#\n]+", re.DOTALL
+    r'"""[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*"{3,5}|' rf"'''.*?'{{3,5}}|{_LINE_STRING}|[^,\]}}#\n]+",
+    re.DOTALL,
 )
 
 
