@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ipu_emu.data_checks import warn_unless_raw
 from ipu_emu.driver import Driver
 from ipu_emu.dtypes import DType, native_dtype
 from ipu_emu.instruction_memory import program_of_cells
@@ -155,6 +156,7 @@ def load_binary_to_xmem(
     if chunk_size <= 0:
         raise ValueError(f"chunk_size must be positive, not {chunk_size}")
     data = Path(path).read_bytes()
+    warn_unless_raw(path, data)
     chunks, limit = len(data) // chunk_size, max_chunks if num_chunks is None else num_chunks
     if limit > 0:
         chunks = min(chunks, limit)
@@ -170,6 +172,7 @@ def load_fp32_as_fp8_to_xmem(
     A machine whose own format has the same name as `dtype` gets that format's codes.
     """
     data = Path(path).read_bytes()
+    warn_unless_raw(path, data)
     if len(data) % 4:
         raise ValueError(f"{path}: {len(data)} bytes are not a whole number of binary32 values")
     own = native_dtype(state.machine.revision, DType(dtype).mode) if state.isa else None

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +17,22 @@ Index = NDArray[np.intp]
 _FLOAT32 = np.finfo(np.float32)
 _SPARE = -1
 _OUTSIDE = -2
+_BLOCK_ROWS = 2048
+_BY_FIRST_AXIS = ("tiled", "halo_tiled", "conv_weight_groups")
+"""The layouts in which each index of the first axis has consecutive rows of its own."""
+
+
+class Block(NamedTuple):
+    """A part of a tensor that the same layout stores in consecutive rows."""
+
+    start: int
+    """The flat index of its first element."""
+    shape: Shape
+    row: int
+
+    @property
+    def elements(self) -> slice:
+        return slice(self.start, self.start + math.prod(self.shape))
 
 
 def pack(tensor: ArrayLike, layout: Layout) -> NDArray[np.float32]:
@@ -22,7 +40,8 @@ def pack(tensor: ArrayLike, layout: Layout) -> NDArray[np.float32]:
 
     Raises `ValueError` if the shape does not suit the layout.
     """
-    values = np.asarray(tensor, dtype=np.float64)
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        values = np.asarray(tensor, dtype=np.float64)
     # `_OUTSIDE` and `_SPARE` index the two values after the tensor's own.
     choices = np.append(values, [_FLOAT32.min, layout.pad])
     lanes: NDArray[np.float32] = np.clip(choices, _FLOAT32.min, _FLOAT32.max).astype(np.float32)
@@ -44,6 +63,36 @@ def positions(shape: Shape, layout: Layout) -> Index:
     found = np.empty(math.prod(shape), dtype=np.intp)
     found[sources.reshape(-1)[lanes]] = lanes
     return found.reshape(shape)
+
+
+def blocks(shape: Shape, layout: Layout) -> Iterator[Block]:
+    """Split a tensor in row order, as packing takes many times the memory of what is packed.
+
+    A layout that interleaves the first axis with others gives one block.
+    """
+    size, run = math.prod(shape), shape[-1] if shape else 1
+    if layout.name == "plain" and run > _BLOCK_ROWS * LANES:
+        for index in range(size // run):
+            for column in range(0, run, _BLOCK_ROWS * LANES):
+                row = index * layout.rows((run,)) + column // LANES
+                yield Block(index * run + column, (min(_BLOCK_ROWS * LANES, run - column),), row)
+        return
+    part: Shape
+    if layout.name == "plain":
+        part = (run,)
+    elif layout.name == "lane0_rows":
+        part = ()
+    elif layout.name == "channel_major":
+        part = shape[-3:]
+    elif layout.name in _BY_FIRST_AXIS:
+        part = shape[1:]
+    else:
+        yield Block(0, shape, 0)
+        return
+    count, rows = size // math.prod(part), layout.rows((1, *part))
+    step = max(_BLOCK_ROWS // rows, 1)
+    for index in range(0, count, step):
+        yield Block(index * math.prod(part), (min(step, count - index), *part), index * rows)
 
 
 def seeded(seed: int, shape: Shape, bounds: tuple[float, float]) -> NDArray[np.float64]:

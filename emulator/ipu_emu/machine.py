@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ipu_emu import counters, faults
+from ipu_emu.data_checks import refuse_objects
 from ipu_emu.engines.code import Code
 from ipu_emu.engines.interpreter import evaluate
 from ipu_emu.engines.step import Hooks, page_table
@@ -163,8 +164,12 @@ class Machine:
 
     def write(self, address: int, data: Any, *, scratch: bool = False) -> None:
         """Copy bytes or an array to XMEM. Raises `ValueError`, with nothing written."""
-        raw = data.tobytes() if isinstance(data, np.ndarray | memoryview) else data
-        self.xmem[self._span(address, len(raw))] = raw if isinstance(raw, bytearray) else bytes(raw)
+        refuse_objects(data)
+        raw: Any = data.tobytes() if isinstance(data, memoryview) else data
+        if isinstance(data, np.ndarray) and data.size:  # without a copy, as it may fill XMEM
+            raw = np.ascontiguousarray(data).reshape(-1).view(np.uint8).data
+        span = self._span(address, len(raw))
+        self.xmem[span] = raw if isinstance(raw, bytearray | memoryview) else bytes(raw)
         self.loaded.add((address, address + len(raw), scratch))
 
     def _span(self, address: int, size: int) -> slice:

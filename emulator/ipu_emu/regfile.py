@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ipu_emu.binding import Binding
+from ipu_emu.data_checks import refuse_objects
 from ipu_emu.dtypes import cr_code
 from ipu_emu.ipu_config import LR_CR_SCALAR_VALUE_MASK
 from ipu_emu.machine import Machine
@@ -63,6 +64,7 @@ def _ring(name: str) -> tuple[Callable[..., bytearray], Callable[[Any, int, Byte
 
     def setter(self: RegFile, start_idx: int, data: Bytes) -> None:
         ring = self.raw(name)
+        refuse_objects(data)
         for i, byte in enumerate(bytes(data)):
             ring[(start_idx + i) % len(ring)] = byte
 
@@ -129,6 +131,7 @@ class RegFile:
         return self.raw(name)[self._span(name, index)]
 
     def set_register_bytes(self, name: str, index: int, data: Bytes) -> None:
+        refuse_objects(data)
         span, data = self._span(name, index), bytes(data)
         if len(data) != span.stop - span.start:
             raise AssertionError(f"{name} takes {span.stop - span.start} bytes, not {len(data)}")

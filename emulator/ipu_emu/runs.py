@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ipu_emu import driver
+from ipu_emu.data_checks import warn_unless_raw
 from ipu_emu.faults import Fault, flags_after
 from ipu_emu.ipu_state import IpuState
 from ipu_emu.loading import read_program
@@ -58,6 +59,8 @@ def run(
     for index, value in (lr or {}).items():
         machine.set_lr(int(index), value)
     for address, data in (xmem or {}).items():
+        if isinstance(data, bytes | bytearray):
+            warn_unless_raw(f"the data at {int(address):#x}", data)
         state.xmem.write_address(address, data)
     for row, value in (xmem_meta or {}).items():
         state.set_row_meta(int(row), value)
@@ -87,6 +90,7 @@ def _refuse_slips(program: object, tables: Mapping[str, object], options: Collec
 def run_state(state: IpuState, max_cycles: int, default: driver.Driver = Machine.run) -> Result:
     """One run, from wherever the state's program counter is."""
     machine = state.machine
+    state.xmem._check_mode()
     if machine.revision.counts_per_run:
         machine.reset_counters()
     machine.cycles = 0

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, SupportsIndex, overload
 
 import numpy as np
 
+from ipu_emu import data_checks
 from ipu_emu.binding import Binding
+from ipu_emu.data_checks import warn
 
 XMEM_SIZE_BYTES = 8 << 20
 """In 2026.08. `XMem.size` has that of a state's own revision."""
@@ -19,17 +20,48 @@ XMEM_DEPTH_WORDS = 16384
 class XMem:
     """Indexes and slices as a `bytearray` of fixed size does."""
 
+    _inputs: Mapping[str, tuple[int, int]] = {}
+    """The address and size of the largest write of each element type since the last run."""
+
     def __init__(self, binding: Binding | None = None) -> None:
         self._binding = binding or Binding.to()
 
     def write_address(self, address: int, data: Any) -> None:
         """Store bytes, or an array in C order. On `ValueError`, nothing is written."""
+        stored = data
         if isinstance(data, np.ndarray):
-            if data.dtype.name in ("float64", "int64"):  # what NumPy makes unless told otherwise
-                problem = f"no mode reads {data.dtype.name}; convert the array with astype()"
-                warnings.warn(problem, stacklevel=2)
-            data = data.astype(data.dtype.newbyteorder("<"), copy=False).tobytes()
-        self._binding.write(int(address), _bytes_of(data))
+            data_checks.refuse_objects(data)
+            data = data.astype(data.dtype.newbyteorder("<"), copy=False)
+            stored = data.tobytes()
+        stored = _bytes_of(stored)
+        self._check_type(int(address), data, len(stored))
+        self._binding.write(int(address), stored)
+
+    def _check_type(self, address: int, data: object, size: int) -> None:
+        """Warn about a type that no mode reads, and record any other for `_check_mode`."""
+        dtype = data_checks.element_type(data)
+        if problem := data_checks.unreadable_type(dtype, size):
+            warn("; ".join(problem))
+        elif dtype.byteorder == ">":
+            warn(f"the array is big-endian; convert it with astype('<{dtype.str[1:]}')")
+        else:
+            name = dtype.name if dtype.kind in "iu" or dtype == np.float32 else "uint8"
+            if size > self._inputs.get(name, (0, 0))[1]:
+                self._inputs = {**self._inputs, name: (address, size)}
+
+    def _check_mode(self) -> None:
+        """Warn about arrays that do not suit the mode, which is certain only when a run starts."""
+        machine = self._binding.machine
+        inputs, self._inputs = self._inputs, {}
+        for dtype, (address, size) in inputs.items():
+            if data_checks.misread_input(machine, dtype, size, inputs):
+                other = data_checks.mode_reading(machine, dtype)
+                choice = f"use the mode `{other}`, or " if other else ""
+                warn(
+                    f"the array at {address:#x} holds {dtype}, but the mode is "
+                    f"`{machine.mode.name}`; {choice}convert it to the mode's type, "
+                    "or keep its bits with tobytes()"
+                )
 
     def read_address(self, address: int, size: int) -> bytearray:
         return bytearray(self._binding.machine.read(int(address), int(size)))
@@ -39,16 +71,21 @@ class XMem:
 
     def load_matrix_to(self, matrix: Any, rows: int, cols: int, start_address: int) -> None:
         """Store row `i` of a flat matrix at `start_address + align_addr(i * cols)`."""
-        data = matrix.tobytes() if isinstance(matrix, np.ndarray) else bytes(matrix)
+        data = matrix.tobytes() if isinstance(matrix, np.ndarray) else _bytes_of(matrix)
+        data_checks.refuse_objects(matrix)
+        self._check_type(start_address, matrix, len(data))
+        if data_checks.element_type(matrix).itemsize > 1 and np.size(matrix) == rows * cols:
+            warn("`cols` counts bytes, not elements, so only a part of the matrix is stored")
         offsets = [align_addr(row * cols) for row in range(rows)]
         if any(offsets[row - 1] + cols > offsets[row] for row in range(1, rows)):
             problem = f"rows of {cols} bytes overwrite each other; pad them to a multiple of 128"
-            warnings.warn(problem, stacklevel=2)
+            warn(problem)
         for row, offset in enumerate(offsets):
-            self.write_address(start_address + offset, data[row * cols : (row + 1) * cols])
+            self._binding.write(int(start_address + offset), data[row * cols : (row + 1) * cols])
 
     def clear(self) -> None:
         self._binding.clear()
+        self._inputs = {}
 
     @property
     def size(self) -> int:
@@ -74,6 +111,7 @@ class XMem:
         data, addresses = _bytes_of(value), range(self.size)[key]
         if len(data) != len(addresses):
             raise ValueError(f"{len(data)} bytes cannot replace {len(addresses)} of XMEM's")
+        self._check_type(addresses.start, value, len(data))
         if addresses.step == 1:
             self._binding.write(addresses.start, data)
         else:
@@ -86,6 +124,7 @@ class XMem:
 
 
 def _bytes_of(data: Any) -> bytes:
+    data_checks.refuse_objects(data)
     if isinstance(data, int | np.integer):  # `bytes` would take it for a length
         raise TypeError(f"XMEM takes bytes or an array, not the number {data}")
     if isinstance(data, list | tuple) and any(isinstance(item, float) for item in data):

@@ -65,11 +65,12 @@ def compare(actual: Any, expected: Any, tolerance: Tolerance, *, slack: Any = 0)
     actual, expected = np.asarray(actual), np.asarray(expected)
     if actual.shape != expected.shape:
         raise ValueError(f"cannot compare shape {actual.shape} with shape {expected.shape}")
-    got, wanted = actual.astype(np.float64).ravel(), expected.astype(np.float64).ravel()
-    same = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
-    finite = np.isfinite(got) & np.isfinite(wanted)
     with np.errstate(all="ignore"):
-        error = np.where(same, 0, np.where(finite, np.abs(got - wanted), np.inf))
+        got, wanted = actual.astype(np.float64).ravel(), expected.astype(np.float64).ravel()
+        finite = np.isfinite(got) & np.isfinite(wanted)
+        distance = _distance(actual.ravel(), expected.ravel())
+        same = np.where(finite, distance == 0, (got == wanted) | (np.isnan(got) & np.isnan(wanted)))
+        error = np.where(same, 0, np.where(finite, distance, np.inf))
         size = np.where(np.isfinite(wanted), np.abs(wanted), 0)
         allowed = tolerance.atol + tolerance.rtol * size + np.ravel(slack)
         close = error <= allowed + tolerance.range_frac * size.max(initial=0)
@@ -88,10 +89,21 @@ def compare(actual: Any, expected: Any, tolerance: Tolerance, *, slack: Any = 0)
     return Verdict(False, bad.size, worst, first, detail)
 
 
+def _distance(actual: Array, expected: Array) -> Array:
+    """Compute absolute differences, with Python's numbers where binary64 would round an integer."""
+    is_wide = any(a.dtype.kind in "iu" and a.itemsize == 8 for a in (actual, expected))
+    got, wanted = actual.astype(np.float64), expected.astype(np.float64)
+    distance: Array = np.abs(got - wanted)
+    if is_wide:
+        for index in np.flatnonzero(np.isfinite(distance) & (np.abs(got) >= 2.0**53)):
+            distance[index] = abs(int(actual[index]) - int(expected[index]))
+    return distance
+
+
 def _ulps_apart(actual: Array, expected: Array) -> Array:
     """In steps of `actual`'s dtype."""
     if actual.dtype.kind != "f":
-        return np.asarray(np.abs(actual.astype(np.float64) - expected))
+        return _distance(actual, expected)
     a, b = _ordinals(actual), _ordinals(expected.astype(actual.dtype))
     return np.asarray((np.maximum(a, b) - np.minimum(a, b)).view(np.uint64))
 

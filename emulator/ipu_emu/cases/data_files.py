@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError
-from ipu_lang.files import write_whole
+from ipu_lang.files import replacing
 from ipu_lang.project import Region
 from ipu_lang.source import NOWHERE
 
@@ -21,6 +21,7 @@ Array = NDArray[Any]
 _MAGIC = np.lib.format.MAGIC_PREFIX
 _WIDEST = 8
 """The bytes of a file for each byte of XMEM, at most: binary64 stored as NX8."""
+_GENERATORS = ("prepare*.py", "generate*.py", "gen.py", "gen_*.py", "make_*.py")
 _OTHER_FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".txt", ".json"), "text"),
     **dict.fromkeys((".npz", ".mat", ".h5", ".safetensors", ".xlsx"), "a collection of arrays"),
@@ -41,17 +42,26 @@ def read_file(region: Region, xmem_size: int) -> Array:
             raise ValueError("it is empty")
         return converted(array, region)
     except OSError as error:
-        raise refusal(region, error.strerror or str(error)) from None
+        remedy = generator_hint(region) if isinstance(error, FileNotFoundError) else ""
+        raise refusal(region, error.strerror or str(error), remedy) from None
     except ValueError as error:
         raise refusal(region, *error.args) from None
 
 
 def write_file(path: Path, array: Array) -> None:
-    if is_array_file(path):
-        np.save(buffer := io.BytesIO(), array)
-        write_whole(path, buffer.getbuffer())
-    else:
-        write_whole(path, array.tobytes())
+    array = np.asarray(array, order="C")
+    with replacing(path) as file:
+        if is_array_file(path):  # `numpy.save` cannot write to a pipe
+            header = np.lib.format.header_data_from_array_1_0(array)
+            np.lib.format.write_array_header_1_0(file, header)
+        file.write(array.reshape(-1).view(np.uint8).data)
+
+
+def stored_array(path: Path) -> tuple[str, int]:
+    """Read an array's type and size in bytes from its header. Raises `OSError` or `ValueError`."""
+    with path.open("rb") as file:
+        shape, _, dtype = _read_header(file)
+    return dtype.name, math.prod(shape) * dtype.itemsize
 
 
 def check_suffix(region: Region) -> None:
@@ -62,8 +72,24 @@ def check_suffix(region: Region) -> None:
         raise refusal(region, f"its suffix stands for {kind}, which XMEM does not hold", remedy)
 
 
+def generator_hint(region: Region) -> str:
+    """Name the script beside a case's configuration file that may write a missing file."""
+    configuration = region.span.source.path if region.span else None
+    if configuration is None:
+        return ""
+    for pattern in _GENERATORS:
+        for script in sorted(configuration.parent.glob(pattern)):
+            return f"`{script.name}`, beside {configuration.name}, may write it: run that first"
+    return ""
+
+
 def is_array_file(path: Path) -> bool:
     return path.suffix.lower() == ".npy"
+
+
+def is_raw_bytes(region: Region) -> bool:
+    """Tell whether neither a region nor its file names an element type."""
+    return bool(region.file and not (is_array_file(region.file) or region.dtype or region.format))
 
 
 def refusal(region: Region, problem: str, remedy: str = "") -> DiagnosticError:
@@ -87,8 +113,10 @@ def converted(array: Array, region: Region) -> Array:
             f"it holds {wanted.name}, which the IPU does not have",
             f"save it in the kernel's type, or name a `dtype` to convert to, such as {example}",
         )
+    if array.dtype == wanted:
+        return array
     with np.errstate(all="ignore"):
-        result = array.astype(wanted)
+        result = array.astype(wanted, order="C")
     lost = np.isinf(result) & ~np.isinf(array) if wanted.kind == "f" else result != array
     if lost.any():
         index = [int(i) for i in np.argwhere(lost)[0]]
@@ -99,10 +127,6 @@ def converted(array: Array, region: Region) -> Array:
 def _read_array(path: Path, limit: int) -> Array:
     """The header is checked first, so that nothing is unpickled and no false size is allocated."""
     with path.open("rb") as file:
-        if (start := file.read(len(_MAGIC))) != _MAGIC:
-            if start.startswith(b"PK"):
-                raise ValueError("it is an .npz archive", "save the one array with `numpy.save`")
-            raise ValueError("it is not a NumPy array", "raw bytes need another suffix than .npy")
         shape, fortran_order, dtype = _read_header(file)
         if dtype.hasobject:
             raise ValueError("it holds pickled Python objects, which are never loaded")
@@ -114,10 +138,15 @@ def _read_array(path: Path, limit: int) -> Array:
         raise ValueError(f"it {problem}: {dtype.name}{list(shape)} takes {size} bytes")
     if not size:
         return np.empty(0)
-    return np.frombuffer(data, dtype).reshape(shape, order="F" if fortran_order else "C")
+    array = np.frombuffer(data, dtype).reshape(shape, order="F" if fortran_order else "C")
+    return np.asarray(array, order="C")
 
 
 def _read_header(file: io.BufferedReader) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    if (start := file.read(len(_MAGIC))) != _MAGIC:
+        if start.startswith(b"PK"):
+            raise ValueError("it is an .npz archive", "save the one array with `numpy.save`")
+        raise ValueError("it is not a NumPy array", "raw bytes need another suffix than .npy")
     npy = np.lib.format
     read = npy.read_array_header_1_0 if file.read(2)[:1] == b"\1" else npy.read_array_header_2_0
     try:

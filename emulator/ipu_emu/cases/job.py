@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from ipu_emu.cases.data_warnings import data_warnings
 from ipu_emu.cases.regions import store_region
 from ipu_emu.machine import Machine
 from ipu_emu.origins import placed
@@ -33,6 +34,11 @@ class Job:
     """Whether the author has switched off a finding of the run-time checks."""
 
     @property
+    def data_warnings(self) -> list[Diagnostic]:
+        """Those of `warnings` that concern the case's files, and not its program."""
+        return [warning for warning in self.warnings if warning.code == "data"]
+
+    @property
     def max_cycles(self) -> int:
         return self.case.max_cycles or MAX_CYCLES
 
@@ -56,6 +62,7 @@ def build(case: Case, isa: str | None = None, include: Sequence[StrPath] = ()) -
             job = replace(job, ignores=Ignores(analysis).covers)
     if problems := check_case(case, job.program.revision) or merged(_unbound_crs(job)):
         raise DiagnosticError(problems)
+    job = replace(job, warnings=(*job.warnings, *data_warnings(case, job.program)))
     if not (case.span or case.kernel or case.app or case.cr or case.load) and unset_crs(job):
         return replace(job, case=replace(case, notes=(*case.notes, _lacks_a_case(job))))
     return job

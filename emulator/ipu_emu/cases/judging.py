@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ipu_emu import layouts
-from ipu_emu.cases import regions
-from ipu_emu.cases.data_files import Array
+from ipu_emu.cases import nans, regions
+from ipu_emu.cases.data_files import Array, is_raw_bytes
 from ipu_emu.machine import Machine
 from ipu_lang.isa.values import LANES
 from ipu_lang.project import Case, Region
@@ -67,67 +67,103 @@ def judge(machine: Machine, case: Case) -> tuple[Verdict, ...]:
 
 @dataclass(frozen=True)
 class Expectation:
-    """An expected region, read once so that it can be compared many times."""
+    """An expected region, read once and compared part by part to bound the memory used."""
 
     region: Region
     """With its shape and type."""
-    want: Array
-    allowed: Array
-    """The error that each element may have."""
-
-    @cached_property
-    def addresses(self) -> Array:
-        """Of the first byte of each element."""
-        region = self.region
-        if region.format:
-            offsets = layouts.positions(self.want.shape, region.layout)
-        else:
-            offsets = np.arange(self.want.size).reshape(self.want.shape)
-        return region.address + offsets * self._element_size
-
-    @property
-    def _element_size(self) -> int:
-        row_format = self.region.format
-        return row_format.row_bytes // LANES if row_format else self.want.itemsize
+    data: Array
+    """As the file has it, so before any rounding to the region's `format`."""
+    is_raw: bool = False
+    """Whether nothing names the type of the file's bytes."""
 
     def wrong(self, machine: Machine) -> Array:
-        """For each element, whether it differs by more than is allowed."""
-        return ~(self._errors(regions.read_region(machine, self.region)) <= self.allowed)
+        """Tell, for each element, whether it differs by more than is allowed."""
+        flags = np.zeros(self.data.size, bool)
+        for part in self._compare(machine):
+            flags[part.start + part.wrong] = True
+        return flags.reshape(self.data.shape)
 
     def verdict(self, machine: Machine) -> Verdict:
-        got = regions.read_region(machine, self.region)
-        errors = self._errors(got)
-        wrong = np.flatnonzero(~(errors <= self.allowed))
-        first = wrong[np.argsort(self.addresses.flat[wrong])[:_SHOWN]] if wrong.size else ()
-        differences = tuple(self._difference(machine, got, at) for at in first)
-        return Verdict(self.region, got.size, wrong.size, differences, float(errors.max()))
+        wrong = 0
+        first: list[Difference] = []
+        errors = [0.0]
+        for part in self._compare(machine):
+            wrong += part.wrong.size
+            errors.append(part.largest_error)
+            if part.wrong.size and len(first) < _SHOWN:
+                first += self._differences(machine, part)
+        largest = float(np.max(errors))
+        return Verdict(self.region, self.data.size, wrong, tuple(first[:_SHOWN]), largest)
 
-    def _errors(self, got: Array) -> Array:
-        with np.errstate(all="ignore"):
-            errors = np.abs(got.astype(np.float64) - self.want)
-        # Plain data may expect a NaN or an infinity; for a tensor in a `format` they are failures.
-        same = (got == self.want) | (np.isnan(got) & np.isnan(self.want))
-        return np.asarray(errors if self.region.format else np.where(same, 0.0, errors))
+    def _compare(self, machine: Machine) -> Iterator[_Comparison]:
+        """Compare each part, and yield those that are not identical."""
+        flat = self.data.reshape(-1)
+        holds_floats = self.is_raw and nans.stores_floats(machine)
+        for region, span in regions.parts(self.region):
+            got = regions.read_region(machine, region)
+            want = flat[span].reshape(got.shape)
+            if region.format:
+                want = regions.held(region, want)
+            with np.errstate(all="ignore"):
+                same = got == want
+                if same.all():
+                    continue
+                if holds_floats:
+                    same |= nans.in_raw_bytes(got, want, region.address)
+                else:
+                    same |= nans.in_elements(got, want, machine, region)
+                errors = np.where(same, 0.0, np.abs(got.astype(np.float64) - want))
+                wrong = np.flatnonzero(~(errors <= _allowed(region, want)))
+            yield _Comparison(region, span.start, got, want, wrong, float(errors.max()))
 
-    def _difference(self, machine: Machine, got: Array, at: int) -> Difference:
-        address, row_format = int(self.addresses.flat[at]), self.region.format
-        row_bytes = row_format.row_bytes if row_format else LANES * machine.mode.element.size
-        row, offset = divmod(address, row_bytes)
-        index = tuple(map(int, np.unravel_index(at, got.shape)))
-        values = got.flat[at].item(), self.want.flat[at].item()
-        return Difference(index, address, row, offset // self._element_size, *values)
+    def _differences(self, machine: Machine, part: _Comparison) -> Iterator[Difference]:
+        """Describe the wrong elements of a part that have the lowest addresses."""
+        region = part.region
+        if region.format:
+            row_bytes = region.format.row_bytes
+            size = row_bytes // LANES
+            offsets = layouts.positions(part.got.shape, region.layout).flat[part.wrong]
+        else:
+            row_bytes = LANES * machine.mode.element.size
+            size = part.got.itemsize
+            offsets = part.wrong
+        for nth in np.argsort(offsets)[:_SHOWN]:
+            at = part.wrong[nth]
+            address = region.address + int(offsets[nth]) * size
+            row, offset = divmod(address, row_bytes)
+            index = tuple(map(int, np.unravel_index(part.start + at, self.data.shape)))
+            values = part.got.flat[at].item(), part.want.flat[at].item()
+            yield Difference(index, address, row, offset // size, *values)
+
+
+class _Comparison(NamedTuple):
+    """The result for one part of a region."""
+
+    region: Region
+    start: int
+    """The flat index of its first element in the whole."""
+    got: Array
+    want: Array
+    wrong: Array
+    """Flat indices within the part."""
+    largest_error: float
 
 
 def expectation(machine: Machine, region: Region, want: Array | None = None) -> Expectation:
-    """From the region's file, or from `want` in its place."""
+    """Read what a region expects from its file, or take `want` in its place."""
+    is_raw = want is None and is_raw_bytes(region)
     want = regions.data_of(machine, region) if want is None else want
     region = regions.described(machine, region, want)
-    if region.format:
-        want = regions.held(region, want)
+    regions.check_encodable(region, want)
+    return Expectation(region, want, is_raw)
+
+
+def _allowed(region: Region, want: Array) -> Array:
+    """Compute the error that each element may have."""
     if region.format and region.format.is_nx8 and region.ulps >= 1:
-        return Expectation(region, want, region.ulps * _steps(region, want))
+        return region.ulps * _steps(region, want)
     magnitudes = np.abs(np.where(np.isfinite(want), want, 0).astype(np.float64))
-    return Expectation(region, want, region.atol + region.rtol * magnitudes)
+    return np.asarray(region.atol + region.rtol * magnitudes)
 
 
 def _steps(region: Region, want: Array) -> Array:

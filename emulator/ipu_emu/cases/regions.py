@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from ipu_lang.diagnostics import did_you_mean, quoted
 from ipu_lang.isa.values import LANES
 from ipu_lang.project import Case, CaseError, Region, RowFormat
 
+_PART_ELEMENTS = 1 << 18
+
 
 def store_region(machine: Machine, region: Region, data: Array | None = None) -> None:
     """Write the region's own data, or `data` in its place."""
@@ -24,26 +27,51 @@ def store_region(machine: Machine, region: Region, data: Array | None = None) ->
     if not region.format:
         machine.write(region.address, data, scratch=region.scratch)
         return
-    if region.held:
-        if not np.isfinite(data).all():
-            raise refusal(region, "it holds NaN or infinity, and a kernel's input must be finite")
-        data = held(region, data)
-    elements, meta = encoded(region, data)
-    machine.write(region.address, elements, scratch=region.scratch)
-    if meta is not None:
-        _metadata(machine, region)[:] = meta
+    if region.held and not np.isfinite(data).all():
+        raise refusal(region, "it holds NaN or infinity, and a kernel's input must be finite")
+    flat = data.reshape(-1)
+    for part, span in parts(region):
+        tensor = flat[span].reshape(part.shape or ())
+        elements, meta = encoded(part, held(part, tensor) if part.held else tensor)
+        machine.write(part.address, elements, scratch=part.scratch)
+        if meta is not None:
+            _metadata(machine, part)[:] = meta
 
 
 def read_region(machine: Machine, region: Region) -> Array:
     """What XMEM holds of a region. Its file gives the shape and type that it does not name."""
     region = described(machine, region)
     assert region.shape is not None
-    data = machine.read(region.address, size_of(region))
     if not region.format:
+        data = machine.read(region.address, size_of(region))
         return np.frombuffer(data, element_type(region)).reshape(region.shape)
+    flat = np.empty(math.prod(region.shape), np.float32)
+    for part, span in parts(region):
+        flat[span] = _read_rows(machine, part).reshape(-1)
+    return flat.reshape(region.shape)
+
+
+def _read_rows(machine: Machine, region: Region) -> Array:
+    assert region.format and region.shape is not None
+    data = machine.read(region.address, size_of(region))
     meta = _metadata(machine, region) if region.format.is_nx8 else None
     elements = np.frombuffer(data, "<f4" if meta is None else np.uint8).reshape(-1, LANES)
     return layouts.crop(decoded(region.format, elements, meta), region.shape, region.layout)
+
+
+def parts(region: Region) -> Iterator[tuple[Region, slice]]:
+    """Split a `described` region by address into small ones, each with its flat indices."""
+    assert region.shape is not None
+    if region.format:
+        for block in layouts.blocks(region.shape, region.layout):
+            address = region.address + block.row * region.format.row_bytes
+            yield replace(region, address=address, shape=block.shape), block.elements
+        return
+    count, size = math.prod(region.shape), element_type(region).itemsize
+    for start in range(0, count, _PART_ELEMENTS):
+        stop = min(start + _PART_ELEMENTS, count)
+        part = replace(region, address=region.address + start * size, shape=(stop - start,))
+        yield part, slice(start, stop)
 
 
 def save_region(machine: Machine, region: Region, path: Path) -> None:
@@ -53,7 +81,7 @@ def save_region(machine: Machine, region: Region, path: Path) -> None:
 
         array = values_of(machine, region, array)
     elif region.dtype and not is_array_file(path):
-        array = array.astype(element_type(region))
+        array = array.astype(element_type(region), copy=False)
     write_file(path, array)
 
 
@@ -127,11 +155,15 @@ def encoded(region: Region, tensor: Array) -> tuple[Array, Array | None]:
     rows = layouts.pack(tensor, region.layout)
     if not region.format.is_nx8:
         return rows.astype("<f4"), None
-    if np.isnan(rows).any():
-        raise refusal(region, "it holds NaN, which NX8 does not have")
+    check_encodable(region, rows)
     from ipu_emu import nx8
 
     return nx8.encode(rows, region.format.name)
+
+
+def check_encodable(region: Region, values: Array) -> None:
+    if region.format and region.format.is_nx8 and np.isnan(values).any():
+        raise refusal(region, "it holds NaN, which NX8 does not have")
 
 
 def decoded(row_format: RowFormat, elements: Array, meta: Array | None) -> Array:
