@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -80,6 +81,8 @@ def run_on_arrays(
     try:
         chosen = chosen_case(folder / program, case)
         job = build(case_from_mapping({**settings, "load": entries}, folder, chosen))
+        for warning in job.data_warnings:
+            warnings.warn(f"{warning.problem}; {warning.remedy}", stacklevel=2)
         outcome = run_case(job, engine, judged=False)
         problem = "\n\n".join(report.render(*finding) for finding in findings(outcome, engine))
     except MISTAKES as error:

@@ -108,3 +108,9 @@ def test_a_missing_file_names_the_script_that_may_write_it(ipu):
     assert "may write it" not in ipu("run k.asm", status=1).stderr
     ipu.write({"prepare.py": ""})
     assert "`prepare.py`, beside ipu.toml, may write it" in ipu("run k.asm", status=1).stderr
+
+
+def test_the_pytest_fixture_warns(ipu, folder, run_kernel):
+    ipu.write({"k.asm": HALT})
+    with pytest.warns(UserWarning, match="it holds int32, but the mode is `fp32`"):
+        run_kernel(folder / "k.asm", {0: X.astype(np.int32)}, mode="fp32")
