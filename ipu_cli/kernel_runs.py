@@ -19,6 +19,7 @@ from ipu_cli.mistakes import MISTAKES, describe
 from ipu_cli.options import chosen_case
 from ipu_emu.cases import Outcome, build, read_region, region_named, run_case
 from ipu_emu.cases.data_files import Array
+from ipu_emu.cases.data_warnings import data_warnings
 from ipu_emu.cases.regions import described
 from ipu_emu.ipu_state import IpuState
 from ipu_lang.project import Region, RowFormat, case_from_mapping
@@ -81,7 +82,7 @@ def run_on_arrays(
     try:
         chosen = chosen_case(folder / program, case)
         job = build(case_from_mapping({**settings, "load": entries}, folder, chosen))
-        for warning in job.data_warnings:
+        for warning in data_warnings(replace(job.case, expect=()), job.program):
             warnings.warn(f"{warning.problem}; {warning.remedy}", stacklevel=2)
         outcome = run_case(job, engine, judged=False)
         problem = "\n\n".join(report.render(*finding) for finding in findings(outcome, engine))
