@@ -60,6 +60,8 @@ def render(diagnostic: Diagnostic, notes: Sequence[str] = ()) -> str:
         marks.insert(0, _Mark(span, diagnostic.remedy, "^", _COLOURS[severity]))
     elif diagnostic.remedy:
         footnotes.insert(0, diagnostic.remedy)
+    if len(diagnostic.fixes) > 1:
+        footnotes.append(f"possible fixes: {'; '.join(fix.title for fix in diagnostic.fixes)}")
     gutter = max((len(str(mark.span.line)) for mark in marks), default=0)
     for source in dict.fromkeys(mark.span.source for mark in marks):
         lines += _excerpt([mark for mark in marks if mark.span.source == source], max(gutter, 2))
@@ -86,6 +88,7 @@ def as_json(diagnostic: Diagnostic) -> dict[str, object]:
         **_range(diagnostic.span),
         "related": related,
         "fix": diagnostic.fix and diagnostic.fix.title,
+        "fixes": [{"title": fix.title, "safe": not fix.guess} for fix in diagnostic.fixes],
     }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +27,7 @@ from ipu_lang.templates.expansion import UndefinedUse, advice_for
 _LOCAL_ERRORS = frozenset(
     {"unknown-mnemonic", "operand-count", "bad-operand", "out-of-range", "duplicate-label"}
 )
+_ASSIGNED_NAME = re.compile(r"\bset\s+\w+\s*=\s*(\w+)\s*[-+]?%\}")
 
 
 @dataclass(frozen=True, repr=False)
@@ -128,8 +130,15 @@ def _is_independent(error: Diagnostic, gaps: Sequence[Span]) -> bool:
     return "{{" not in span.text or not any(gap.text.startswith("{%") for gap in gaps)
 
 
+def _is_assigned(name: Span) -> bool:
+    """Check whether a name is the whole value of a `set`."""
+    line = name.source.line_span(name.line)
+    assignments = _ASSIGNED_NAME.finditer(name.source.text, line.start, line.end)
+    return any(match.start(1) == name.start for match in assignments)
+
+
 def _undefined(use: UndefinedUse, listing: Listing) -> Diagnostic:
-    revision, expansion = listing.revision, listing.expansion
+    revision = listing.revision
     strict = revision.dialect.declared_parameters
     remedy, replacement = use.reason or advice_for(use.suggestion), use.suggestion
     if use.name.lower() in revision.places and not (use.reason or use.suggestion):
@@ -137,9 +146,10 @@ def _undefined(use: UndefinedUse, listing: Listing) -> Diagnostic:
         remedy = f"if you mean the register, write `{replacement}`"
     span, fix = use.origin.span, None
     if replacement and use.origin.literal:
-        # A slip of the fingers is seldom made twice; that is more likely a missing define.
-        is_repeated = sum(other.name == use.name for other in expansion.undefined) > 1
-        fix = replace(Fix.replacing(span, replacement), guess=is_repeated)
+        # The name may be right, and its define or its `set` missing, unless an alias's value
+        # is the bare name of a register.
+        is_certain = not use.suggestion and _is_assigned(span)
+        fix = replace(Fix.replacing(span, replacement), guess=not is_certain)
     return Diagnostic(
         "template" if strict else "undefined-name",
         f"{quoted(use.name)} is undefined" + ("" if strict else ", so it counts as empty"),

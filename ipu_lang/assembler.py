@@ -8,7 +8,15 @@ from dataclasses import replace
 from functools import cached_property
 
 from ipu_lang import remedies
-from ipu_lang.blame import bundle_break, edit_at, error_at, fix_of, insertion_after
+from ipu_lang.blame import (
+    bundle_break,
+    can_only_end_bundle,
+    edit_at,
+    either,
+    error_at,
+    fix_of,
+    insertion_after,
+)
 from ipu_lang.diagnostics import MAX_ERRORS, Diagnostic, Edit, Fix, Related, counted, quoted
 from ipu_lang.isa import Revision
 from ipu_lang.isa.encoding import Operation, encode, fills
@@ -70,8 +78,8 @@ class _Assembler:
             self.errors.append(error.also(*related))
 
     def _advise(self, word: Word, code: str, problem: str, advice: remedies.Advice) -> None:
-        edit = advice.word and edit_at(self.expansion, word.start, word.end, advice.word)
-        fix = Fix(f"Replace with `{advice.word}`", (edit,), advice.guess) if edit else None
+        origin = self.expansion.origin(word.start, word.end)
+        fix = advice.fix(origin.span) if origin.literal else None
         self._error(word, code, problem, advice.remedy, fix)
 
     # ---- Bundles and slots
@@ -173,9 +181,11 @@ class _Assembler:
         codes = [self._code(statement, operand, word) for operand, word in pairs]
         valid = tuple([code for code in codes if code is not None])
         added = self.errors[before:]
-        is_puzzling = len(added) == 2 or (len(added) == 1 and not added[0].remedy)
-        if is_puzzling and (swap := remedies.swapped(instruction, statement)):
-            self.errors[before:] = [replace(self.errors[before], remedy=swap, fix=None)]
+        if len(added) in (1, 2) and (swap := remedies.swapped(instruction, statement)):
+            if len(added) == 2 or not added[0].remedy:
+                self.errors[before:] = [replace(added[0], remedy=swap, fix=None)]
+            elif added[0].code == "bad-operand":
+                self.errors[before] = replace(added[0], fix=either(*added[0].fixes))
         if slot is None or not fits or rest or len(valid) < count:
             return Entry(statement, instruction, slot), rest
         return Entry(statement, instruction, slot, Operation(slot, instruction, valid)), None
@@ -196,19 +206,34 @@ class _Assembler:
     ) -> None:
         kinds = {instruction.slot for instruction in self.revision.lookup(rest.mnemonic.text)}
         free = (s for s in self.revision.slots if s not in self.taken and s is not slot)
-        separator = ";" if any(s.kind in kinds for s in free) else ";;"
+        may_share = any(s.kind in kinds for s in free)
         self.may_conflict = False
         if self.expansion.text.startswith(",", head.end):
             return  # the comma has been reported
-        edit = insertion_after(self.expansion, head, separator)
+        edit = insertion_after(self.expansion, head, ";;")
+        missing = "a `;` or `;;` is missing" if may_share else "a `;;` is missing"
         self._error(
             head.mnemonic,
             "operand-count",
             f"`{head.mnemonic.text}` takes {_operands(len(head.operands))}, and more follow",
-            f"a `{separator}` is missing before `{rest.mnemonic.text}`",
-            fix_of(f"Add the `{separator}`", edit),
-            [Related(edit.span, f"a `{separator}` is missing here")],
+            f"{missing} before `{rest.mnemonic.text}`",
+            self._separator_fix(head, rest, edit, may_share),
+            [Related(edit.span, f"{missing} here")],
         )
+
+    def _separator_fix(
+        self, head: Statement, rest: Statement, edit: Edit, may_share: bool
+    ) -> Fix | None:
+        guess = not can_only_end_bundle(self.expansion, head)
+        end = Fix("Add `;;`, to end the bundle", (edit,), guess)
+        if may_share:
+            join = Fix("Add `;`, to continue the bundle", (replace(edit, text=";"),))
+            # In a bundle of several instructions, the author more likely meant one more.
+            return either(join, end) if self.statements else either(end, join)
+        if head.mnemonic.text == rest.mnemonic.text and not head.operands:
+            repeated = edit_at(self.expansion, head.end, rest.mnemonic.end, "")
+            return either(end, fix_of(f"Remove the second `{head.mnemonic.text}`", repeated))
+        return end
 
     def _lacks_colon(self, words: Sequence[Word]) -> bool:
         """Whether the words after an unknown one are whole instructions, as after a label."""
@@ -222,14 +247,17 @@ class _Assembler:
         if len(self.errors) >= MAX_ERRORS:
             return Entry(statement), None
         problem = f"unknown mnemonic {quoted(mnemonic.text)}"
-        is_target = mnemonic.text in self._operand_words
+        is_target = mnemonic.text in self._targets
         start = mnemonic.text.lower()
         is_unfinished = "." in start and any(
             name.lower().startswith(start) for name in self.revision.mnemonics
         )
         if self._lacks_colon(words) and (is_target or not is_unfinished):
             edit = insertion_after(self.expansion, mnemonic, ":")
-            fix = Fix("Add the `:`", (edit,), guess=not is_target)
+            is_certain = (
+                is_target and not self.statements and mnemonic.text not in self.labels.named
+            )
+            fix = Fix("Add the `:`", (edit,), guess=not is_certain)
             self._error(mnemonic, "unknown-mnemonic", problem, "if it is a label, add a `:`", fix)
             return Entry(Statement(mnemonic, ())), Statement(words[0], words[1:])
         advice = remedies.for_mnemonic(self.revision, statement)
@@ -243,9 +271,18 @@ class _Assembler:
         return Entry(statement), None
 
     @cached_property
-    def _operand_words(self) -> set[str]:
+    def _targets(self) -> set[str]:
+        """The words that end a branch, which is where it names its label."""
         statements = (statement for bundle in self.tree.bundles for statement in bundle.statements)
-        return {word.text for statement in statements for word in statement.operands}
+        branches = {i.mnemonic.lower() for i in self.revision.instructions if _has_target(i)}
+        return {
+            statement.operands[-1].text
+            for statement in statements
+            if statement.operands
+            and any(
+                word.text.lower() in branches for word in (statement.mnemonic, *statement.operands)
+            )
+        }
 
     # ---- Operands
 
@@ -273,7 +310,7 @@ class _Assembler:
             self._error(word, "bad-operand", problem, remedy, fix)
         else:
             advice = (
-                remedies.for_alias(self.expansion, word)
+                remedies.for_alias(self.expansion, operand, word)
                 or remedies.for_constant(self.expansion, operand, word)
                 or remedies.for_operand(self.revision, statement, operand, word)
             )
@@ -307,10 +344,13 @@ class _Assembler:
         else:
             advice = remedies.Advice(self.labels.why_not_found(word.text))
             if not advice.remedy and len(self.errors) < _MAX_SUGGESTIONS:
-                default = remedies.Advice(f"put {quoted(word.text + ':')} before a bundle")
-                advice = remedies.respelling(word.text, self.labels.named) or default
+                advice = remedies.for_label(word.text, self.labels.named, self._targets)
             self._advise(word, "undefined-label", f"no label is called {quoted(word.text)}", advice)
         return None
+
+
+def _has_target(instruction: Instruction) -> bool:
+    return any(operand.type.is_target for operand in instruction.operands)
 
 
 def _operands(count: int) -> str:

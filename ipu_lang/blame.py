@@ -13,6 +13,8 @@ COUNTED_AS_EMPTY = "is undefined, so it printed nothing here"
 """How the remedy ends when an undefined name is the cause."""
 
 _SEPARATOR = re.compile(r"\s*(?P<separator>;)(?P<line_end>[ \t]*(?:\n|#|//))?")
+_EARLY_END = re.compile(r"(?<!;);\s*(?:(?:#|//).*\n\s*)*;;\s*\Z")
+_TAG = re.compile(r"\s*\{%|[ \t]*\{\{")
 _STATEMENT_END = re.compile(r"[;\n#]|//|\Z")
 
 
@@ -44,19 +46,44 @@ def insertion_after(expansion: Expansion, word: Word | Statement, text: str) -> 
 
 
 def bundle_break(expansion: Expansion, statements: Sequence[Statement]) -> Fix | None:
-    """The fix that makes `;;` of the `;` after one of these: the last that ends a line, if any."""
+    """Offer `;;` for the `;` after each of these, starting with the last that ends a line."""
     marks = [m for s in statements if (m := _SEPARATOR.match(expansion.text, s.end))]
-    mark = max(reversed(marks), key=lambda m: m["line_end"] is not None, default=None)
-    if mark is None or not (edit := edit_at(expansion, *mark.span("separator"), ";;")):
-        return None
-    # In a macro or a loop, the other expansions may be right as they are.
-    is_shared = expansion.origin(*mark.span("separator")).frame is not None
-    return Fix("End the bundle with `;;`", (edit,), guess=len(statements) > 1 or is_shared)
+    fixes = []
+    for mark in sorted(marks, key=lambda m: (m["line_end"] is None, -m.start())):
+        if edit := edit_at(expansion, *mark.span("separator"), ";;"):
+            title = "End the bundle with `;;`"
+            if len(marks) > 1:
+                title += f" at line {edit.span.line}, column {edit.span.column}"
+            fixes.append(Fix(title, (edit,), guess=_may_vary(expansion, mark.end("separator"))))
+    if len(statements) > 1:
+        return either(*fixes)
+    return fixes[0] if fixes else None
+
+
+def can_only_end_bundle(expansion: Expansion, last: Word | Statement) -> bool:
+    """Check that a `;;` which is needed after `last` is missing, and not just misplaced."""
+    is_misplaced = _EARLY_END.search(expansion.text, max(last.start - 500, 0), last.start)
+    return not is_misplaced and not _may_vary(expansion, last.end)
+
+
+def _may_vary(expansion: Expansion, end: int) -> bool:
+    """Check whether other code may follow the text before `end` in another expansion of it.
+
+    A separator that is right here may then be wrong there.
+    """
+    origin = expansion.origin(end - 1, end)
+    return origin.frame is not None or bool(_TAG.match(origin.span.source.text, origin.span.end))
 
 
 def fix_of(title: str, *edits: Edit | None) -> Fix | None:
     possible = tuple(edit for edit in edits if edit)
     return Fix(title, possible) if len(possible) == len(edits) else None
+
+
+def either(*readings: Fix | None) -> Fix | None:
+    """Offer each reading that has a fix, and prefer none."""
+    possible = [fix for fix in readings if fix]
+    return possible[0].or_else(*possible[1:]) if possible else None
 
 
 def _surroundings(text: str, where: Word | Statement) -> tuple[int, int]:

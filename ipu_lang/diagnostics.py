@@ -31,10 +31,17 @@ class Fix:
     edits: tuple[Edit, ...]
     guess: bool = False
     """Whether the author may well have meant something else, so that only they should apply it."""
+    alternatives: tuple[Fix, ...] = ()
+    """The other readings of the same mistake."""
 
     @classmethod
     def replacing(cls, span: Span, text: str, title: str | None = None) -> Fix:
         return cls(title or f"Replace with `{text}`", (Edit(span, text),))
+
+    def or_else(self, *others: Fix | None) -> Fix:
+        """Make this a guess, to be offered beside the other readings that have a fix."""
+        alternatives = tuple(replace(other, guess=True) for other in others if other)
+        return replace(self, guess=True, alternatives=alternatives)
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,11 @@ class Diagnostic:
     @property
     def message(self) -> str:
         return f"{self.problem}; {self.remedy}" if self.remedy else self.problem
+
+    @property
+    def fixes(self) -> tuple[Fix, ...]:
+        """Every reading that has a fix, starting with `fix`."""
+        return (self.fix, *self.fix.alternatives) if self.fix else ()
 
     @property
     def file(self) -> str | None:

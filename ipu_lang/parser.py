@@ -11,7 +11,7 @@ from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedToken
 
-from ipu_lang.blame import edit_at, error_at, fix_of, insertion_after
+from ipu_lang.blame import can_only_end_bundle, edit_at, either, error_at, fix_of, insertion_after
 from ipu_lang.diagnostics import MAX_ERRORS, Diagnostic, Edit, Fix, quoted
 from ipu_lang.isa import REVISIONS
 from ipu_lang.strays import describe_character, remedy_for
@@ -27,6 +27,8 @@ _MISTAKES = frozenset({"COMMA", "ODD_SPACE", "BLOCK_COMMENT", "GARBLED"})
 _NON_BLANK = re.compile(r"[^ \t]+")
 _LABEL_NAME = re.compile(r"(?:(?!//)[^\s:#])+")
 _PROSE = re.compile(r"[ \t]*[^\s;#/:][^;:\n]*(?:\n|\Z)")
+_INVISIBLE_JOINT = re.compile(r"(?<=[\w.])[\u200b\ufeff]+[\w.]|(?<=[^;];)[\u200b\ufeff]+;(?!;)")
+_NEXT_WORD = re.compile(r"\s*(?:(?:#|//).*\n\s*){0,100}([\w.]+)")
 _VALID_START = re.compile(r"(?:[+-]?[A-Za-z0-9_][A-Za-z0-9_.]*)*")
 
 
@@ -38,6 +40,10 @@ def _may_be_instruction(line: str) -> bool:
     """Unlike `set up the loop`, an instruction with several operands holds a digit."""
     meanings = [i for revision in REVISIONS.values() for i in revision.lookup(line.split()[0])]
     return any(len(i.operands) < 2 or re.search(r"\d", line) for i in meanings)
+
+
+def _is_mnemonic(word: str) -> bool:
+    return any(revision.lookup(word) for revision in REVISIONS.values())
 
 
 def _word(token: Token) -> Word:
@@ -89,6 +95,7 @@ class _Driver:
         self.stray_labels: list[Word] = []
         self.previous: Token | None = None
         """The last token that the parser took."""
+        self.bundle_start: Token | None = None
         self.is_recovering = False
         """Whether it has refused one since."""
         self.skip_to = 0
@@ -111,6 +118,8 @@ class _Driver:
 
     def _feed(self, token: Token) -> None:
         self.parser.feed_token(token)
+        if self.previous is None or self.previous.type == "BUNDLE_END":
+            self.bundle_start = token
         self.previous, self.is_recovering = token, False
 
     def _error(self, where: Word, problem: str, remedy: str = "", fix: Fix | None = None) -> None:
@@ -143,10 +152,10 @@ class _Driver:
             origin = self.expansion.origin(start + skipped, start + skipped + 1)
             if kind == "COMMA":
                 remedy = "separate operands with spaces, not commas"
-                fix = fix_of("Remove the commas", *map(self._as_space, words))
+                fix = self._comma_fix(words)
             elif kind == "ODD_SPACE":
                 remedy = "use an ordinary space"
-                fix = fix_of("Use ordinary spaces", *map(self._as_space, words))
+                fix = self._odd_space_fix(words)
             else:
                 remedy, fix = remedy_for(text[skipped], origin.span)
                 fix = fix if origin.literal else None
@@ -154,6 +163,40 @@ class _Driver:
             error = Diagnostic("syntax", problem, origin.span, remedy, "error", origin.related, fix)
             self.errors.append(error)
         mistakes.clear()
+
+    def _comma_fix(self, commas: list[Word]) -> Fix | None:
+        removal = fix_of("Remove the commas", *map(self._as_space, commas))
+        for comma in commas:
+            if self._is_beside_semicolon(comma):
+                return either(removal, self._replacement(comma, ";"))
+            if self._precedes_mnemonic(comma):
+                return either(
+                    self._replacement(comma, ";"), self._replacement(comma, ";;"), removal
+                )
+        return removal
+
+    def _odd_space_fix(self, spaces: list[Word]) -> Fix | None:
+        fix = fix_of("Use ordinary spaces", *map(self._as_space, spaces))
+        text = self.expansion.text
+        # One that has no width and touches text on both sides may not separate anything.
+        if any(_INVISIBLE_JOINT.match(text, space.start) for space in spaces):
+            removals = (edit_at(self.expansion, space.start, space.end, "") for space in spaces)
+            return either(fix_of("Remove the invisible characters", *removals), fix)
+        return fix
+
+    def _is_beside_semicolon(self, word: Word) -> bool:
+        """Check whether a character would make `;;` if it were a typo for `;`."""
+        text = self.expansion.text
+        sides = (text[max(word.start - 2, 0) : word.start][::-1], text[word.end : word.end + 2])
+        return any(side.startswith(";") and side != ";;" for side in sides)
+
+    def _precedes_mnemonic(self, word: Word) -> bool:
+        following = _NEXT_WORD.match(self.expansion.text, word.end)
+        return following is not None and _is_mnemonic(following[1])
+
+    def _replacement(self, word: Word, text: str) -> Fix | None:
+        title = f"Replace with `{text}`" if text else f"Remove the `{word.text}`"
+        return fix_of(title, edit_at(self.expansion, word.start, word.end, text))
 
     def _as_space(self, word: Word) -> Edit | None:
         spaced = word.text == "," and self.expansion.text[word.end : word.end + 1] in " \t\n;"
@@ -168,7 +211,7 @@ class _Driver:
             self._report_separator(_word(token))
 
     def _report_separator(self, word: Word) -> None:
-        removal = fix_of(f"Remove the `{word.text}`", edit_at(self.expansion, *word[1:], ""))
+        removal = self._removal(word)
         prose = _PROSE.match(self.expansion.text, word.end, word.end + 1000)
         if word.text == ":":
             self._error(word, "this `:` follows no label", "remove it, or name the label", removal)
@@ -182,6 +225,23 @@ class _Driver:
         else:
             what = "bundle" if word.text == ";;" else "instruction"
             self._error(word, f"this `{word.text}` ends an empty {what}", "remove it", removal)
+
+    def _removal(self, word: Word) -> Fix | None:
+        """Offer to remove a separator that ends nothing. What it should end may be missing."""
+        removal = self._replacement(word, "")
+        span = self.expansion.origin(word.start, word.end).span
+        is_repeated = span.source.text.endswith(":" if word.text == ":" else ";;", 0, span.start)
+        if is_repeated:
+            return removal
+        if word.text == ":":
+            return either(
+                removal, self._replacement(word, ";") if self._is_beside_semicolon(word) else None
+            )
+        previous = self.previous
+        if previous and previous.value == word.text == ";":
+            joined = edit_at(self.expansion, _word(previous).start, word.end, ";;")
+            return either(removal, fix_of("Join the two into `;;`", joined))
+        return either(removal)
 
     def _recover_label(self, token: Token) -> None:
         assert self.previous
@@ -197,6 +257,8 @@ class _Driver:
         else:
             edit = insertion_after(self.expansion, previous, ";" if previous.text == ";" else ";;")
             fix, remedy = fix_of("Add the `;;`", edit), "a `;;` is missing before it"
+            if not self._must_start_bundle(token, previous):
+                fix = either(fix, self._label_move(token))
             self._error(_colon(token), "a label must start a bundle", remedy, fix)
             between = self.expansion.text[previous.end : token.start_pos]
             if previous.text != ";" and "\n" not in between:
@@ -204,6 +266,27 @@ class _Driver:
                 self._feed(Token("GARBLED", "?", previous.end))
         self._feed(Token("BUNDLE_END", "", previous.end, end_pos=previous.end))
         self._feed(token)
+
+    def _must_start_bundle(self, label: Token, previous: Word) -> bool:
+        """Check that a label is where its author wants it: first on a line, before a mnemonic."""
+        text, written = self.expansion.text, _word(label)
+        return (
+            "\n" in text[previous.end : written.start]
+            and self._precedes_mnemonic(written)
+            and not _is_mnemonic(_label_name(label).text)  # `ACC.ADD:` may be `ACC.ADD;`
+            and can_only_end_bundle(self.expansion, previous)
+        )
+
+    def _label_move(self, label: Token) -> Fix | None:
+        first = self.bundle_start
+        if first is None or first.type == "LABEL":
+            return None
+        start, written = _word(first), _word(label)
+        return fix_of(
+            "Move the label to the start of the bundle",
+            edit_at(self.expansion, start.start, start.start + 1, f"{label} {start.text[0]}"),
+            edit_at(self.expansion, written.start, written.end, ""),
+        )
 
     def _finish(self) -> tuple[BundleSyntax, ...]:
         last = self.previous

@@ -5,18 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
 from itertools import combinations, pairwise
 
-from ipu_lang.diagnostics import closest, quoted
+from ipu_lang.diagnostics import Fix, quoted
 from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.isa.operands import Operand, parse_number, spelling
 from ipu_lang.isa.revision import Instruction
 from ipu_lang.project.headers import Header
+from ipu_lang.source import Span
+from ipu_lang.spelling import Correction, correct, has_same_letters, one_edit_away
 from ipu_lang.syntax import Statement, Word
 from ipu_lang.templates import Expansion
-
-_CLEAR_LEAD = 0.05  # in likeness, which runs from 0 to 1
 
 
 @dataclass(frozen=True)
@@ -25,20 +24,34 @@ class Advice:
     word: str | None = None
     """What a fix writes in place of the wrong word."""
     guess: bool = False
+    others: tuple[str, ...] = ()
+    """What the author may have meant instead of `word`."""
+
+    def fix(self, span: Span) -> Fix | None:
+        if self.word is None:
+            return None
+        return Correction((self.word, *self.others), not self.guess).fix(span)
 
 
 def respelling(word: str, candidates: Collection[str]) -> Advice | None:
-    """The closest candidate. It is only a guess if another is about as close."""
-
-    def likeness(other: str | None) -> float:
-        return SequenceMatcher(None, word[:80].lower(), (other or "").lower()).ratio()
-
-    match = closest(word, candidates)
-    if match is None:
+    correction = correct(word, candidates)
+    if correction is None:
         return None
-    rival = closest(word, (candidate for candidate in candidates if candidate != match))
-    guess = likeness(match) < likeness(rival) + _CLEAR_LEAD
-    return Advice(f"did you mean {quoted(match)}?", match, guess)
+    names = correction.names
+    remedy = f"did you mean {' or '.join(map(quoted, names))}?"
+    return Advice(remedy, names[0], not correction.is_certain, names[1:])
+
+
+def for_label(name: str, labels: Collection[str], targets: Collection[str]) -> Advice:
+    """Advise on an undefined label, which is either misspelt here or was never written."""
+    definition = f"put {quoted(name + ':')} before a bundle"
+    advice = respelling(name, labels)
+    if advice is None or advice.word is None:
+        return Advice(definition)
+    # `loop2` is no typo for `loop1`, and a label that another branch uses has its purpose.
+    if not advice.guess and advice.word not in targets and has_same_letters(name, advice.word):
+        return advice
+    return replace(advice, remedy=f"{advice.remedy} If not, {definition}", guess=True)
 
 
 def for_mnemonic(revision: Revision, statement: Statement) -> Advice:
@@ -93,11 +106,13 @@ def for_operand_count(
     return "; ".join(filter(None, remedies))
 
 
-def for_alias(expansion: Expansion, word: Word) -> Advice | None:
+def for_alias(expansion: Expansion, operand: Operand, word: Word) -> Advice | None:
     """For the name of a Jinja variable that lacks its braces."""
     text = expansion.source.text
     if word.text.isidentifier() and re.search(rf"set +{word.text[:80]} *=", text[:100_000]):
-        return Advice(f"write `{{{{ {word.text} }}}}`", f"{{{{ {word.text} }}}}")
+        tag = f"{{{{ {word.text} }}}}"
+        rivals = tuple(one_edit_away(word.text, operand.type.codes))
+        return Advice(f"write `{tag}`", tag, guess=bool(rivals), others=rivals)
     return None
 
 
@@ -115,9 +130,15 @@ def for_operand(revision: Revision, statement: Statement, operand: Operand, word
         return Advice("in Jinja, `/` gives a float and `//` an integer")
     plain = re.sub(r"(?<![0-9])0+(?=[0-9])", "", text)
     if plain != text and kind.takes(plain):
-        return Advice(f"write `{plain}`, without leading zeros", plain)
+        # `lr01` may be a typo for `lr10`, and `010` is 8 to a C programmer.
+        exchanged = re.sub(r"(?<![0-9])0([1-9])", r"\g<1>0", text)
+        others = (exchanged,) if exchanged != text and kind.takes(exchanged) else ()
+        return Advice(f"write `{plain}`, without leading zeros", plain, guess=True, others=others)
     if f"{text}.l" in kind.codes:
-        return Advice(f"write `{word.text}.L` for its low half", f"{word.text}.L", guess=True)
+        high = (f"{word.text}.H",) if f"{text}.h" in kind.codes else ()
+        return Advice(
+            f"write `{word.text}.L` for its low half", f"{word.text}.L", guess=True, others=high
+        )
     if foreign := _foreign_form(revision, statement):
         return Advice(foreign)
     if (number := parse_number(text)) is not None:

@@ -9,6 +9,8 @@ from ipu_lang.diagnostics import Edit, Fix
 from ipu_lang.source import Span
 
 _QUOTES = {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"'}
+_STRING_OR_CURLY = re.compile(f"\"[^\"]*\"|'[^']*'|[{''.join(_QUOTES)}]")
+_TAG = re.compile(r"\{[{%#].*?(?:[}%#]\}|$)")
 _LOOKALIKES = {
     "\u2013": "-",
     "\u2014": "-",
@@ -45,18 +47,18 @@ def remedy_for(character: str, place: Span) -> tuple[str, Fix | None]:
         return f"write `{_LOOKALIKES[character]}`", Fix.replacing(place, _LOOKALIKES[character])
     if character in "'\"" or character in _QUOTES:
         rest = place.source.span(place.start, place.source.line_span(place.line).end)
-        code = re.split("[;#]|//", rest.text)[0]
+        code = re.split("[;#]|//", _TAG.sub(lambda tag: " " * len(tag[0]), rest.text))[0]
         quotes = re.finditer(f"['\"{''.join(_QUOTES)}]", code)
-        edits = (Edit(_character(rest, quote.start()), "") for quote in quotes)
-        return "operands take no quotes", Fix("Remove the quotes", tuple(edits))
+        edits = tuple(Edit(_character(rest, quote.start()), "") for quote in quotes)
+        # A lone quote may be a typo for any character, and `'` is the key beside `;`.
+        return "operands take no quotes", Fix("Remove the quotes", edits, guess=len(edits) % 2 == 1)
     return _REMEDIES.get(character, "" if character.isascii() else "code must be ASCII"), None
 
 
 def straighten_quotes(tag: Span) -> tuple[str, Fix | None]:
     """The remedy for a Jinja tag that may hold curly quotes."""
-    edits = tuple(
-        Edit(_character(tag, i), _QUOTES[c]) for i, c in enumerate(tag.text) if c in _QUOTES
-    )
+    curly = (match for match in _STRING_OR_CURLY.finditer(tag.text) if match[0] in _QUOTES)
+    edits = tuple(Edit(_character(tag, match.start()), _QUOTES[match[0]]) for match in curly)
     return ("use straight quotes", Fix("Use straight quotes", edits)) if edits else ("", None)
 
 

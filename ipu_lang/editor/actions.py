@@ -26,7 +26,7 @@ def actions(document: Document, selection: Span) -> list[Action]:
     lints = (found for found in near if found.code in RULES and found.severity == "warning")
     merge = _merge(document, selection)
     return [
-        *(Action(found.fix, found) for found in near if found.fix),
+        *(Action(fix, found) for found in near for fix in found.fixes),
         *(Action(ignoring_fix(found), found) for found in lints),
         *([Action(merge)] if merge else []),
     ]

@@ -13,7 +13,7 @@ from ipu_lang.isa.state import Place
 from ipu_lang.source import Span
 
 _COMMENT = re.compile(r"\{#-?(.*?)(?:-?#\}|$)|(?:#|//)(.*)")
-_CODE = re.compile(r"""(?:\{%.*?%\}|"[^"]*"|'[^']*'|[^#{/]|\{(?!#)|/(?!/))*""")
+_CODE = re.compile(r"""(?:\{%.*?%\}|"[^"]*"|'[^']*'|[^#{/"']+|["']|\{(?!#)|/(?!/))*""")
 
 
 def describe_name(document: Document, definition: Definition, values: list[str]) -> Iterator[str]:

@@ -44,8 +44,11 @@ class Context:
         """Whether the flow is that of the program as its author meant it."""
         return (
             len(self.bundles) == len(self.listing.bundles)
-            # What has a fix, such as a comma, the parser has read as the author meant it.
-            and all(d.code == "syntax" and d.fix for d in errors(self.analysis.diagnostics))
+            # What has a safe fix, such as a comma, the parser has read as the author meant it.
+            and all(
+                d.code == "syntax" and d.fix and not d.fix.guess
+                for d in errors(self.analysis.diagnostics)
+            )
             and all(self._runs(bundle, step) for bundle, step in self.bundles)
         )
 

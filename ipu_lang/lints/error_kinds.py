@@ -17,7 +17,7 @@ _KINDS = (
             do not assemble. A line end means no more than a space.
         """,
         example="INC lr0, 1; BKPT;;",
-        remedy="`ipu check --fix` removes commas, odd spaces and stray separators.",
+        remedy="`ipu check --fix` removes commas, odd spaces and repeated separators.",
         corrected="INC lr0 1; BKPT;;",
     ),
     Topic(

@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
 from ipu_lang.analysis import Analysis
-from ipu_lang.diagnostics import MAX_ERRORS, Diagnostic, Edit, Fix, closest, quoted
+from ipu_lang.diagnostics import MAX_ERRORS, Diagnostic, Edit, Fix, quoted
 from ipu_lang.lints.rule import Rule
 from ipu_lang.source import Source, Span
+from ipu_lang.spelling import correct
 
 RULE = Rule(
     "unknown-rule",
@@ -64,9 +65,9 @@ def unknown_rules(
     names: Iterable[tuple[str, Span]], codes: Collection[str]
 ) -> Iterator[Diagnostic]:
     for name, span in islice(((n, span) for n, span in names if n not in codes), MAX_ERRORS):
-        match = closest(name, codes)
-        remedy = f"did you mean `{match}`?" if match else "`ipu explain` lists the lints"
-        fix = Fix.replacing(span, match) if match else None
+        match = correct(name, codes)
+        remedy = f"did you mean `{match.names[0]}`?" if match else "`ipu explain` lists the lints"
+        fix = match.fix(span) if match else None
         problem = f"no lint is called {quoted(name)}"
         yield Diagnostic(RULE.code, problem, span, remedy, RULE.severity, fix=fix)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ipu_lang.blame import bundle_break
 from ipu_lang.diagnostics import Diagnostic, Related, quoted
@@ -51,6 +52,8 @@ def _report(context: Context, bundle: Bundle, first: Write, second: Write) -> Di
     if names[0].lower() == names[1].lower():
         ends = bundle.entries[bundle.entries.index(earlier) : bundle.entries.index(later)]
         fix = bundle_break(listing.expansion, [entry.statement for entry in ends])
+        # One of the two registers may be the mistake instead.
+        fix = replace(fix, guess=True) if fix else None
     else:
         remedy = f"{quoted(names[0])} and {quoted(names[1])} are both {name}"
         if any(e.operation and len(_written(context, bundle, e)) > 1 for e in (earlier, later)):

@@ -24,9 +24,16 @@ ipu check --json scale.asm    # file, code, severity, message, line, column, end
 ```
 
 `--fix` edits only the files that are checked, keeps their encoding and line ends, and lists what it
-did. It leaves out guesses: a misspelling that is as close to two names, a `;;` that could go in
-several places, and what can change a program that works, such as adding a halt. The editor offers
-those too, and `--unsafe-fixes` applies them.
+did. It applies a fix only if that is the one thing that you can have meant: a comma between
+operands, a renamed instruction, or one typo in a mnemonic. It leaves out guesses:
+
+- a `;` or `;;` that is missing where both would assemble, or that could go in several places;
+- a separator that ends nothing, since its instruction may be what is missing;
+- an undefined label or template name, since its definition may be what is missing;
+- a word that is close to two names, or that may be another word, as `sqrt` is for `rsqrt`;
+- whatever can change a program that works, such as adding a halt.
+
+The editor offers each reading of a guess and prefers none. `--unsafe-fixes` applies the first.
 
 ## What the lints assume
 

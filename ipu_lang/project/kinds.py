@@ -13,9 +13,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ipu_lang.diagnostics import Fix, Severity, closest, did_you_mean, quoted
+from ipu_lang.diagnostics import Severity, did_you_mean, quoted
 from ipu_lang.project.paths import absolute
 from ipu_lang.project.toml_file import BACKSLASH_REMEDY, Place
+from ipu_lang.spelling import correct
 
 Schema = dict[str, Any]
 
@@ -76,7 +77,7 @@ def table(
             if kind := keys.get(key, rest):
                 result[key] = kind.read(item, at / key)
             else:
-                meant.add(_report_unknown(key, keys, at, unknown))
+                meant.add(_report_unknown(key, keys, entries, at, unknown))
         for key, kind in keys.items():
             if kind.required and key not in entries and (key not in meant or unknown != "error"):
                 at.report(f"{at if at.path else 'the file'} needs the key `{key}`")
@@ -92,11 +93,18 @@ def table(
     return Kind(schema, convert)
 
 
-def _report_unknown(key: str, keys: Collection[str], at: Place, severity: Severity) -> str | None:
-    match = closest(key, keys)
-    remedy = did_you_mean(key, keys) or f"the keys here are {', '.join(keys)}"
-    fix = Fix.replacing((at / key).key, match) if match else None
-    (at / key).report(f"unknown key {quoted(key)}", remedy, severity, fix)
+def _report_unknown(
+    key: str, keys: Collection[str], written: Collection[str], at: Place, severity: Severity
+) -> str | None:
+    """Report a key that the table does not have, and return the one that it may misspell."""
+    place, correction = at / key, correct(key, keys)
+    match = correction.names[0] if correction else None
+    remedy = f"did you mean `{match}`?" if match else f"the keys here are {', '.join(keys)}"
+    # TOML allows a key only once, except in the headers of a list of tables.
+    line = place.key.source.line_span(place.key.line).text.strip()
+    is_taken = match in written and not line.startswith("[[")
+    fix = correction.fix(place.key) if correction and not is_taken else None
+    place.report(f"unknown key {quoted(key)}", remedy, severity, fix)
     return match
 
 

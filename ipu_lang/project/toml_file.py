@@ -153,7 +153,7 @@ def _syntax_error(source: Source, message: str, code: str) -> Diagnostic:
     return Diagnostic(code, f"not valid TOML: {problem[:1].lower()}{problem[1:]}", span, remedy)
 
 
-_GAP = re.compile(r"(?:[\s,]+|#.*)*")
+_GAP = re.compile(r"[\s,]*(#.*)?")
 _LINE_STRING = r""""[^"\\]*(?:\\.[^"\\]*)*"|'[^']*'"""
 _KEY_PART = re.compile(rf"[ \t]*({_LINE_STRING}|[\w-]+)[ \t]*(\.?)")
 _SCALAR = re.compile(
@@ -186,7 +186,8 @@ class _Scanner:
         return match
 
     def peek(self) -> str:
-        self.take(_GAP)
+        while self.take(_GAP)[1]:
+            pass
         return self.text[self.at : self.at + 1]
 
     def key(self, path: KeyPath) -> KeyPath:

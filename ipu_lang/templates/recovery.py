@@ -113,7 +113,8 @@ def _located(exception: Exception, renderer: Renderer, variables: Iterable[str])
     if isinstance(error, UndefinedName) and error.span:
         match, reason = _why_undefined(error.span.text, _known_names(renderer, variables))
         error.remedy = reason or advice_for(match)
-        error.fix = Fix.replacing(error.span, match) if match else None
+        # The name may be right, and its define or its `set` missing.
+        error.fix = Fix.replacing(error.span, match).or_else() if match else None
     if error.span is None:
         error.span = renderer.running_tag(reversed([*walk_tb(exception.__traceback__)]))
     return error

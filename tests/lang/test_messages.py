@@ -52,16 +52,14 @@ def test_a_failing_tag_hides_only_what_could_follow_from_it():
         ("INC lr0 \u201c1\u201d;;\n        ^ syntax: quotation mark", "INC lr0 1;;"),
         ("ADDBI lrd0 \u22121;;\n           ^ syntax: minus sign", "ADDBI lrd0 -1;;"),
         ("NOP;;;\n     ^ syntax: empty instruction", "NOP;;"),
-        ("NOP;; ;;\n      ^^ syntax: empty bundle", "NOP;; "),
+        ("NOP;;;;\n     ^^ syntax: empty bundle", "NOP;;"),
         ("; set up, then go\n^ syntax: comment\nNOP;;", "# set up, then go\nNOP;;"),
-        ("NOP; a: B a;;\n      ^ syntax: `;;` is missing", "NOP;; a: B a;;"),
-        ("INC lr0 1\n^^^ operand-count: `;` is missing\nBKPT;;", "INC lr0 1;\nBKPT;;"),
+        ("NOP;\na: B a;;\n ^ syntax: `;;` is missing", "NOP;;\na: B a;;"),
         ("ACC.ADD\n^^^^^^^ operand-count: `;;` is missing\nACC.SUB", "ACC.ADD;;\nACC.SUB"),
         ("top INC lr0 1;; B top;;\n^^^ unknown-mnemonic: label", "top: INC lr0 1;; B top;;"),
         ("ACC.ADDD;;\n^^^^^^^^ unknown-mnemonic: `ACC.ADD`?", "ACC.ADD;;"),
         ("ACC.FIRST;;\n^^^^^^^^^ unknown-mnemonic: a 2026.03 instruction", "ACC.ADD.FIRST;;"),
         ("ADD lr3 lr3 1;;\n            ^ bad-operand: `INC lr3 1`", "INC lr3 1;;"),
-        ("INC lr01 1;;\n    ^^^^ bad-operand: leading zeros", "INC lr1 1;;"),
         ("Top: B top;;\n       ^^^ undefined-label: `Top`?", "Top: B Top;;"),
         (
             "ACTIVATE.QUANTIZE sigmod cr15;;\n                  ^^^^^^ bad-operand: `sigmoid`?",
@@ -91,6 +89,8 @@ def test_fix(wrong, right):
     [
         "INC lr0 1 ; bump the pointer\n            ^^^^ unknown-mnemonic: comment\nBKPT;;",
         "top; INC lr0 1;; B top;;\n^^^ unknown-mnemonic: `:`",
+        "INC lr0 1\n^^^ operand-count: `;` or `;;` is missing\nBKPT;;",
+        "INC lr01 1;;\n    ^^^^ bad-operand: leading zeros",
         "INC lr0 1, INC lr1 1;;\n         ^ syntax",
         "INC lr0 1\n^^^ operand-count: `;` may be missing\nINCC lr1 1;;",
         "INC lr0\n^^^ operand-count: unfinished before `DEC`\nDEC lr1 1;;",
@@ -148,7 +148,7 @@ def test_a_missing_bundle_end_is_one_mistake_and_its_place_is_a_guess():
 
 
 def test_a_misspelling_between_two_names_is_a_guess():
-    [error] = check("mult.vv r0 lr0 lr0 lr0;;\n^^^^^^^ unknown-mnemonic", isa="2026.03")
+    [error] = check("mult.evv r0 lr0 lr0 lr0;;\n^^^^^^^^ unknown-mnemonic", isa="2026.03")
     assert not error.fix.guess  # only `mult.ev` is both close and takes these operands
     [error] = check("row_a: NOP;; row_b: B row_c;;\n                      ^^^^^ undefined-label")
     assert error.fix.guess

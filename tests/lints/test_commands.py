@@ -97,9 +97,9 @@ def test_an_included_file_is_checked_and_formatted_as_part_of_its_program():
 
 
 def test_fix_keeps_the_way_that_the_file_was_saved():
-    wrong = "# caf\xe9\r\ntop: ADD lr1, lr1, 1\r\nINCC lr2 1;;\r\nBLT lr1 cr2 tpo;;\r\nBKPT;;\r\n"
+    wrong = "# caf\xe9\r\ntop: ADD lr1, lr1, 1;\r\nINCC lr2 1;;\r\nBLT lr1 cr2 tpo;;\r\nBKPT;;\r\n"
     right = "# caf\xe9\r\ntop: INC lr1 1;\r\nINC lr2 1;;\r\nBLT lr1 cr2 top;;\r\nBKPT;;\r\n"
-    write("k.asm", wrong.replace("1\r\nINCC", "1\r\nINC").encode("latin-1"))
+    write("k.asm", wrong.encode("latin-1"))
     result = ipu("check", "--fix", "--json", "k.asm")
     assert (result.exit_code, json.loads(result.stdout)) == (0, [])
     assert "fixed k.asm:4: no label is called `tpo`: Replace with `top`" in result.stderr
