@@ -158,6 +158,8 @@ def _is_bytes(dtype: np.dtype[Any]) -> bool:
 
 
 def _holds_elements(dtype: str, mode: Mode) -> bool:
+    if dtype.startswith("float8"):  # of `ml_dtypes`
+        return mode.decoder is not None
     # Raw bytes may be anything.
     return dtype == "uint8" or _same_bits(dtype, mode.element.value)
 

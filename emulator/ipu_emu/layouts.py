@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,21 +19,15 @@ _FLOAT32 = np.finfo(np.float32)
 _SPARE = -1
 _OUTSIDE = -2
 _BLOCK_ROWS = 2048
-_BY_FIRST_AXIS = ("tiled", "halo_tiled", "conv_weight_groups")
-"""The layouts in which each index of the first axis has consecutive rows of its own."""
 
 
 class Block(NamedTuple):
-    """A part of a tensor that the same layout stores in consecutive rows."""
+    """A part of a tensor that lies in consecutive rows."""
 
-    start: int
-    """The flat index of its first element."""
-    shape: Shape
+    elements: Index
+    """The flat index of each of its elements in the tensor, in the block's shape."""
+    layout: Layout
     row: int
-
-    @property
-    def elements(self) -> slice:
-        return slice(self.start, self.start + math.prod(self.shape))
 
 
 def pack(tensor: ArrayLike, layout: Layout) -> NDArray[np.float32]:
@@ -66,33 +61,53 @@ def positions(shape: Shape, layout: Layout) -> Index:
 
 
 def blocks(shape: Shape, layout: Layout) -> Iterator[Block]:
-    """Split a tensor in row order, as packing takes many times the memory of what is packed.
+    """Split a tensor in row order, as packing takes many times the memory of what is packed."""
+    plain = replace(layout, name="plain")
+    runs = (math.prod(shape[:-1]), shape[-1] if shape else 1)
+    match layout.name, shape:
+        case ("plain", _) | ("transposed", [] | [_]):
+            yield from _plain_blocks(runs, plain)
+        case "transposed", _:
+            yield from _slices(shape, layout, axis=len(shape) - 1)
+        case "tiled_guard", _:
+            yield from _slices((shape[0] - 1, *shape[1:]), plain, axis=0)
+            last = _indices(shape, 0, range(shape[0] - 1, shape[0]))
+            yield Block(last, layout, plain.rows((shape[0] - 1, *shape[1:])))
+        case "lane0_rows", _:
+            yield from _slices((math.prod(shape),), layout, axis=0)
+        case "channel_major", (_, _, _):
+            yield from _slices(shape, layout, axis=1)
+        case "chunk_interleaved", (_, _, width):
+            yield from _slices(shape, layout, axis=1, unit=LANES // width)
+        case _:
+            yield from _slices(shape, layout, axis=0)
 
-    A layout that interleaves the first axis with others gives one block.
-    """
-    size, run = math.prod(shape), shape[-1] if shape else 1
-    if layout.name == "plain" and run > _BLOCK_ROWS * LANES:
-        for index in range(size // run):
-            for column in range(0, run, _BLOCK_ROWS * LANES):
-                row = index * layout.rows((run,)) + column // LANES
-                yield Block(index * run + column, (min(_BLOCK_ROWS * LANES, run - column),), row)
+
+def _plain_blocks(shape: Shape, layout: Layout) -> Iterator[Block]:
+    count, length = shape
+    rows = layout.rows((length,))
+    if rows <= _BLOCK_ROWS:
+        yield from _slices(shape, layout, axis=0)
         return
-    part: Shape
-    if layout.name == "plain":
-        part = (run,)
-    elif layout.name == "lane0_rows":
-        part = ()
-    elif layout.name == "channel_major":
-        part = shape[-3:]
-    elif layout.name in _BY_FIRST_AXIS:
-        part = shape[1:]
-    else:
-        yield Block(0, shape, 0)
-        return
-    count, rows = size // math.prod(part), layout.rows((1, *part))
-    step = max(_BLOCK_ROWS // rows, 1)
-    for index in range(0, count, step):
-        yield Block(index * math.prod(part), (min(step, count - index), *part), index * rows)
+    for run in range(count):
+        for block in _slices((length,), layout, axis=0, unit=LANES):
+            yield Block(block.elements + run * length, layout, block.row + run * rows)
+
+
+def _slices(shape: Shape, layout: Layout, axis: int, unit: int = 1) -> Iterator[Block]:
+    """Split along an axis on which each `unit` indices have consecutive rows of their own."""
+    rows = layout.rows((*shape[:axis], unit, *shape[axis + 1 :]))
+    step = unit * max(_BLOCK_ROWS // rows, 1)
+    for start in range(0, shape[axis], step):
+        taken = range(start, min(start + step, shape[axis]))
+        yield Block(_indices(shape, axis, taken), layout, start // unit * rows)
+
+
+def _indices(shape: Shape, axis: int, taken: range) -> Index:
+    """List the flat indices of a slice along one axis."""
+    axes = [np.arange(size) for size in (*shape[:axis], len(taken), *shape[axis + 1 :])]
+    axes[axis] += taken.start
+    return np.asarray(np.ravel_multi_index(np.ix_(*axes), shape))
 
 
 def seeded(seed: int, shape: Shape, bounds: tuple[float, float]) -> NDArray[np.float64]:

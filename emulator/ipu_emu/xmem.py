@@ -45,7 +45,7 @@ class XMem:
         elif dtype.byteorder == ">":
             warn(f"the array is big-endian; convert it with astype('<{dtype.str[1:]}')")
         else:
-            name = dtype.name if dtype.kind in "iu" or dtype == np.float32 else "uint8"
+            name = "uint8" if dtype.name.startswith("void") else dtype.name
             if size > self._inputs.get(name, (0, 0))[1]:
                 self._inputs = {**self._inputs, name: (address, size)}
 

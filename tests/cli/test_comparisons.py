@@ -89,7 +89,14 @@ def test_graph_verification_matches_nans_and_no_two_integers():
         (Layout("tiled", 1), (5, 1, 130)),
         (Layout("halo_tiled", 1), (3, 2, 130)),
         (Layout("conv_weight_groups"), (5, 20, 3, 3)),
+        (Layout(), ()),
+        (Layout("channel_major"), (2, 7, 9)),
         (Layout("transposed"), (7, 9)),
+        (Layout("transposed"), (130, 2, 3)),
+        (Layout("transposed"), (700,)),
+        (Layout("chunk_interleaved"), (3, 9, 32)),
+        (Layout("tiled_guard"), (5, 2, 9)),
+        (Layout("tiled_guard"), (1, 130)),
     ],
 )
 def test_parts_give_the_result_of_the_whole(monkeypatch, layout, shape):

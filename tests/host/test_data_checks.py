@@ -3,6 +3,7 @@
 import array
 import warnings
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -61,6 +62,7 @@ def test_an_object_array_is_refused(write, dtype):
         ("int8", np.ones(128, np.float32), "holds float32, but the mode is `int8`"),
         ("fp8_e4m3", np.ones(128, np.float32), "holds float32"),
         ("fp32", memoryview(np.ones(128, ">f4")), "big-endian"),
+        ("fp32", np.ones(128, ml_dtypes.float8_e5m2), "holds float8_e5m2"),
         ("fp32", b"1.0\n2.0\n", "is text"),
     ],
 )

@@ -80,7 +80,7 @@ class Expectation:
         """Tell, for each element, whether it differs by more than is allowed."""
         flags = np.zeros(self.data.size, bool)
         for part in self._compare(machine):
-            flags[part.start + part.wrong] = True
+            flags[part.in_whole(part.wrong)] = True
         return flags.reshape(self.data.shape)
 
     def verdict(self, machine: Machine) -> Verdict:
@@ -101,7 +101,7 @@ class Expectation:
         holds_floats = self.is_raw and nans.stores_floats(machine)
         for region, span in regions.parts(self.region):
             got = regions.read_region(machine, region)
-            want = flat[span].reshape(got.shape)
+            want = flat[span]
             if region.format:
                 want = regions.held(region, want)
             with np.errstate(all="ignore"):
@@ -114,7 +114,7 @@ class Expectation:
                     same |= nans.in_elements(got, want, machine, region)
                 errors = np.where(same, 0.0, np.abs(got.astype(np.float64) - want))
                 wrong = np.flatnonzero(~(errors <= _allowed(region, want)))
-            yield _Comparison(region, span.start, got, want, wrong, float(errors.max()))
+            yield _Comparison(region, span, got, want, wrong, float(errors.max()))
 
     def _differences(self, machine: Machine, part: _Comparison) -> Iterator[Difference]:
         """Describe the wrong elements of a part that have the lowest addresses."""
@@ -131,7 +131,7 @@ class Expectation:
             at = part.wrong[nth]
             address = region.address + int(offsets[nth]) * size
             row, offset = divmod(address, row_bytes)
-            index = tuple(map(int, np.unravel_index(part.start + at, self.data.shape)))
+            index = tuple(map(int, np.unravel_index(part.in_whole(at), self.data.shape)))
             values = part.got.flat[at].item(), part.want.flat[at].item()
             yield Difference(index, address, row, offset // size, *values)
 
@@ -140,13 +140,19 @@ class _Comparison(NamedTuple):
     """The result for one part of a region."""
 
     region: Region
-    start: int
-    """The flat index of its first element in the whole."""
+    span: Array | slice
+    """The flat indices of its elements in the whole."""
     got: Array
     want: Array
     wrong: Array
     """Flat indices within the part."""
     largest_error: float
+
+    def in_whole(self, indices: Array) -> Array:
+        """Convert flat indices within the part to flat indices within the whole."""
+        if isinstance(self.span, slice):
+            return np.asarray(self.span.start + indices)
+        return np.asarray(self.span.flat[indices])
 
 
 def expectation(machine: Machine, region: Region, want: Array | None = None) -> Expectation:

@@ -31,7 +31,7 @@ def store_region(machine: Machine, region: Region, data: Array | None = None) ->
         raise refusal(region, "it holds NaN or infinity, and a kernel's input must be finite")
     flat = data.reshape(-1)
     for part, span in parts(region):
-        tensor = flat[span].reshape(part.shape or ())
+        tensor = flat[span]
         elements, meta = encoded(part, held(part, tensor) if part.held else tensor)
         machine.write(part.address, elements, scratch=part.scratch)
         if meta is not None:
@@ -47,7 +47,7 @@ def read_region(machine: Machine, region: Region) -> Array:
         return np.frombuffer(data, element_type(region)).reshape(region.shape)
     flat = np.empty(math.prod(region.shape), np.float32)
     for part, span in parts(region):
-        flat[span] = _read_rows(machine, part).reshape(-1)
+        flat[span] = _read_rows(machine, part)
     return flat.reshape(region.shape)
 
 
@@ -59,13 +59,14 @@ def _read_rows(machine: Machine, region: Region) -> Array:
     return layouts.crop(decoded(region.format, elements, meta), region.shape, region.layout)
 
 
-def parts(region: Region) -> Iterator[tuple[Region, slice]]:
+def parts(region: Region) -> Iterator[tuple[Region, Array | slice]]:
     """Split a `described` region by address into small ones, each with its flat indices."""
     assert region.shape is not None
     if region.format:
         for block in layouts.blocks(region.shape, region.layout):
             address = region.address + block.row * region.format.row_bytes
-            yield replace(region, address=address, shape=block.shape), block.elements
+            shape = block.elements.shape
+            yield replace(region, address=address, shape=shape, layout=block.layout), block.elements
         return
     count, size = math.prod(region.shape), element_type(region).itemsize
     for start in range(0, count, _PART_ELEMENTS):
