@@ -15,6 +15,7 @@ from ipu_lang.source import NOWHERE, Span
 
 if TYPE_CHECKING:
     from ipu_lang.isa import Revision
+    from ipu_lang.project.ipu_toml import Project
     from ipu_lang.project.kernel import Selection
 
 WORD_MASK = 0xFFFF_FFFF
@@ -65,6 +66,8 @@ class Case:
     """If set, a program that names any other CR is to be refused."""
     kernel: Selection | None = field(default=None, repr=False, compare=False)
     """What a library kernel's case was worked out from."""
+    project: Project | None = field(default=None, repr=False, compare=False)
+    """If set, the settings to assemble with, in place of those that are on disk by then."""
     span: Span | None = field(default=None, compare=False)
     """Where the case is defined."""
     places: Mapping[KeyPath, Place] = field(default_factory=dict, repr=False, compare=False)

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError, did_you_mean, errors, merged, quoted
-from ipu_lang.project.case import Case
+from ipu_lang.project.case import Case, check_case
 from ipu_lang.project.case_keys import CASE_KEYS, check_for_revision, with_settings
-from ipu_lang.project.ipu_toml import KERNEL_FILE, PROJECT_FILE, Project, load_project
+from ipu_lang.project.ipu_toml import KERNEL_FILE, PROJECT_FILE, load_project
 from ipu_lang.project.kinds import table
 from ipu_lang.project.paths import absolute, files_under, is_file
 from ipu_lang.project.toml_file import Document, Reader
 from ipu_lang.source import Source, StrPath
 
 if TYPE_CHECKING:
+    from ipu_lang.isa import Revision
     from ipu_lang.project.kernel import Kernel
 
 _OVERRIDES = table(CASE_KEYS)
@@ -28,18 +30,39 @@ class CaseError(ValueError):
 def cases_for(program: StrPath, read: Reader = Source.read) -> list[Case]:
     """A program's cases, the default first. Raises `DiagnosticError` if their file is broken."""
     path = absolute(Path(program))
-    project = load_project(path, read)
-    problems, cases = list(project.diagnostics), project.cases_of(path)
+    problems = list(load_project(path, read).errors)
     try:
-        kernel = kernel_beside(read(path), read) if is_file(path.parent / KERNEL_FILE) else None
+        source = read(path) if is_file(path.parent / KERNEL_FILE) else Source("", path)
+        cases = declared_cases(replace(source, path=path), read, problems)
     except OSError:
-        kernel = None
-    if kernel:
+        cases = load_project(path, read).cases_of(path)
+    _raise_errors(problems)
+    return cases
+
+
+def declared_cases(program: Source, read: Reader, problems: list[Diagnostic]) -> list[Case]:
+    """List a program's usable cases, the default first. Its kernel's `problems` are added."""
+    if program.path is None:
+        return []
+    cases = load_project(program.path, read).cases_of(program.path)
+    if kernel := kernel_beside(program, read):
         from ipu_lang.project.kernel import kernel_cases
 
         cases += kernel_cases(kernel, read, problems)
-    _raise_errors(problems)
     return cases
+
+
+def rendering_groups(cases: Iterable[Case], revision: Revision) -> list[list[Case]]:
+    """Group the cases that differ in nothing that the template, assembler or lints look at."""
+    groups: dict[Hashable, list[Case]] = {}
+    for case in cases:
+        if case.kernel:
+            values = {name: value for name, (value, _) in case.kernel.values.items()}
+            own: Hashable = (case.kernel.format, repr(values), case.obstacles)
+        else:
+            own = (repr(case.define), tuple(check_case(case, revision)))
+        groups.setdefault((case.isa, case.mode, frozenset(case.cr), own), []).append(case)
+    return list(groups.values())
 
 
 def cases_under(path: StrPath, read: Reader = Source.read) -> list[Case]:
@@ -70,15 +93,15 @@ def usable_cases_under(
     cases: list[Case] = []
     if top not in files and top / PROJECT_FILE not in files:
         above = load_project(top, read)
-        problems += above.diagnostics
-        cases += [c for c in _unless_broken(above) if c.program and c.program.is_relative_to(top)]
+        problems += above.errors
+        cases += [] if above.errors else above.index.under(top)
     for file in files:
         if file.name == KERNEL_FILE:
             cases += _kernel_cases(file.parent, read, problems)
         else:
             project = load_project(file, read)
-            problems += project.diagnostics
-            cases += _unless_broken(project)
+            problems += project.errors
+            cases += () if project.errors else project.cases
     return cases, errors(merged(problems))
 
 
@@ -128,10 +151,6 @@ def _kernel_cases(folder: Path, read: Reader, problems: list[Diagnostic]) -> lis
     from ipu_lang.project.kernel import kernel_cases, load_kernel
 
     return kernel_cases(load_kernel(folder, read), read, problems)
-
-
-def _unless_broken(project: Project) -> tuple[Case, ...]:
-    return () if errors(project.diagnostics) else project.cases
 
 
 def _raise_errors(problems: Iterable[Diagnostic]) -> None:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ipu_lang.diagnostics import Diagnostic, did_you_mean, merged, quoted
+from ipu_lang.diagnostics import Diagnostic, did_you_mean, errors, merged, quoted
 from ipu_lang.isa import REVISIONS
 from ipu_lang.project.case import Case
+from ipu_lang.project.case_index import CaseIndex
 from ipu_lang.project.case_keys import (
     CASE_KEYS,
     DEFINES,
@@ -21,7 +23,8 @@ from ipu_lang.project.case_keys import (
     with_settings,
 )
 from ipu_lang.project.kinds import PATH, TEXT, Schema, list_of, table
-from ipu_lang.project.paths import absolute, is_file, same_file
+from ipu_lang.project.paths import absolute, is_file
+from ipu_lang.project.toml_cache import cached_loader
 from ipu_lang.project.toml_file import Document, Place, Reader
 from ipu_lang.source import Source, Span, StrPath
 
@@ -52,13 +55,39 @@ class Project:
     define: Mapping[str, object] = field(default_factory=dict)
     ignore: Mapping[str, Span] = field(default_factory=dict)
     """The codes of the lints that are switched off, each with its place."""
-    cases: tuple[Case, ...] = ()
+    index: CaseIndex = field(default_factory=CaseIndex, repr=False, compare=False)
     definitions: Mapping[str, Span] = field(default_factory=dict)
     """The key of each name in `define`."""
-    diagnostics: tuple[Diagnostic, ...] = ()
+    text_diagnostics: tuple[Diagnostic, ...] = ()
+    """Those that follow from the text alone. The others depend on the programs on disk."""
+    conflicting: tuple[Case, ...] = ()
+    """The cases that do not fit the project's revision. Their programs may name another."""
+    read: Reader = field(default=Source.read, repr=False, compare=False)
+
+    @property
+    def cases(self) -> tuple[Case, ...]:
+        return self.index.cases
 
     def cases_of(self, program: Path) -> list[Case]:
-        return [case for case in self.cases if case.program and same_file(case.program, program)]
+        return self.index.of_program(program)
+
+    @cached_property
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        """All of them, which takes a look at every program."""
+        missing = (
+            _missing(case) for case in self.cases if case.program and not is_file(case.program)
+        )
+        return tuple(merged([*self.text_diagnostics, *self.errors, *missing]))
+
+    @cached_property
+    def errors(self) -> list[Diagnostic]:
+        return self.errors_for(self.conflicting)
+
+    def errors_for(self, cases: Iterable[Case]) -> list[Diagnostic]:
+        """Return the errors of the text, and the conflicts of these cases with their revision."""
+        suspects = cases if self.conflicting else ()
+        conflicts = (found for case in suspects for found in _conflicts(case, self.isa, self.read))
+        return errors(merged([*self.text_diagnostics, *conflicts]))
 
 
 def load_project(path: StrPath, read: Reader = Source.read) -> Project:
@@ -66,7 +95,7 @@ def load_project(path: StrPath, read: Reader = Source.read) -> Project:
     start = absolute(Path(path))
     for folder in (start, *start.parents):
         if is_file(folder / PROJECT_FILE):
-            return _read_project(folder / PROJECT_FILE, read)
+            return replace(_load(folder / PROJECT_FILE, read), read=read)
     return Project()
 
 
@@ -82,23 +111,25 @@ def revision_comment(source: Source) -> Span | None:
     return source.span(*match.span(1)) if match else None
 
 
-def _read_project(path: Path, read: Reader) -> Project:
-    document = Document.load(path, read)
+def _project(document: Document) -> Project:
     settings = _PROJECT.read(document.data, document.root)
     cases = tuple(_cases(settings.get("case", ())))
-    for case in cases:
-        document.diagnostics += _check_program(case, settings.get("isa"), read)
+    isa = settings.get("isa")
     define = settings.get("define", {})
     return Project(
-        path=path,
-        isa=settings.get("isa"),
+        path=document.folder / PROJECT_FILE,
+        isa=isa,
         include=settings.get("include", ()),
         define=define,
         ignore=dict(settings.get("lint", {}).get("ignore", ())),
-        cases=cases,
+        index=CaseIndex(cases),
         definitions={name: (document.root / "define" / name).key for name in define},
-        diagnostics=tuple(merged(document.diagnostics)),
+        text_diagnostics=tuple(merged(document.diagnostics)),
+        conflicting=tuple(case for case in cases if check_for_revision(case, case.isa or isa)),
     )
+
+
+_load = cached_loader(_project)
 
 
 def _cases(entries: tuple[Mapping[str, Any], ...]) -> Iterator[Case]:
@@ -116,7 +147,7 @@ def _cases(entries: tuple[Mapping[str, Any], ...]) -> Iterator[Case]:
         yield case
 
 
-def _check_program(case: Case, project_isa: str | None, read: Reader) -> list[Diagnostic]:
+def _conflicts(case: Case, project_isa: str | None, read: Reader) -> list[Diagnostic]:
     assert case.program is not None
     found = check_for_revision(case, case.isa or project_isa)
     try:
@@ -126,11 +157,14 @@ def _check_program(case: Case, project_isa: str | None, read: Reader) -> list[Di
         comment = None
     if comment and comment.text in REVISIONS:
         found = check_for_revision(case, comment.text)
-    if not is_file(case.program):
-        remedy = did_you_mean(case.program.name, _names_in(case.program.parent))
-        missing = case.places["program",].diagnostic(f"{case.program} does not exist", remedy)
-        found.append(replace(missing, severity="warning"))
     return found
+
+
+def _missing(case: Case) -> Diagnostic:
+    assert case.program is not None
+    remedy = did_you_mean(case.program.name, _names_in(case.program.parent))
+    missing = case.places["program",].diagnostic(f"{case.program} does not exist", remedy)
+    return replace(missing, severity="warning")
 
 
 def _names_in(folder: Path) -> list[str]:

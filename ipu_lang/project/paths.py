@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -24,6 +24,30 @@ def files_under(top: Path, *kinds: str, max_folders: int | None = None) -> Itera
 def absolute(path: Path) -> Path:
     """Without `..`, but with links kept: an editor knows a file by the name it was opened by."""
     return Path(os.path.normpath(path.absolute()))
+
+
+def real_path(path: Path) -> Path:
+    # Unlike `Path.resolve`, this does not raise on a loop of links.
+    return Path(os.path.realpath(path))
+
+
+def is_inside(path: Path, folders: Iterable[Path]) -> bool:
+    """Tell whether a path lies in one of the folders, once all links are followed."""
+    target = real_path(path)
+    return any(target.is_relative_to(real_path(folder)) for folder in folders)
+
+
+def link_targets(file: Path, folders: Iterable[Path]) -> list[Path]:
+    """Return the folders that lie around a link's target as `folders` lie around the link.
+
+    In a tree of per-file links, such as Bazel's runfiles, that is where the other links lead.
+    """
+    if not os.path.islink(file):  # noqa: PTH114
+        return []
+    home = real_path(file).parent
+    on_same_drive = (folder for folder in folders if folder.anchor == file.anchor)
+    mirrors = (absolute(home / os.path.relpath(folder, file.parent)) for folder in on_same_drive)
+    return list(filter(os.path.isdir, mirrors))
 
 
 def is_file(path: Path) -> bool:

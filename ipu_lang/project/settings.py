@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ipu_lang.diagnostics import Diagnostic, errors, quoted
+from ipu_lang.diagnostics import Diagnostic, quoted
 from ipu_lang.isa import REVISIONS
 from ipu_lang.project.case import Case
 from ipu_lang.project.case_keys import declaring_revision
@@ -16,7 +17,7 @@ from ipu_lang.project.cases import kernel_beside
 from ipu_lang.project.headers import Bindings, Header
 from ipu_lang.project.ipu_toml import KERNEL_FILE, Project, load_project, revision_comment
 from ipu_lang.project.params_header import bind_parameters, without_header
-from ipu_lang.project.paths import absolute
+from ipu_lang.project.paths import absolute, link_targets
 from ipu_lang.project.toml_file import Reader
 from ipu_lang.source import Source, Span, StrPath
 
@@ -55,17 +56,22 @@ def settings_for(
 ) -> FileSettings:
     """Combine the arguments, the file's own comments and its configuration. Never raises."""
     path = source.path and absolute(source.path)
-    project = load_project(path.parent, read) if path else Project()
-    if case is None and path:
-        case = next(iter(project.cases_of(path)), None)
+    project = case.project if case else None
+    if project is None:
+        project = load_project(path.parent, read) if path else Project()
+    # A given case is checked against its revision by whoever runs it.
+    declared = project.cases_of(path)[:1] if path and case is None else []
+    case = case or next(iter(declared), None)
     kernel = case.kernel.kernel if case and case.kernel else kernel_beside(source, read)
     params, vertex = Header.find(source, "ipu:params"), Header.find(source, "ipu:vertex")
-    problems = errors(project.diagnostics)
+    problems = project.errors_for(declared)
     isa, reason = _revision(source, isa, case, project, kernel, params, vertex, problems)
 
     dialect = REVISIONS[isa].dialect if isa else None
     declares = dialect is not None and dialect.declared_parameters
-    explicit = {**(case.define if case and not case.kernel else {}), **(define or {})}
+    # A template may change a list that it is given, and parsed files are shared.
+    shared, own = copy.deepcopy((project.define, case.define if case and not case.kernel else {}))
+    explicit = {**own, **(define or {})}
     folders = [path.parent] if path else []
     undeclared: tuple[Diagnostic, ...] = ()
     if kernel and declares:
@@ -74,14 +80,14 @@ def settings_for(
         bindings, case = bind_kernel(kernel, case, explicit, read)
         folders = kernel.search_folders()
     elif params and declares:
-        bindings = bind_parameters(params, explicit, project.define)
+        bindings = bind_parameters(params, explicit, shared)
     elif vertex and dialect and dialect.vertices:
         from ipu_lang.project.vertex import bind_samples  # few files have such a header
 
         bindings = bind_samples(vertex, explicit)
-        bindings.variables = {**project.define, **bindings.variables}
+        bindings.variables = {**shared, **bindings.variables}
     else:
-        bindings = Bindings({**project.define, **explicit}, dict(project.definitions))
+        bindings = Bindings({**shared, **explicit}, dict(project.definitions))
         for key, place in case.places.items() if case else ():
             if key[0] == "define" and place.in_file:
                 bindings.definitions[str(key[1])] = place.key
@@ -90,12 +96,13 @@ def settings_for(
             problem = f"revision {isa}, from {reason}, does not read this header"
             remedy = "name the file's own revision in a `# ipu: isa=...` comment"
             problems.append(Diagnostic("config", problem, header.title, remedy, "warning"))
-    folders += [*map(Path, include), *project.include]
+    folders = [*map(absolute, (*folders, *map(Path, include), *project.include))]
+    folders += link_targets(path, folders) if path else ()
     return FileSettings(
         isa=isa,
         isa_reason=reason,
         variables=bindings.variables,
-        folders=tuple(dict.fromkeys(map(absolute, folders))),
+        folders=tuple(dict.fromkeys(folders)),
         ignore=project.ignore,
         case=case,
         definitions=bindings.definitions,

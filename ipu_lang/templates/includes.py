@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -11,6 +10,7 @@ from typing import Any
 import jinja2
 
 from ipu_lang.diagnostics import quoted
+from ipu_lang.project.paths import is_inside
 from ipu_lang.source import MAX_SIZE, Source
 from ipu_lang.templates.errors import LimitError, TemplateError
 
@@ -23,8 +23,7 @@ def find_template(name: str, folders: Sequence[Path], read: Callable[[Path], Sou
         raise TemplateError(f"{quoted(name)} leads outside the search folders", None, remedy)
     for folder in folders if "\0" not in name else ():
         path = folder / PurePosixPath(name)
-        # Unlike `Path.resolve`, this does not raise on a loop of links.
-        if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
+        if not is_inside(path, [folder, *folders]):
             raise TemplateError(f"{quoted(name)} is a link that leads out of {folder}")
         try:
             if path.exists() and not path.is_file():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import tempfile
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
@@ -46,7 +47,7 @@ def run_app(job: Job, engine: str = "auto") -> None:
     folder = case.folder or Path.cwd()
     with _binary(job) as binary, importing_from(folder), chdir(folder), driver.installed(drive):
         try:
-            app = _app_class(case)(**{"inst_path": binary, **case.args})
+            app = _app_class(case)(**{"inst_path": binary, **copy.deepcopy(case.args)})
             app.run(max_cycles=job.max_cycles)
         except (EmulatorError, DiagnosticError):
             raise

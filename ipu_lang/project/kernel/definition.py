@@ -24,6 +24,8 @@ from ipu_lang.project.kinds import (
     table_of,
     wrong,
 )
+from ipu_lang.project.paths import absolute
+from ipu_lang.project.toml_cache import cached_loader
 from ipu_lang.project.toml_file import Document, Place, Reader
 
 ROLES = ("inputs", "outputs", "scratch")
@@ -59,10 +61,17 @@ class Kernel:
 
 def load_kernel(folder: Path, read: Reader) -> Kernel:
     """Never raises: problems are in `document.diagnostics`."""
-    document = Document.load(folder / KERNEL_FILE, read, code="template")
+    return _load(absolute(folder) / KERNEL_FILE, read)
+
+
+def _kernel(document: Document) -> Kernel:
+    folder = document.folder
     given = {} if document.diagnostics else _KERNEL_TOML.read(document.data, document.root)
     tables = {name: given.get(name, {}) for name in _TABLES}
     return Kernel(document, tables, tables["kernel"].get("asm", folder / f"{folder.name}.asm"))
+
+
+_load = cached_loader(_kernel, code="template")
 
 
 def lenient(keys: Mapping[str, Kind], *unchecked: str) -> Kind:

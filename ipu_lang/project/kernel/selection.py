@@ -13,6 +13,7 @@ from ipu_lang.project.kernel.definition import FORMATS, Kernel, Table, lenient
 from ipu_lang.project.kinds import ANY, TEXT, list_of, table, table_of
 from ipu_lang.project.paths import is_file
 from ipu_lang.project.rows import RowFormat
+from ipu_lang.project.toml_cache import cached_loader
 from ipu_lang.project.toml_file import Document, Place, Reader
 
 _MAX_COMBINATIONS = 1024
@@ -68,13 +69,25 @@ def selections(kernel: Kernel, read: Reader, problems: list[Diagnostic]) -> Iter
     path = kernel.folder.parent / "registry.toml"
     if not is_file(path):
         return
-    registry = Document.load(path, read)
+    shared, entries = _load_registry(path, read)
+    registry = shared.fresh()
+    for index in entries.get(kernel.folder.name, ()):
+        at = registry.root / "kernel" / index
+        if "name" in (variant := _VARIANT.read(registry.data["kernel"][index], at)):
+            yield from _cases(kernel, variant, at, problems)
+    problems += [*shared.diagnostics, *registry.diagnostics]
+
+
+def _index_registry(registry: Document) -> tuple[Document, Mapping[str, list[int]]]:
+    """Find the positions of each template's variants."""
+    entries: dict[str, list[int]] = {}
     for index, entry in enumerate(_REGISTRY.read(registry.data, registry.root).get("kernel", ())):
-        if isinstance(entry, Mapping) and entry.get("template") == kernel.folder.name:
-            at = registry.root / "kernel" / index
-            if "name" in (variant := _VARIANT.read(entry, at)):
-                yield from _cases(kernel, variant, at, problems)
-    problems += registry.diagnostics
+        if isinstance(entry, Mapping) and isinstance(template := entry.get("template"), str):
+            entries.setdefault(template, []).append(index)
+    return registry, entries
+
+
+_load_registry = cached_loader(_index_registry)
 
 
 def _cases(

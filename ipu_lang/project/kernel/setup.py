@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import zlib
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,6 +13,7 @@ from ipu_lang.diagnostics import errors
 from ipu_lang.isa.values import LANES
 from ipu_lang.project.case import Case, Region
 from ipu_lang.project.case_keys import declaring_revision, with_settings
+from ipu_lang.project.ipu_toml import KERNEL_FILE
 from ipu_lang.project.kernel.abi import register_values
 from ipu_lang.project.kernel.definition import FLOAT_EXPRESSION, lenient
 from ipu_lang.project.kernel.expressions import Scope
@@ -32,6 +32,7 @@ from ipu_lang.project.kinds import (
     table_of,
     wrong,
 )
+from ipu_lang.project.paths import is_inside, link_targets
 from ipu_lang.project.rows import RowFormat
 from ipu_lang.project.toml_file import Place
 from ipu_lang.source import NOWHERE
@@ -186,7 +187,8 @@ def _files(instance: Instance, key: str, role: str) -> dict[str, Path]:
         if _is_hook(value):
             return None
         path: Path = PATH.convert(value, at)
-        if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(kernel.folder)):
+        targets = link_targets(kernel.folder / KERNEL_FILE, [kernel.folder])
+        if not is_inside(path, [kernel.folder, *targets]):
             raise Invalid("leads out of the kernel's folder")
         return path
 
