@@ -6,7 +6,7 @@ import json
 import os
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -72,12 +72,12 @@ def command(
     if not broken:  # or the name may be in a file that could not be read
         cases_named(names, cases, where)
     chosen = _chosen(cases, words, names)
-    check_outputs([junit_path], {file for case in chosen.values() for file in case.files})
+    check_outputs([junit_path], {file for case in chosen for file in case.files})
     results = []
     if update:
-        coming = updating(chosen.values(), engine, check)
+        coming = updating(chosen, engine, check)
     else:
-        coming = _results(partial(try_case, engine=engine, check=check), paths, chosen, jobs)
+        coming = _results(partial(try_case, engine=engine, check=check), chosen, jobs)
     for result in chain(broken, coming):
         results.append(result)
         if not as_json:
@@ -103,25 +103,23 @@ def command(
     click.get_current_context().exit(WRONG_PROGRAM)
 
 
-def _chosen(cases: Sequence[Case], words: Sequence[str], names: Sequence[str]) -> dict[int, Case]:
+def _chosen(cases: Sequence[Case], words: Sequence[str], names: Sequence[str]) -> list[Case]:
     def is_chosen(case: Case) -> bool:
         assert case.program
         title = f"{case.program.name}::{case.name}".casefold()
         has_word = not words or any(word.casefold() in title for word in words)
         return has_word and (not names or case.name in names)
 
-    return {index: case for index, case in enumerate(cases) if is_chosen(case)}
+    return list(filter(is_chosen, cases))
 
 
-def _results(
-    trial: Trial, paths: Sequence[Path], chosen: Mapping[int, Case], jobs: int | None
-) -> Iterator[Result]:
+def _results(trial: Trial, chosen: Sequence[Case], jobs: int | None) -> Iterator[Result]:
     jobs = min(jobs or _processors(), len(chosen))
     if jobs <= 1:
-        return map(trial, chosen.values())
+        return map(trial, chosen)
     from ipu_cli.workers import in_parallel
 
-    return in_parallel(trial, paths, chosen, jobs)
+    return in_parallel(trial, chosen, jobs)
 
 
 def _processors() -> int:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -14,8 +15,9 @@ from ipu_cli import report
 from ipu_cli.mistakes import MISTAKES, describe
 from ipu_cli.report import Finding
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError, merged
-from ipu_lang.project import Case, Region
+from ipu_lang.project import Case, Region, load_project
 from ipu_lang.project.cases import usable_cases_under
+from ipu_lang.source import Source
 
 Status = Literal["passed", "failed", "error", "unchecked", "updated"]
 
@@ -56,14 +58,20 @@ class Suite(NamedTuple):
 
 
 def collect(paths: Sequence[Path]) -> Suite:
-    """Each case once, however the paths overlap. Raises `DiagnosticError`."""
-    found = [usable_cases_under(path) for path in paths]
+    """Find each case once, however the paths overlap. Raises `DiagnosticError`.
+
+    The cases carry their settings, so a file that is saved later changes none of them.
+    """
+    read = cache(Source.read)
+    found = [usable_cases_under(path, read) for path in paths]
     cases = {(c.program, c.name, bool(c.kernel)): c for usable, _ in found for c in usable}
     by_file: dict[Path, list[Finding]] = {}
     for problem in merged(problem for _, problems in found for problem in problems):
         by_file.setdefault(Path(problem.span.source.name), []).append(Finding(problem))
     broken = [_failure(Case("", file), "error", problems) for file, problems in by_file.items()]
-    return Suite(list(cases.values()), broken)
+    project_of = cache(lambda folder: replace(load_project(folder, read), read=Source.read))
+    pinned = [replace(c, project=project_of(c.program.parent)) for c in cases.values() if c.program]
+    return Suite(pinned, broken)
 
 
 def try_case(

@@ -6,27 +6,26 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from functools import cache
-from pathlib import Path
 
 from ipu_cli import report
-from ipu_cli.testing import Result, Trial, collect
+from ipu_cli.testing import Result, Trial
 from ipu_lang.project import Case
 
 _WINDOWS_LIMIT = 61
 
+_cases: list[Case] = []
+"""In a worker, the cases that its parent collected."""
 
-def in_parallel(
-    trial: Trial, paths: Sequence[Path], chosen: Mapping[int, Case], jobs: int
-) -> Iterator[Result]:
-    """The results in order. A case cannot be pickled, so it goes by its index in `collect`."""
-    waiting = dict(chosen)
+
+def in_parallel(trial: Trial, cases: Sequence[Case], jobs: int) -> Iterator[Result]:
+    """Yield the results in order."""
+    waiting = dict(enumerate(cases))
     while waiting:
         try:
-            for index, result in _results(trial, tuple(paths), list(waiting), jobs):
+            for index, result in _results(trial, cases, list(waiting), jobs):
                 del waiting[index]
                 yield result
         except BrokenProcessPool:
@@ -38,12 +37,14 @@ def in_parallel(
 
 
 def _results(
-    trial: Trial, paths: tuple[Path, ...], indices: Sequence[int], jobs: int
+    trial: Trial, cases: Sequence[Case], indices: Sequence[int], jobs: int
 ) -> Iterator[tuple[int, Result]]:
     others, count = set(multiprocessing.active_children()), min(jobs, _WINDOWS_LIMIT)
-    with ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_worker) as pool:
+    context = multiprocessing.get_context("spawn")
+    # Cases share their parsed file, so they are sent together, and then named by index.
+    with ProcessPoolExecutor(count, context, _start_worker, (cases,)) as pool:
         try:
-            futures = {index: pool.submit(_try, trial, paths, index) for index in indices}
+            futures = {index: pool.submit(_try, trial, index) for index in indices}
             yield from ((index, future.result()) for index, future in futures.items())
         except BaseException:
             for worker in set(multiprocessing.active_children()) - others:
@@ -51,7 +52,7 @@ def _results(
             raise
 
 
-def _start_worker() -> None:
+def _start_worker(cases: Sequence[Case]) -> None:
     """A worker leaves Ctrl-C to its parent, and never outlives it."""
 
     def follow_parent() -> None:
@@ -63,10 +64,8 @@ def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)  # what a harness's own child processes print must stay out of the report
     threading.Thread(target=follow_parent, daemon=True).start()
+    _cases.extend(cases)
 
 
-_collected = cache(collect)
-
-
-def _try(trial: Trial, paths: tuple[Path, ...], index: int) -> Result:
-    return trial(_collected(paths).cases[index])
+def _try(trial: Trial, index: int) -> Result:
+    return trial(_cases[index])
