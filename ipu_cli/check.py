@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +13,13 @@ import click
 from ipu_cli import report
 from ipu_cli.options import source_options
 from ipu_cli.sources import Sources, paths_argument
-from ipu_lang.analysis import analyse
-from ipu_lang.diagnostics import Diagnostic, counted, merged
-from ipu_lang.editor.problems import configuration_problems, mistakes_in
+from ipu_lang.diagnostics import Diagnostic, counted, errors, merged
+from ipu_lang.editor.problems import configuration_problems
+from ipu_lang.editor.renderings import CaseDiagnostic, combined, renderings
 from ipu_lang.editor.workspace import Workspace, is_configuration
 from ipu_lang.files import rewrite
 from ipu_lang.lints.fixing import fixed
+from ipu_lang.project.cases import cases_named, declared_cases
 from ipu_lang.project.ipu_toml import KERNEL_FILE, PROJECT_FILE
 from ipu_lang.source import Source
 
@@ -27,6 +27,13 @@ from ipu_lang.source import Source
 @click.command("check")
 @paths_argument
 @source_options
+@click.option(
+    "--case",
+    "names",
+    metavar="NAME",
+    multiple=True,
+    help="Only the cases of this name.",
+)
 @click.option("--fix", is_flag=True, help="Apply the fixes that are certain, and list them.")
 @click.option("--unsafe-fixes", is_flag=True, help="Like --fix, and apply the guesses too.")
 @click.option("--strict", is_flag=True, help="Give status 1 for a warning too.")
@@ -36,6 +43,7 @@ def command(
     context: click.Context,
     /,
     paths: tuple[Path, ...],
+    names: tuple[str, ...],
     fix: bool,
     unsafe_fixes: bool,
     strict: bool,
@@ -45,23 +53,26 @@ def command(
     """Report errors and lints, without running anything.
 
     A folder stands for every .asm, ipu.toml and kernel.toml in and below it, and the default is the
-    working folder. A file that a program includes is checked as part of that program.
+    working folder. A file that a program includes is checked as part of that program. A program is
+    checked in each of its cases, and a problem that only some have names them.
     """
     sources = Sources(paths, ".asm", PROJECT_FILE, KERNEL_FILE)
-    workspace = Workspace(analyse=partial(analyse, **settings))
-    found = merged(d for source in sources for d in _diagnose(source, workspace))
+    workspace = sources.workspace(settings)
+    by_source = {source: _diagnose(source, workspace, names) for source in sources}
+    found = merged(d for diagnostics in by_source.values() for d in diagnostics)
+    if names and not errors(found):  # or the name may be in a file that could not be read
+        _require_cases(names, by_source, workspace, paths)
     if (fix or unsafe_fixes) and any(d.fix for d in found):
         for source in sources:
             try:
-                _fix(source, workspace, unsafe=unsafe_fixes)
+                _fix(source, workspace, names, unsafe=unsafe_fixes)
             except OSError as error:
                 sources.failed(error)
-        workspace = workspace.with_buffers()
-        found = merged(d for source in sources for d in _diagnose(source, workspace))
+        workspace = sources.workspace(settings)
+        found = merged(d for source in sources for d in _diagnose(source, workspace, names))
     if as_json:
-        names = {str(path): str(given) for path, given in sources.given.items()}
-        items = [report.as_json(d) | {"file": names.get(d.file or "", d.file)} for d in found]
-        click.echo(json.dumps(items, indent=2))
+        given = {str(path): str(name) for path, name in sources.given.items()}
+        click.echo(json.dumps([_as_json(d, given) for d in found], indent=2))
     else:
         report.show(found, err=False)
         report.echo(_summary(found, len(sources.given)), err=True)
@@ -69,14 +80,28 @@ def command(
     context.exit(sources.status(is_wrong=any(d.severity in failing for d in found)))
 
 
-def _diagnose(source: Source, workspace: Workspace) -> list[Diagnostic]:
+def _diagnose(source: Source, workspace: Workspace, names: Sequence[str]) -> list[Diagnostic]:
     if is_configuration(source):
         return configuration_problems(source, workspace)
-    return mistakes_in(workspace.open(source))
+    return combined(list(renderings(workspace.open(source), workspace)), names)
 
 
-def _fix(source: Source, workspace: Workspace, *, unsafe: bool) -> None:
-    result = fixed(source, lambda s: _diagnose(s, workspace.with_buffers(s)), unsafe=unsafe)
+def _require_cases(
+    names: Sequence[str], sources: Iterable[Source], workspace: Workspace, paths: Sequence[Path]
+) -> None:
+    """Raise `CaseError` for a name that none of the programs has."""
+    programs = (workspace.open(s).analysis.source for s in sources if not is_configuration(s))
+    cases = [c for p in dict.fromkeys(programs) for c in declared_cases(p, workspace.read, [])]
+    cases_named(names, cases, ", ".join(map(report.short_path, paths or [Path()])))
+
+
+def _as_json(found: Diagnostic, given: Mapping[str, str]) -> dict[str, object]:
+    cases = list(found.cases) if isinstance(found, CaseDiagnostic) else None
+    return report.as_json(found) | {"file": given.get(found.file or "", found.file), "cases": cases}
+
+
+def _fix(source: Source, workspace: Workspace, names: Sequence[str], *, unsafe: bool) -> None:
+    result = fixed(source, lambda s: _diagnose(s, workspace.with_buffers(s), names), unsafe=unsafe)
     if result.mended:
         rewrite(source, result.source.text)
     for mended in sorted(result.mended, key=lambda d: d.line):

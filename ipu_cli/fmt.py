@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from difflib import unified_diff
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,7 @@ import click
 from ipu_cli import report
 from ipu_cli.options import source_options
 from ipu_cli.sources import Sources, paths_argument
-from ipu_lang.analysis import analyse
 from ipu_lang.diagnostics import counted, printable_lines
-from ipu_lang.editor.workspace import Workspace
 from ipu_lang.files import rewrite
 from ipu_lang.formatter import FormatError, format_source
 from ipu_lang.source import Source
@@ -36,7 +33,7 @@ def command(
     would change, is left alone and gives status 1.
     """
     sources, is_dry = Sources(paths, ".asm"), check or diff
-    workspace = Workspace(analyse=partial(analyse, **settings))
+    workspace = sources.workspace(settings)
     changed = refused = 0
     for source in sources:
         name = report.short_path(source.name)

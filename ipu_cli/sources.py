@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ipu_cli import mistakes, report
-from ipu_lang.editor.workspace import file_key
+from ipu_lang.analysis import analyse
+from ipu_lang.editor.workspace import SOURCE_SUFFIXES, Workspace, file_key
 from ipu_lang.loader import is_machine_code
 from ipu_lang.project.paths import absolute, files_under
 from ipu_lang.source import Source
@@ -32,6 +35,7 @@ class Sources:
                 files.setdefault(file_key(file), file)
         self.given = {absolute(file): file for file in files.values()}
         """Each as the user would name it, by its absolute path."""
+        self._paths = [absolute(path) for path in paths or [Path()]]
         self._has_failed = False
         self._unreadable: set[Path] = set()
 
@@ -42,6 +46,12 @@ class Sources:
             except OSError as error:
                 self._unreadable.add(path)
                 self.failed(error)
+
+    def workspace(self, settings: Mapping[str, Any]) -> Workspace:
+        """Make a workspace in which any of the files may be the one that includes another."""
+        inside = (file for path in self._paths for file in files_under(path, *SOURCE_SUFFIXES))
+        given = list(dict.fromkeys([*self.given, *inside]))
+        return Workspace(analyse=partial(analyse, **settings), given=given)
 
     def failed(self, error: OSError) -> None:
         report.echo(mistakes.describe(error), err=True)

@@ -7,13 +7,14 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
 from ipu_lang.diagnostics import Diagnostic
 from ipu_lang.editor.document import Document
-from ipu_lang.editor.problems import configuration_problems, problems, unused
+from ipu_lang.editor.problems import FADED, configuration_problems, problems, unused
+from ipu_lang.editor.renderings import DEAD_CODE, combined, renderings
 from ipu_lang.editor.workspace import Workspace, file_key, is_configuration, stamp
 from ipu_lsp.positions import Buffer
 
@@ -23,6 +24,7 @@ _log = logging.getLogger(__name__)
 _PATIENCE = 0.25  # seconds for which a newer text waits for an analysis that is out of date
 _MAX_RUNNING = 3  # for one file; a template's own time limit ends each
 _POLL_SECONDS = 1.0
+_IDLE_SECONDS = 0.3  # without an edit, before the other cases are checked
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,9 @@ class OpenFile:
     workspace: Workspace | None = None
     """That of the latest analysis to have started."""
     task: asyncio.Task[None] | None = None
+    other_cases: asyncio.Task[None] | None = None
+    refuted: frozenset[tuple[str, str]] = frozenset()
+    """The code and text of the lints that other cases disproved, lest they flicker on each edit."""
 
     @property
     def document(self) -> Document | None:
@@ -54,8 +59,12 @@ class OpenFile:
     def abandon(self) -> None:
         if not self.outcome.done():
             self.outcome.set_result(None)
+        if self.other_cases:
+            self.other_cases.cancel()
 
     def refresh(self) -> None:
+        if self.other_cases:
+            self.other_cases.cancel()
         if self.outcome.done():
             self.outcome = asyncio.Future()
         self.changed.set()
@@ -127,15 +136,47 @@ class Scheduler:
         if not result.workspace.agrees_with(self.workspace()):
             file.refresh()  # `touched` cannot know of a file that the analysis has yet to reach
             return
+        shown = [d for d in result.diagnostics if _identity(d) not in file.refuted]
+        first, result = result, replace(result, diagnostics=shown)
         earlier, file.latest = file.latest, result
         file.outcome.set_result(result)
         self._report(result, earlier is None or earlier.buffer is not result.buffer)
+        file.other_cases = asyncio.create_task(self._check_other_cases(file, first))
         # A library that is open is seen through the program that now includes it.
         newly = _included(result) - _included(earlier)
         for other in self.files.values():
             seen = other.document
             if seen and not seen.is_included and seen.source.path in newly and other is not file:
                 other.refresh()
+
+    async def _check_other_cases(self, file: OpenFile, first: Result) -> None:
+        """Replace a result with that of all cases. Any change cancels this between two of them."""
+        await asyncio.sleep(_IDLE_SECONDS)
+        if first.document is None:
+            return
+        coming, every = renderings(first.document, first.workspace), []
+        try:
+            while rendering := await in_thread(next, coming, None):
+                every.append(rendering)
+            document = first.document.with_diagnostics(await in_thread(combined, every))
+        except Exception:  # a bug of ours; the first result stands
+            _log.exception("cannot check the cases of %s", first.buffer.uri)
+            return
+        if not first.workspace.agrees_with(self.workspace()):
+            file.refresh()
+            return
+        faded = [d for d in first.diagnostics if d.code in FADED or d.code == "internal"]
+        result = replace(first, document=document, diagnostics=[*problems(document), *faded])
+        dead = {_identity(d) for d in first.diagnostics if d.code in DEAD_CODE}
+        file.refuted = frozenset(dead - set(map(_identity, result.diagnostics)))
+        if file.latest and set(file.latest.diagnostics) != set(result.diagnostics):
+            file.latest, file.outcome = result, asyncio.Future()
+            file.outcome.set_result(result)
+            self._report(result, True)
+
+
+def _identity(found: Diagnostic) -> tuple[str, str]:
+    return found.code, found.span.text
 
 
 def in_thread(function: Callable[..., _T], *arguments: object) -> asyncio.Future[_T]:

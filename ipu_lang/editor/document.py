@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -50,6 +51,12 @@ class Document:
         """Build the slowest index now, as a hover has less time to spare than diagnostics have."""
         if not self.analysis.expansion.errors:  # else it may be of any size
             _ = self.names
+
+    def with_diagnostics(self, diagnostics: list[Diagnostic]) -> Document:
+        """Return a copy that reports these, and keeps the indexes that are already built."""
+        document = copy.copy(self)
+        vars(document)["diagnostics"] = diagnostics
+        return document
 
     @cached_property
     def flow(self) -> Flow:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +12,9 @@ from pathlib import Path
 
 from ipu_lang.analysis import Analysis, analyse
 from ipu_lang.editor.document import Document
-from ipu_lang.project import load_project, settings_for
+from ipu_lang.editor.includers import IncludeIndex, direct_includers
+from ipu_lang.project import Case, load_project, settings_for
+from ipu_lang.project.cases import declared_cases, rendering_groups
 from ipu_lang.project.ipu_toml import KERNEL_FILE, PROJECT_FILE
 from ipu_lang.project.paths import files_under
 from ipu_lang.source import Source
@@ -25,6 +26,7 @@ SOURCE_SUFFIXES = (".asm", ".j2", ".inc")
 _MAX_FOLDERS = 10_000
 _MAX_FOLDERS_NEARBY = 200  # a lone file may lie in a home folder
 _MAX_HOSTS = 4
+_LEVELS_ABOVE = 3  # how far above a file with no project its includer is looked for
 
 
 class Workspace:
@@ -35,20 +37,22 @@ class Workspace:
         roots: Sequence[Path] = (),
         buffers: Iterable[Source] = (),
         analyse: Callable[..., Analysis] = analyse,
+        given: Sequence[Path] = (),
     ) -> None:
-        """A command passes an `analyse` that holds its options."""
-        self.roots, self._analyse = roots, analyse
+        """A command passes an `analyse` that holds its options, and the files it was `given`."""
+        self.roots, self._analyse, self._given = roots, analyse, given
         self.buffers: Mapping[str, Source] = {file_key(b.path): b for b in buffers if b.path}
         self.consulted: dict[str, Stamp] = {}
         """By `file_key`, each file whose text or absence went into a document."""
         self._files: dict[Path, Source] = {}
         self._stamps: dict[Path, Stamp] = {}
-        self._found: dict[Path, dict[str, Path]] = {}
+        self._found: dict[tuple[Path, int], dict[str, Path]] = {}
+        self._indexes: dict[tuple[Path, int] | None, IncludeIndex] = {}
 
     def with_buffers(self, *buffers: Source) -> Workspace:
-        """A later moment, when files may have changed but none has come or gone."""
-        later = Workspace(self.roots, buffers, self._analyse)
-        later._found = self._found
+        """A later moment, when files may have changed but no file or include has come or gone."""
+        later = Workspace(self.roots, buffers, self._analyse, self._given)
+        later._found, later._indexes = self._found, self._indexes
         return later
 
     def agrees_with(self, later: Workspace) -> bool:
@@ -59,18 +63,32 @@ class Workspace:
         """Analyse a file. One that a program includes is seen as part of that program."""
         for host in islice(self._hosts(source, previous), _MAX_HOSTS):
             assert host.path
-            program = self.program(self.read(host.path), previous)
-            if source in program.analysis.expansion.included:
-                return replace(program, source=source)
+            for program in self._renderings(self.read(host.path), previous):
+                if source in program.analysis.expansion.included:
+                    return replace(program, source=source)
         return self.program(source, previous)
 
-    def program(self, source: Source, previous: Document | None = None) -> Document:
+    def _renderings(self, host: Source, previous: Document | None) -> Iterator[Document]:
+        """Render the default case and then the others, as only some may include a file."""
+        default = self.program(host, previous)
+        yield default
+        if previous and not previous.is_included:
+            return  # too slow for every keystroke
+        groups = rendering_groups(declared_cases(host, self.read, []), default.revision)
+        others = [group[0] for group in groups[1:]]
+        if last := previous and previous.analysis.settings.case:
+            others.sort(key=lambda case: case.name != last.name)
+        yield from (self.program(host, previous, case) for case in others)
+
+    def program(
+        self, source: Source, previous: Document | None = None, case: Case | None = None
+    ) -> Document:
         if source.path:
             folders = source.path.parents
             for path in (folders[0] / KERNEL_FILE, *(f / PROJECT_FILE for f in folders)):
                 self._consult(path)
         isa = previous.settled_isa if previous else None
-        analysis = self._analyse(source, read=self.read, previous_isa=isa)
+        analysis = self._analyse(source, case=case, read=self.read, previous_isa=isa)
         # A file with no instructions yet, or a template that fails, says nothing of its revision.
         if any(bundle.is_complete for bundle in analysis.listing.bundles):
             isa = analysis.revision.name
@@ -91,30 +109,59 @@ class Workspace:
 
     def sources(self, near: Path | None = None) -> Iterator[Source]:
         """Open files, then those under the roots. `near` adds its project or folder to them."""
-        roots = dict.fromkeys(self.roots, _MAX_FOLDERS)
-        if near and not any(near.is_relative_to(root) for root in roots):
-            project = load_project(near, self._peek).path
-            roots[(project or near).parent] = _MAX_FOLDERS if project else _MAX_FOLDERS_NEARBY
         paths = {file_key(buffer.path): buffer.path for buffer in self._programs() if buffer.path}
-        for root, limit in roots.items():
-            if root not in self._found:
-                files = files_under(root, *SOURCE_SUFFIXES, max_folders=limit)
-                self._found[root] = {file_key(path): path for path in files}
-            paths |= self._found[root]
-        for path in paths.values():
-            with suppress(OSError):
-                yield self._peek(path)
+        for area in self._areas(near):
+            paths |= self._files_in(area)
+        return self._readable(paths.values())
 
     def includers(self, source: Source, among: Iterable[Source] | None = None) -> list[Source]:
         """The files that seem to include a source, even through others. The outermost are first."""
-        others = list(self.sources(source.path) if among is None else among) if source.path else []
-        found = [source]
+        if source.path is None:
+            return []
+        indexes = [IncludeIndex(self._programs() if among is None else among)]
+        if among is None:
+            areas = [*self._areas(source.path), *self._above(source.path)]
+            indexes += [*map(self._index, areas), self._index(None)]
+        found, known = [source.path], {source.path}
         for included in found:
-            name = included.path.name if included.path else ""
-            tag = re.compile(rf"\{{%[^%]*[\"'/]{re.escape(name)}[\"']")
-            naming = (other for other in others if name in other.text and tag.search(other.text))
-            found += [other for other in naming if other not in found]
-        return found[:0:-1]
+            new = [p for p in dict.fromkeys(direct_includers(included, indexes)) if p not in known]
+            known.update(new)
+            found += new
+        includers = dict.fromkeys(self._readable(found[:0:-1]))
+        return [includer for includer in includers if includer != source]
+
+    def _areas(self, near: Path | None) -> list[tuple[Path, int]]:
+        """List the folders to search, each with the most folders to visit in it."""
+        areas = [(root, _MAX_FOLDERS) for root in self.roots]
+        if near and not any(near.is_relative_to(root) for root in self.roots):
+            project = load_project(near, self._peek).path
+            limit = _MAX_FOLDERS if project else _MAX_FOLDERS_NEARBY
+            areas.append(((project or near).parent, limit))
+        return areas
+
+    def _above(self, path: Path) -> list[tuple[Path, int]]:
+        """List the folders whose own files may include this one with no configuration."""
+        if load_project(path, self._peek).path:
+            return []
+        return [(folder, 1) for folder in path.parents[1 : 1 + _LEVELS_ABOVE]]
+
+    def _files_in(self, area: tuple[Path, int]) -> dict[str, Path]:
+        if area not in self._found:
+            files = files_under(area[0], *SOURCE_SUFFIXES, max_folders=area[1])
+            self._found[area] = {file_key(path): path for path in files}
+        return self._found[area]
+
+    def _index(self, area: tuple[Path, int] | None) -> IncludeIndex:
+        """Index the files of an area, or else the given ones."""
+        if area not in self._indexes:
+            paths = self._files_in(area).values() if area else self._given
+            self._indexes[area] = IncludeIndex(self._readable(paths))
+        return self._indexes[area]
+
+    def _readable(self, paths: Iterable[Path]) -> Iterator[Source]:
+        for path in paths:
+            with suppress(OSError):
+                yield self._peek(path)
 
     def _hosts(self, source: Source, previous: Document | None) -> list[Source]:
         if previous is None:
