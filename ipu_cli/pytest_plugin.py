@@ -5,8 +5,11 @@ Every pytest run on the machine loads this module, so it imports the rest only w
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,23 +29,60 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> CaseFile | None:
-    if file_path.name in ("ipu.toml", "kernel.toml") and parent.config.getini("ipu_cases"):
+    if file_path.name not in ("ipu.toml", "kernel.toml") or not parent.config.getini("ipu_cases"):
+        return None
+    from ipu_lang.project.recognition import is_ours
+
+    if parent.session.isinitpath(file_path) or is_ours(file_path):
         return CaseFile.from_parent(parent, path=file_path)
     return None
 
 
 class CaseFile(pytest.File):
-    def collect(self) -> Iterator[CaseItem]:
-        from ipu_cli.mistakes import MISTAKES, describe
-        from ipu_lang.project import cases_under
+    def collect(self) -> Iterator[pytest.Item]:
+        from ipu_cli.testing import collect
 
-        try:
-            cases = cases_under(self.path)
-        except MISTAKES as error:
-            raise self.CollectError(click.unstyle(describe(error))) from None
-        for case in cases:
-            assert case.program
-            yield CaseItem.from_parent(self, name=f"{case.program.name}-{case.name}", case=case)
+        cases, broken = collect([self.path])
+        if broken:
+            message = "\n\n".join(click.unstyle(result.message) for result in broken)
+            yield BrokenFile.from_parent(self, name="configuration", message=message)
+        for name, case in zip(_unique_names(cases, self.path.parent), cases, strict=True):
+            yield CaseItem.from_parent(self, name=name, case=case)
+
+
+def _unique_names(cases: Sequence[Case], folder: Path) -> Iterator[str]:
+    """Name each case `FILE-CASE`. Where that clashes, add the file's folder, and then a number."""
+    programs = [case.program or folder for case in cases]
+    short = [f"{program.name}-{case.name}" for program, case in zip(programs, cases, strict=True)]
+    counts = Counter(short)
+    taken = {name for name in short if counts[name] == 1}
+    for program, name in zip(programs, short, strict=True):
+        if counts[name] == 1:
+            yield name
+            continue
+        parent = os.path.relpath(program.parent, folder) if program.anchor == folder.anchor else ""
+        stem = name if parent in ("", ".") else f"{Path(parent).as_posix()}/{name}"
+        numbered = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+        unique = next(candidate for candidate in numbered if candidate not in taken)
+        taken.add(unique)
+        yield unique
+
+
+class BrokenFile(pytest.Item):
+    """A file whose cases cannot be read. An error in collection would stop every other test."""
+
+    def __init__(self, *, message: str, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.message = message
+
+    def setup(self) -> None:
+        pytest.fail(self.message, pytrace=False)
+
+    def runtest(self) -> None:
+        """Do nothing, as `setup` has failed."""
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.path.name
 
 
 class CaseItem(pytest.Item):

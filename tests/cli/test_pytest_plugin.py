@@ -10,7 +10,7 @@ from tests.cli.test_test import MIXED
 
 def test_pytest_collects_the_cases(ipu):
     ipu.write(MIXED | {"typo/ipu.toml": "is = 1"})
-    arguments = ["-m", "pytest", "-rA", "--continue-on-collection-errors"]
+    arguments = ["-m", "pytest", "-rA"]
     output = subprocess.run([sys.executable, *arguments], capture_output=True, text=True).stdout
     assert "2 failed, 1 passed, 1 skipped, 1 error" in output
     assert "PASSED ipu.toml::double.asm-small" in output
