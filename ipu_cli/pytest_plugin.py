@@ -95,6 +95,8 @@ class CaseItem(pytest.Item):
 
         result = try_case(self.case)
         self.add_report_section("call", "stdout", result.output)
+        for warning in result.warnings:
+            self.warn(UserWarning(warning))
         if result.is_failure:
             pytest.fail(click.unstyle(result.message), pytrace=False)
         if result.status == "unchecked":

@@ -74,12 +74,17 @@ def command(
     chosen = _chosen(cases, words, names)
     check_outputs([junit_path], {file for case in chosen for file in case.files})
     results = []
+    warned = set[str]()
     if update:
         coming = updating(chosen, engine, check)
     else:
         coming = _results(partial(try_case, engine=engine, check=check), chosen, jobs)
     for result in chain(broken, coming):
         results.append(result)
+        for warning in result.warnings:
+            if warning not in warned:  # cases often share a file
+                warned.add(warning)
+                report.echo(warning + "\n", err=True)
         if not as_json:
             report.echo(_line(result))
     if as_json:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import io
 import time
+import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
+
+import click
 
 from ipu_cli import report
 from ipu_cli.mistakes import MISTAKES, describe
@@ -37,6 +40,8 @@ class Result:
     seconds: float = 0.0
     output: str = ""
     """What its harness printed."""
+    warnings: tuple[str, ...] = ()
+    """About its data, whether or not it passed."""
 
     @classmethod
     def of(cls, case: Case, status: Status, message: str = "") -> Result:
@@ -79,13 +84,19 @@ def try_case(
 ) -> Result:
     """No mistake of the user's is raised. The goldens in `update` are written, and not judged."""
     started, output = time.perf_counter(), io.StringIO()
-    with redirect_stdout(output), redirect_stderr(output):
+    warned: list[str] = []
+    recording = warnings.catch_warnings(record=True)
+    with redirect_stdout(output), redirect_stderr(output), recording as raised:
         try:
-            result = _run(replace(case, check=check or case.check), engine, update)
+            result = _run(replace(case, check=check or case.check), engine, update, warned)
         except DiagnosticError as error:
             result = _failure(case, "error", [Finding(d) for d in error.diagnostics])
         except MISTAKES as error:
             result = Result.of(case, "error", describe(error))
+    for warning in raised:
+        text = f"{report.short_path(Path(warning.filename))}:{warning.lineno}: {warning.message}"
+        warned.append(click.unstyle(report.heading("warning", text)))
+    result = replace(result, warnings=tuple(warned))
     seconds = time.perf_counter() - started
     return replace(result, seconds=seconds, output=report.printable_lines(output.getvalue()))
 
@@ -99,13 +110,14 @@ def updating(cases: Iterable[Case], engine: str, check: bool) -> Iterator[Result
         settled |= goldens
 
 
-def _run(case: Case, engine: str, update: Collection[Path]) -> Result:
+def _run(case: Case, engine: str, update: Collection[Path], warned: list[str]) -> Result:
     # A process that only hands out cases need not wait for NumPy.
     from ipu_cli.findings import findings
     from ipu_emu.cases import build, run_case, update_goldens
     from ipu_emu.cases.outcome import UNCHECKED
 
     job = build(case)
+    warned += (click.unstyle(report.render(warning)) for warning in job.data_warnings)
     judged = tuple(region for region in case.expect if region.file not in update)
     if missing := [region for region in judged if region.file and not region.file.exists()]:
         return _failure(case, "failed", [_missing_golden(region) for region in missing])
@@ -129,9 +141,13 @@ def _failure(case: Case, status: Status, found: Sequence[Finding]) -> Result:
 
 
 def _missing_golden(region: Region) -> Finding:
+    from ipu_emu.cases.data_files import generator_hint
+
     assert region.file and region.span
     problem = f"the golden file {report.short_path(region.file)} does not exist"
     remedy = "make it, or let `ipu test --update` save what the program gives"
+    if hint := generator_hint(region):
+        remedy = f"{hint}, or let `ipu test --update` save what the program gives"
     return Finding(Diagnostic("data", problem, region.span, remedy))
 
 
