@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from ipu_lang.diagnostics import Diagnostic, Fix, errors, merged, quoted
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.problems import mistakes_in
-from ipu_lang.editor.workspace import Workspace
+from ipu_lang.editor.workspace import Workspace, is_configuration
 from ipu_lang.lints import ignored_operand, unreachable_code, unused_result
 from ipu_lang.project.cases import declared_cases, rendering_groups
 from ipu_lang.source import Source, Span
@@ -66,6 +66,8 @@ def combined(every: Sequence[Rendering], names: Collection[str] = ()) -> list[Di
     result = []
     for key, affected in having.items():
         chosen = [r for r in affected if not names or any(name in names for name in r.cases)]
+        if not affected[0].cases and is_configuration(key[1]):
+            chosen = affected  # the named case may be in the file that cannot be read
         if not chosen:
             continue
         found = chosen[0].found[key]

@@ -55,6 +55,11 @@ def test_a_bad_parameter_of_a_later_case_is_found(ipu):
     assert problems(ipu) == [("template", 6, ["doubled"])]
 
 
+def test_a_broken_file_is_reported_rather_than_a_missing_case(ipu):
+    ipu.write({"k.asm": "BKPT;;", "ipu.toml": "[[case"})
+    assert "not valid TOML" in ipu("check k.asm --case a", 1).stdout
+
+
 def test_code_that_another_case_runs_is_not_dead(ipu):
     program = "{% if n %}BKPT;;{% endif %}\nINC lr1 1;;\nBKPT;;\n"
     for cases in ({"a": 0, "b": 1}, {"b": 1, "a": 0}):
