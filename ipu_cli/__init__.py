@@ -17,6 +17,8 @@ from typing import Any
 
 import click
 
+from ipu_cli.signals import unwinding_on_termination
+
 COMMANDS = (
     *("run", "test", "debug", "profile", "new"),
     *("check", "fmt", "explain", "assemble", "disassemble", "expand"),
@@ -49,6 +51,7 @@ class _Commands(click.Group):
             # Looking for garbage among imports, and again on exit, is a sixth of a short command.
             gc.set_threshold(200_000)
             atexit.register(gc.freeze)
+            guard_outputs(ctx)
         return super().resolve_command(ctx, args)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -66,6 +69,14 @@ class _Commands(click.Group):
             if _is_translating():
                 atexit.register(_abandon_translation, ending.exit_code)
             raise
+
+
+def guard_outputs(ctx: click.Context) -> None:
+    """Protect the command's inputs, and clean up after a signal, until `ctx` closes."""
+    from ipu_lang.output_guard import guarding
+
+    ctx.with_resource(unwinding_on_termination())
+    ctx.with_resource(guarding())
 
 
 def _is_translating() -> bool:

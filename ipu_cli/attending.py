@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ipu_cli import report
+from ipu_cli.signals import on_termination
 from ipu_emu import driver
 from ipu_emu.interrupts import on_ctrl_c
 from ipu_emu.machine import Machine
@@ -25,7 +26,8 @@ def attended() -> Iterator[None]:
     outer = driver.current()
 
     def drive(machine: Machine, max_cycles: int) -> Stop:
-        with on_ctrl_c(machine.interrupt, once=True), _progress(machine):
+        stop = machine.interrupt
+        with on_ctrl_c(stop, once=True), on_termination(stop), _progress(machine):
             return outer(machine, max_cycles)
 
     with driver.installed(drive):

@@ -15,6 +15,7 @@ from ipu_emu.cases.regions import described, element_type, size_of
 from ipu_emu.machine import Machine
 from ipu_emu.stops import Stop
 from ipu_lang.isa.values import LANES
+from ipu_lang.output_guard import check_declared
 from ipu_lang.project import Case, CaseError, Region, case_from_mapping
 
 
@@ -32,6 +33,7 @@ def checking_dumps(dumps: Sequence[Dump], case: Case) -> Iterator[None]:
 
 
 def check_dumps(dumps: Sequence[Dump], machine: Machine, case: Case) -> None:
+    check_declared()  # a harness has read its inputs by now
     for dump in dumps:
         _region(dump, machine, case)
 

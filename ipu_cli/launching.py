@@ -26,6 +26,7 @@ from ipu_cli.options import (
 from ipu_cli.outputs import check_outputs
 from ipu_cli.values import DUMP, PLACED_FILE, Dump
 from ipu_lang.diagnostics import quoted
+from ipu_lang.output_guard import check_declared, record_inputs, recording_opens
 from ipu_lang.project import Case, case_from_mapping
 from ipu_lang.project.paths import absolute
 
@@ -52,6 +53,7 @@ class Launch:
         from ipu_emu.cases import build  # `--help` should not wait for NumPy
 
         job = build(self.case, self.isa, self.include)
+        check_declared()  # the includes are known now
         report.show(job.warnings)
         for note in job.case.notes:
             report.echo(report.heading("note", note), err=True)
@@ -88,6 +90,7 @@ _run_options = all_of(
     assignments("--arg", "args", help="A keyword argument for the application."),
     click.option("--max-cycles", metavar="N", help="Fault after this many cycles. Default: 10^9."),
     check_option,
+    click.option("--no-check", is_flag=True, help="Switch off the `check` of the case."),
     engine_option,
 )
 _CASE_FLAGS = (
@@ -128,9 +131,11 @@ def launch_options(function: Callable[..., None]) -> Callable[..., None]:
         dumps: tuple[Dump, ...],
         rtol: float | None,
         atol: float | None,
+        no_check: bool,
         **rest: Any,
     ) -> None:
         flags = {name: rest.pop(name) for name in _CASE_FLAGS}
+        flags["check"] = False if no_check else flags["check"] or None
         script = program if program.suffix == ".py" else None
         if argv and not script:
             raise click.UsageError(f"{quoted(argv[0])} is one argument too many")
@@ -141,8 +146,10 @@ def launch_options(function: Callable[..., None]) -> Callable[..., None]:
         case = _with_tolerances(case, {"rtol": rtol, "atol": atol})
         params = click.get_current_context().command.params
         outputs = (rest[param.name] for param in params if param.name and param.type is OUTPUT)
-        check_outputs([*(dump.file for dump in dumps), *outputs], case.files)
-        function(Launch(case, isa, include, engine, dumps, script, argv), **rest)
+        record_inputs(case.files)
+        check_outputs([*(dump.file for dump in dumps), *outputs], ())
+        with recording_opens():
+            function(Launch(case, isa, include, engine, dumps, script, argv), **rest)
 
     return with_launch
 
@@ -150,7 +157,7 @@ def launch_options(function: Callable[..., None]) -> Callable[..., None]:
 def _overridden(case: Case, flags: Mapping[str, Any]) -> Case:
     if flags["app"] and flags["app"] != case.app:
         case = replace(case, args={}, folder=Path.cwd())
-    given = {key: value for key, value in flags.items() if value}
+    given = {key: value for key, value in flags.items() if value or value is False}
     for key in given.keys() & {"load", "expect"}:
         given[key] = list(given[key])
     if "args" in given and case.folder != Path.cwd():
@@ -169,4 +176,6 @@ def _with_tolerances(case: Case, given: Mapping[str, Any]) -> Case:
     for name, value in limits.items():
         if not 0 <= value < math.inf:
             raise click.BadParameter("it must be finite, and 0 or more", param_hint=f"'--{name}'")
+    if limits:
+        limits["ulps"] = 0.0  # or it would take the place of both
     return replace(case, expect=tuple(replace(region, **limits) for region in case.expect))

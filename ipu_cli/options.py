@@ -13,6 +13,7 @@ from ipu_cli import report
 from ipu_cli.values import ASSIGNMENT
 from ipu_lang.diagnostics import closest
 from ipu_lang.isa import REVISIONS
+from ipu_lang.output_guard import declare_output
 from ipu_lang.project import Case, case_from_mapping, cases_for
 from ipu_lang.project.cases import cases_named
 from ipu_lang.project.ipu_toml import load_project
@@ -40,6 +41,15 @@ class _Program(click.Path):
         return path
 
 
+class _Output(click.Path):
+    """The guard checks the file of any option of this type when it is written."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path = super().convert(value, param, ctx)
+        declare_output(Path(value))
+        return path
+
+
 def _program_meant(typed: Path) -> Path | None:
     """Among the programs of the cases in force there: one of that name, or a folder's only one."""
     programs = {case.program for case in load_project(typed).cases if case.program}
@@ -57,7 +67,7 @@ _MACHINE_CODE = "it is machine code; `ipu disassemble` gives its source"
 
 FILE = _Program(_NO_PROGRAMS)
 SOURCE = _Program(_NO_PROGRAMS | {".bin": _MACHINE_CODE, ".mem": _MACHINE_CODE})
-OUTPUT = click.Path(dir_okay=False, readable=False, path_type=Path)
+OUTPUT = _Output(dir_okay=False, readable=False, path_type=Path)
 
 
 def assignments(*names: str, metavar: str = "NAME=VALUE", help: str) -> Callable[[_F], _F]:

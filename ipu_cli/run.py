@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
-from functools import partial
+from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 import click
 
@@ -17,14 +15,9 @@ from ipu_cli.launching import Launch, LaunchCommand, launch_options
 from ipu_cli.mistakes import MISTAKES, describe, status_of
 from ipu_cli.options import OUTPUT
 from ipu_lang.diagnostics import DiagnosticError
-from ipu_lang.files import replacing
-from ipu_lang.isa import REVISIONS, Revision
-from ipu_lang.project import CaseError
 
 if TYPE_CHECKING:
     from ipu_emu.cases import Outcome
-    from ipu_emu.machine import Machine
-    from ipu_emu.stops import Stop
 
 
 _KEYS = ("isa", "mode", "case", "cycles", "stats", "lr", "flags", "fault", "findings", "expect")
@@ -45,8 +38,15 @@ class _Run(LaunchCommand):
 @click.command("run", cls=_Run)
 @launch_options
 @click.option("--trace", type=OUTPUT, help="Write the commit trace: a JSON line for each cycle.")
+@click.option(
+    "--trace-limit",
+    type=click.IntRange(min=1),
+    default=1000,
+    metavar="MB",
+    help="End the trace at this size; the run goes on. Default: 1000.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
-def command(launch: Launch, trace: Path | None, as_json: bool) -> None:
+def command(launch: Launch, trace: Path | None, trace_limit: int, as_json: bool) -> None:
     """Run a program, and compare XMEM with what its case expects.
 
     PROGRAM is an .asm, a .bin or a .mem. Options override its case in ipu.toml or kernel.toml.
@@ -67,8 +67,10 @@ def command(launch: Launch, trace: Path | None, as_json: bool) -> None:
         if as_json:
             raise click.UsageError("a Python file takes no --json; --trace saves its profile")
         from ipu_cli.scripts import run_profiled
+        from ipu_cli.tracing import tracing_graphs
 
-        run_profiled(launch.script, launch.argv, launch.engine, trace)
+        with tracing_graphs(trace, trace_limit):
+            run_profiled(launch.script, launch.argv, launch.engine, None)
         return
     # These need NumPy, which `--help` should not wait for.
     from ipu_cli.attending import attended
@@ -81,7 +83,9 @@ def command(launch: Launch, trace: Path | None, as_json: bool) -> None:
         if as_json:
             stack.enter_context(redirect_stdout(sys.stderr))  # a harness may print
         if trace:
-            stack.enter_context(_tracing(trace, job.program.revision))
+            from ipu_cli.tracing import tracing_cycles
+
+            stack.enter_context(tracing_cycles(trace, trace_limit, job.program.revision))
         stack.enter_context(attended())
         stack.enter_context(checking_dumps(launch.dumps, job.case))
         outcome = run_case(job, launch.engine)
@@ -93,24 +97,6 @@ def command(launch: Launch, trace: Path | None, as_json: bool) -> None:
     if as_json:  # last, so that no mistake can add a second object
         click.echo(json.dumps(_as_json(outcome)))
     click.get_current_context().exit(status_of(outcome))
-
-
-@contextmanager
-def _tracing(path: Path, revision: Revision) -> Iterator[None]:
-    from ipu_emu import driver
-    from ipu_emu.trace import run_traced
-
-    def drive(file: BinaryIO, machine: Machine, max_cycles: int) -> Stop:
-        stop = run_traced(file, machine, max_cycles)
-        if stop.reason == "interrupt":
-            raise KeyboardInterrupt  # half a trace must not replace an earlier one
-        return stop
-
-    if revision.trace_header is None:
-        known = ", ".join(name for name, other in REVISIONS.items() if other.trace_header)
-        raise CaseError(f"revision {revision.name} defines no commit trace; {known} does")
-    with replacing(path) as file, driver.installed(partial(drive, file)):
-        yield
 
 
 def _as_json(outcome: Outcome) -> dict[str, object]:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from ipu_lang.output_guard import check_declared
 from ipu_lang.source import Encoding, Source, StrPath
 
 
@@ -28,7 +29,7 @@ def rewrite(source: Source, text: str) -> None:
         raise OSError(errno.EAGAIN, "the file changed while it was being worked on", name)
     if not os.access(name, os.W_OK):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES), name)
-    if encoding.encode(saved) != data:
+    if encoding.name == "cp1252" and "\0" in saved:  # damaged UTF-16, or no text at all
         raise OSError(errno.EILSEQ, f"the file is not valid {encoding.name}", name)
     try:
         write_whole(name, encoding.encode(_with_line_ends(text, saved)))
@@ -51,8 +52,12 @@ def write_whole(path: StrPath, data: bytes | bytearray | memoryview | str) -> No
 
 @contextmanager
 def replacing(path: StrPath) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once the block ends well. Raises `OSError`."""
-    target = Path(path)
+    """A file that takes the place of `path` once the block ends well.
+
+    Raises `OSError`, also if `path` is a command's output that the guard refuses.
+    """
+    target, name = Path(path), Path(path).absolute()
+    check_declared(name)
     if target.exists() and not target.is_file():  # a device or a pipe cannot be replaced
         with _blaming(path, target), target.open("wb") as file:
             yield file
@@ -63,6 +68,7 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
         try:
             with temporary.open("xb") as file:
                 yield file
+            check_declared(name)  # the command may have read it since
             if target.exists():
                 shutil.copymode(target, temporary)
             temporary.replace(target)
@@ -76,6 +82,6 @@ def _blaming(path: StrPath, written: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.filename in (None, os.fspath(written)):
+        if error.errno and error.filename in (None, os.fspath(written)):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         raise

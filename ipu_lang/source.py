@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import math
 import re
 from bisect import bisect_right
 from dataclasses import dataclass
@@ -10,10 +11,15 @@ from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
+from ipu_lang.output_guard import record_inputs
+
 StrPath = str | PathLike[str]
 
 MAX_SIZE = 8_000_000
 """The most characters in a source file, in its expansion, or in one value of a template."""
+
+_ENCODINGS = ["utf_32", "utf_16", "utf_8", "latin_1"]
+"""In order of preference. Latin-1 takes any bytes, and stands for Windows-1252."""
 
 # Where it differs from Latin-1. Python's codec would lose the five bytes that it leaves unassigned.
 _WINDOWS_1252 = {c: bytes([c]).decode("cp1252", "ignore") or chr(c) for c in range(0x80, 0xA0)}
@@ -38,6 +44,7 @@ class Source:
     def read(cls, path: StrPath) -> Source:
         """Read a file in any encoding that editors save. Raises `OSError`."""
         with Path(path).open("rb") as file:
+            record_inputs([Path(path)])
             # Enough to exceed the limit in every encoding, without reading a huge file whole.
             return cls.of(decode(file.read(4 * MAX_SIZE + 8)), path)
 
@@ -118,21 +125,24 @@ class Encoding:
 
     @classmethod
     def of(cls, data: bytes) -> Encoding:
-        for name in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
-            if data.startswith(mark := "\ufeff".encode(name)):
-                return cls(name, mark)
+        from charset_normalizer import from_bytes
+
+        # No threshold: a comment may hold any characters, however unlike prose they are.
+        matches = from_bytes(
+            data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+        )
+        name = min((n for m in matches for n in m.could_be_from_charset), key=_ENCODINGS.index)
+        if name in ("utf_16", "utf_32"):  # the mark is kept, and with it the byte order
+            mark = data[: len("".encode(name))]
+            return cls(name.replace("_", "-") + ("-le" if mark[0] == 0xFF else "-be"), mark)
         mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
-        try:
-            data.decode("utf-8")
-        except UnicodeDecodeError:
-            return cls("cp1252", mark)
-        return cls("utf-8", mark)
+        return cls("utf-8" if name == "utf_8" else "cp1252", mark)
 
     def decode(self, data: bytes) -> str:
         data = data.removeprefix(self.mark)
         if self.name == "cp1252":
             return data.decode("latin-1").translate(_WINDOWS_1252)
-        return data.decode(self.name, errors="replace")
+        return data.decode(self.name)
 
     def encode(self, text: str) -> bytes:
         """Raises `UnicodeError`."""
@@ -143,7 +153,8 @@ class Encoding:
 
 
 def decode(data: bytes) -> str:
-    return Encoding.of(data).decode(data)
+    # ASCII needs no detection, and so a short command need not import the library.
+    return data.decode() if data.isascii() else Encoding.of(data).decode(data)
 
 
 NOWHERE = Source("").span(0)

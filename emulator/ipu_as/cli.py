@@ -10,7 +10,9 @@ import click
 
 import ipu_lang
 from ipu_as import lark_tree
+from ipu_cli import guard_outputs
 from ipu_cli.mistakes import explain
+from ipu_cli.outputs import check_outputs
 from ipu_lang.diagnostics import printable
 from ipu_lang.files import write_whole
 from ipu_lang.source import Source
@@ -19,6 +21,7 @@ from ipu_lang.source import Source
 @click.group("ipu-as")
 def cli() -> None:
     """Assemble and disassemble IPU programs, for existing build scripts. `ipu` does more."""
+    guard_outputs(click.get_current_context())
 
 
 def _conversion(function: Callable[[Path, Path, str], None]) -> click.Command:
@@ -57,7 +60,7 @@ def assemble(input: Path, output: Path, format: str) -> None:
 @_conversion
 def disassemble(input: Path, output: Path, format: str) -> None:
     """Turn machine code into source that assembles to it."""
-    with _reporting("Disassembling", input, output):
+    with _reporting("Disassembling", input, output, is_source=True):
         if format == "bin":
             lark_tree.disassemble_from_bin_file(input, output)
         else:
@@ -65,11 +68,12 @@ def disassemble(input: Path, output: Path, format: str) -> None:
 
 
 @contextmanager
-def _reporting(doing: str, input: Path, output: Path) -> Iterator[None]:
+def _reporting(doing: str, input: Path, output: Path, is_source: bool = False) -> Iterator[None]:
     if output.is_file() and output.samefile(input):
         raise click.UsageError("--output would overwrite --input")
     click.echo(printable(f"{doing} {input}"))
     try:
+        check_outputs([output], [input], are_sources=is_source)
         yield
     except Exception as error:
         if (status := explain(error)) is None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
 from typing import Any, BinaryIO
 
@@ -26,15 +26,27 @@ def run_traced(file: BinaryIO, machine: Machine, max_cycles: int) -> Stop:
     With its `file` bound, this is a driver. Raises `ValueError` if the revision has no trace.
     """
 
-    def emit(record: Record) -> None:
-        file.write(json.dumps(record, separators=(",", ":")).encode() + b"\n")
+    def write(line: bytes) -> bool:
+        file.write(line)
+        return True
 
-    emit(_header(machine))
+    return trace_to(write, machine, max_cycles)
+
+
+def trace_to(write: Callable[[bytes], bool], machine: Machine, max_cycles: int) -> Stop:
+    """Run, passing each line to `write`. Once that returns false, finish the run untraced."""
+
+    def emit(record: Record) -> bool:
+        return write(json.dumps(record, separators=(",", ":")).encode() + b"\n")
+
+    is_tracing = emit(_header(machine))
     stop, end = machine.run(0), machine.cycles + max_cycles
     while stop.reason == "limit" and machine.cycles < end:
+        if not is_tracing:
+            return machine.run(end - machine.cycles)
         stop, record = _cycle(machine)
         if record:
-            emit(record)
+            is_tracing = emit(record)
     fault = machine.limit_fault(max_cycles) if stop.reason == "limit" else stop.fault
     if fault and fault.number:
         emit(_fault_record(fault))

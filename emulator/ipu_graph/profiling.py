@@ -7,10 +7,12 @@ tiles up to the latest of them. Kernel cycles are counted; the time of an exchan
 from __future__ import annotations
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from itertools import accumulate
 from typing import Any, Literal
 
 from ipu_emu import counters
@@ -99,10 +101,17 @@ class Profile:
 
     def save(self, path: StrPath) -> None:
         """Write a Chrome trace, with a track for each tile. A microsecond stands for a cycle."""
+        self.save_within(path, math.inf)
+
+    def save_within(self, path: StrPath, max_bytes: float) -> bool:
+        """Write as much of the trace as fits, and tell whether that is all of it."""
         tiles = sorted({entry.tile for entry in self.entries})
         events = [*(event for tile in tiles for event in _track(tile))]
         events += (event for entry in self.entries for event in _slices(entry))
-        write_whole(path, json.dumps({"traceEvents": events}))
+        sizes = accumulate(len(json.dumps(event)) + len(", ") for event in events)
+        count = sum(size + len('{"traceEvents": []}') <= max_bytes for size in sizes)
+        write_whole(path, json.dumps({"traceEvents": events[:count]}))
+        return count == len(events)
 
     def _entries_of(self, call: Call) -> Iterator[Entry]:
         for scheduled in call.image.schedule:

@@ -95,8 +95,8 @@ CASE_KEYS: Mapping[str, Kind] = {
     "options": table_of(PLAIN).doc("Machine options by name, such as `elu_alpha`."),
     "define": DEFINES.doc("Template variables, or the parameters of a header or library kernel."),
     "format": FORMAT.doc(
-        "A library kernel's number format. Otherwise, the `format` of each `.npy` file given "
-        "with it that has no `format` or `dtype` of its own."
+        "A library kernel's number format. Otherwise, the `format` of each `.npy` file of "
+        "the case that has no `format` or `dtype` of its own."
     ),
     "cr": _registers("cr").doc("Constant registers by number: 32-bit values, signed or not."),
     "lr": _registers("lr").doc("Starting values of the LRs by number."),
@@ -120,16 +120,16 @@ _MERGED = ("options", "define", "cr", "lr", "xmem_meta", "args")
 def with_settings(case: Case, settings: Mapping[str, Any], at: Place) -> Case:
     """A case with checked `CASE_KEYS` laid over it. Problems go to the document of `at`."""
     changes = {key: settings[key] for key in _REPLACED if key in settings}
-    places: dict[KeyPath, Place] = {(key,): at / key for key in changes}
+    places: dict[KeyPath, Place] = {**case.places, **{(key,): at / key for key in changes}}
     for key in _MERGED:
         changes[key] = {**getattr(case, key), **settings.get(key, {})}
         for name in settings.get(key, ()):
             places[key, name] = _entry(at / key, name)
     for key in ("load", "expect"):
-        changes[key] = _regions(case, key, settings)
+        changes[key] = _regions(case, key, settings, at / "format", places)
     if settings.get("args") and not changes.get("app", case.app) and not at.document.diagnostics:
         (at / "args").report("`args` are for a Python harness", "name one with `app`")
-    return replace(case, **changes, places={**case.places, **places})
+    return replace(case, **changes, places=places)
 
 
 def _entry(at: Place, name: str | int) -> Place:
@@ -139,25 +139,44 @@ def _entry(at: Place, name: str | int) -> Place:
     return next((p for p in spellings if p.path in at.document.spans), at / str(name))
 
 
-def _regions(case: Case, key: str, settings: Mapping[str, Any]) -> tuple[Region, ...]:
+def _regions(
+    case: Case,
+    key: str,
+    settings: Mapping[str, Any],
+    format_at: Place,
+    places: dict[KeyPath, Place],
+) -> tuple[Region, ...]:
+    """Lay `settings` over a list of regions. `places` notes those with the case's `format`."""
     earlier: tuple[Region, ...] = getattr(case, key)
     named = earlier + case.unjudged if key == "expect" else earlier
     regions, default = list(earlier), settings.get("format")
+    for index, region in enumerate(earlier if default else ()):
+        has_own = region.dtype or (region.format and (key, index, "format") not in places)
+        if region.file and region.file.suffix == ".npy" and not has_own:
+            regions[index] = replace(region, format=default)
+            places[key, index, "format"] = format_at
+            _check_region(regions[index], format_at)
     for entry in settings.get(key, ()):
         fields = dict(entry)
         at = fields.pop("at")
         if default and fields["file"].suffix == ".npy" and "dtype" not in fields:
             fields.setdefault("format", default)
+        index = len(regions)
         if old := replaced_region(earlier, entry):
+            index = earlier.index(old)
             # A new file need not have the shape of the one that it replaces.
             region = replace(replace(old, shape=None), **fields, span=at.value)
-            regions[earlier.index(old)] = region
+            regions[index] = region
         elif "address" in fields:
             region = Region(**{"name": fields["file"].stem, **fields}, span=at.value)
             regions.append(region)
         else:
             _report_unplaced(fields.get("name"), at, [region.name for region in named])
             continue
+        if "format" in entry:
+            places.pop((key, index, "format"), None)
+        elif "format" in fields:
+            places[key, index, "format"] = format_at
         _check_region(region, at)
     return tuple(regions)
 

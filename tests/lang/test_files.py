@@ -85,3 +85,22 @@ def test_a_bad_line_of_a_memory_image_is_named(tmp_path):
     (tmp_path / "k.mem").write_text(ipu_lang.assemble(TEXT).mem + "0xZZ\n")
     with pytest.raises(ipu_lang.BinaryError, match=r"k\.mem: line 3: `0xZZ`"):
         ipu_lang.load_program(tmp_path / "k.mem")
+
+
+@pytest.mark.parametrize("mark", [b"", codecs.BOM_UTF8])
+@pytest.mark.parametrize(
+    ("data", "text"),
+    [
+        (b"", ""),
+        (b"\xe9", "\xe9"),
+        (b"#\x80\x81", "#\u20ac\x81"),
+        (b"# coding: latin-1 \xc3\xa9", "# coding: latin-1 \xe9"),
+        ("#\xa0\u2502\xd7\u2502\xa7".encode(), "#\xa0\u2502\xd7\u2502\xa7"),
+    ],
+)
+def test_short_and_unusual_text_is_read_and_written_back(tmp_path, mark, data, text):
+    path = tmp_path / "k.asm"
+    path.write_bytes(mark + data)
+    assert Source.read(path).text == text
+    rewrite(Source.read(path), text + "!")
+    assert path.read_bytes() == mark + data + b"!"

@@ -53,7 +53,10 @@ def launch_from(attributes: Mapping[str, Any]) -> Launch:
     include, preview = own.get("include", ()), None
     debuggee: Job | Script
     if (script := _script(own)) is None:
-        case = case_from_mapping(settings, folder, _case(own, given, folder))
+        case = _case(own, given, folder)
+        if case.app and settings.get("app", case.app) != case.app:
+            case = replace(case, args={})  # they are the other harness's
+        case = case_from_mapping(settings, folder, case)
         try:
             debuggee = build(case, case.isa if "isa" in settings else None, include)
         except DiagnosticError as error:  # a client shows it in a small dialog

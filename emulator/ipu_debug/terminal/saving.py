@@ -26,6 +26,7 @@ from ipu_emu.machine import Machine
 from ipu_emu.pages import used_pages
 from ipu_lang.diagnostics import quoted
 from ipu_lang.files import write_whole
+from ipu_lang.output_guard import check_output, recording_opens
 from ipu_lang.source import StrPath, decode
 
 SAVING = Topic("Files")
@@ -62,7 +63,8 @@ def snapshot(session: Session, name: str) -> None:
 def restore(session: Session, name: str) -> None:
     """Read a file of `save` or `snapshot` back, as one edit. The program stays as it is."""
     state, machine = session.state, session.machine
-    data = _path(name).read_bytes()
+    with recording_opens(False):  # a restored state may be saved again
+        data = _path(name).read_bytes()
     try:
         saved = json.loads(decode(data))
         _check_settings(saved, machine)
@@ -166,6 +168,7 @@ def _output(name: str) -> Path:
     path = _path(name)
     if path.suffix.lower() in (".asm", ".py", ".toml", ".bin", ".npy") and path.exists():
         raise DebugError(f"{quoted(name)} exists, and is no saved state; choose another name")
+    check_output(path)
     return path
 
 
