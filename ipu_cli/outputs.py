@@ -60,9 +60,15 @@ def check_test_outputs(cases: Sequence[Case], junit: Path | None, update: bool) 
             assert case.program
             with suppress(*MISTAKES):
                 load_program(case.program, case=case)
-    if junit and any(same_file(junit, r.file) for case in every for r in case.expect if r.file):
+    if junit and any(same_file(junit, file) for case in every for file in _named_files(case)):
         raise OutputError(junit, "is an input, and would be overwritten")
     check_outputs([junit], ())
+
+
+def _named_files(case: Case) -> list[Path]:
+    """List the harness's arguments too, since it may read them in another process."""
+    texts = (value for value in case.args.values() if isinstance(value, str))
+    return [*case.files, *((case.folder or Path()) / text for text in texts)]
 
 
 def _is_report(path: Path) -> bool:
