@@ -20,6 +20,7 @@ from ipu_emu.machine import Machine
 from ipu_emu.origins import origin_of_store, stores_at
 from ipu_emu.stops import Stop, Stops
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError
+from ipu_lang.output_guard import recording_opens
 from ipu_lang.source import NOWHERE
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def run_case(job: Job, engine: str = "auto", *, judged: bool = True) -> Outcome:
 
     if job.case.app:
         try:
-            with driver.installed(drive):
+            with driver.installed(drive), recording_opens():
                 run_app(job, engine)
         except (EmulatorError, KeyboardInterrupt):
             if not outcomes or outcomes[-1].finished:
