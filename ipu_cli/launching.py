@@ -157,7 +157,7 @@ def launch_options(function: Callable[..., None]) -> Callable[..., None]:
 def _overridden(case: Case, flags: Mapping[str, Any]) -> Case:
     if flags["app"] and flags["app"] != case.app:
         case = replace(case, args={}, folder=Path.cwd())
-    given = {key: value for key, value in flags.items() if value or value is False}
+    given: dict[str, Any] = {key: v for key, v in flags.items() if v or v is False}
     for key in given.keys() & {"load", "expect"}:
         given[key] = list(given[key])
     if "args" in given and case.folder != Path.cwd():
