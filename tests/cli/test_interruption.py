@@ -61,3 +61,12 @@ def test_the_run_goes_on_after_the_limit(ipu, folder):
     trace = (folder / "t.jsonl").read_bytes()
     assert 999_000 < len(trace) <= 10**6
     assert json.loads(trace.splitlines()[-1])["outcome"] == "retired"
+
+
+def test_the_trace_of_a_script_has_a_limit(ipu, folder, monkeypatch):
+    monkeypatch.setattr("ipu_cli.tracing._MEGABYTE", 500)
+    ipu.write({"s.py": SCRIPT.partition("os.kill")[0]})
+    assert "--trace-limit" in ipu("run --trace t.json --trace-limit 1 s.py").stderr
+    trace = (folder / "t.json").read_bytes()
+    assert len(trace) <= 500
+    assert json.loads(trace)["traceEvents"]
