@@ -17,7 +17,7 @@ import click
 from ipu_cli import report
 from ipu_cli.mistakes import WRONG_PROGRAM
 from ipu_cli.options import OUTPUT, check_option, engine_option
-from ipu_cli.outputs import check_outputs
+from ipu_cli.outputs import check_test_outputs
 from ipu_cli.testing import Result, Status, Trial, collect, try_case, updating
 from ipu_lang.diagnostics import counted
 from ipu_lang.files import write_whole
@@ -72,7 +72,7 @@ def command(
     if not broken:  # or the name may be in a file that could not be read
         cases_named(names, cases, where)
     chosen = _chosen(cases, words, names)
-    check_outputs([junit_path], {file for case in chosen for file in case.files})
+    check_test_outputs(cases, junit_path, update)
     results = []
     warned = set[str]()
     if update:

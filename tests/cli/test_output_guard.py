@@ -83,3 +83,33 @@ def test_update_writes_only_goldens_of_the_project(ipu, folder, golden, reason):
     before = contents(folder)
     assert reason in ipu("test p --update", status=1).stdout
     assert contents(folder) == before
+
+
+@pytest.mark.parametrize("target", ["lib.part", "y.npy", "z.bin"])
+def test_junit_keeps_the_files_of_every_case(ipu, folder, target):
+    other = case("other").replace("x.npy", "z.bin")
+    ipu.write(INCLUDING | {"z.bin": b"\1" * 8, "ipu.toml": case() + other})
+    before = contents(folder)
+    assert "is an input" in ipu(f"test -k small --junit {target}", status=2).stderr
+    assert contents(folder) == before
+
+
+def test_update_keeps_the_input_of_a_deselected_case(ipu, folder):
+    other = case("other").replace("x.npy", "y.npy")
+    ipu.write(PROJECT | {"y.npy": PROJECT["x.npy"], "ipu.toml": case() + other})
+    before = contents(folder)
+    assert "`y.npy` is an input" in ipu("test -k small --update", status=1).stdout
+    assert contents(folder) == before
+
+
+def test_update_keeps_what_a_harness_reads(ipu, folder):
+    toml = """[[case]]
+program = "double.asm"
+app = "reading_app:App"
+args = { inputs_path = "x.npy" }
+expect = [{ file = "x.npy", address = 0x8000 }]
+"""
+    ipu.write(PROJECT | {"reading_app.py": APP, "ipu.toml": toml})
+    before = contents(folder)
+    assert "`x.npy` is an input" in ipu("test --update", status=1).stdout
+    assert contents(folder) == before
