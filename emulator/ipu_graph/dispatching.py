@@ -80,12 +80,16 @@ def run_launch(
     return [_here(part, memory) for part in parts]
 
 
-def _here(part: TileLaunch, memory: TileMemory, abandoned: Event | None = None) -> Outcome:
+def _here(part: TileLaunch, memory: TileMemory) -> Outcome:
+    return _passed(part, _run_tile(part, memory))
+
+
+def _run_tile(part: TileLaunch, memory: TileMemory, abandoned: Event | None = None) -> Outcome:
     if core := memory.cores.get(part.tile):
-        return _passed(part, cores.run(part.job, core, abandoned))
+        return cores.run(part.job, core, abandoned)
     lines = memory.lines[part.tile]
     outcome, lines[:] = cores.run_on_copy(part.job, lines, abandoned)
-    return _passed(part, outcome)
+    return outcome
 
 
 def _passed(part: TileLaunch, outcome: Outcome) -> Outcome:
@@ -96,9 +100,22 @@ def _passed(part: TileLaunch, outcome: Outcome) -> Outcome:
 
 def _on_threads(parts: Sequence[TileLaunch], memory: TileMemory) -> list[Outcome]:
     abandoned = Event()
+    finished: dict[TileLaunch, Outcome] = {}
+
+    def run_once(part: TileLaunch) -> Outcome:
+        if part not in finished:
+            finished[part] = _run_tile(part, memory, abandoned)
+        return _passed(part, finished[part])
+
     with ThreadPoolExecutor(min(len(parts), os.cpu_count() or 1), "ipu-tile") as threads:
         try:
-            return list(threads.map(lambda part: _here(part, memory, abandoned), parts))
+            try:
+                outcomes = threads.map(run_once, parts)
+            except RuntimeError:  # a thread cannot start, or the interpreter is exiting
+                # Threads that did start finish their tiles, and this thread runs the rest.
+                threads.shutdown(cancel_futures=True)
+                outcomes = map(run_once, parts)
+            return list(outcomes)
         finally:
             abandoned.set()
 

@@ -14,8 +14,10 @@ from ipu_emu.stops import Stop
 from ipu_graph import (
     IpuDevice,
     TileFault,
+    cores,
     declare_ipu_tile_primitive,
     jit,
+    profile,
     state,
     tile_map,
     tile_put_sharded,
@@ -100,6 +102,28 @@ def test_long_kernels_run_on_threads(monkeypatch):
     assert_array_equal(GEMM(num_tiles=2)(a, b), a.astype(int) @ b)
     assert threads
     assert threading.get_ident() not in threads
+
+
+@pytest.mark.parametrize("available", [0, 1])
+def test_each_tile_runs_once_if_a_thread_cannot_start(monkeypatch, available):
+    a, b = ramp(640, 128, dtype=I8), ramp(128, 128, dtype=I8)
+    started, start = [], threading.Thread.start
+
+    def limited_start(thread):
+        if thread.name.startswith("ipu-tile"):
+            started.append(thread)
+            if len(started) > available:
+                raise RuntimeError("can't start new thread")
+        start(thread)
+
+    jobs, run = [], cores.run
+    monkeypatch.setattr(cores, "run", lambda job, *rest: jobs.append(job) or run(job, *rest))
+    monkeypatch.setattr(threading.Thread, "start", limited_start)
+    monkeypatch.setattr("os.cpu_count", lambda: 4)
+    with profile() as recorded:
+        assert_array_equal(GEMM(num_tiles=4)(a, b), a.astype(int) @ b)
+    assert len(started) > available
+    assert len(jobs) == len(launches(recorded))
 
 
 def test_a_driver_gets_every_launch(executor):
