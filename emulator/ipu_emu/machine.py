@@ -16,6 +16,7 @@ from ipu_emu.engines.interpreter import evaluate
 from ipu_emu.engines.step import Hooks, page_table
 from ipu_emu.engines.tiers import ENGINES, Tiers
 from ipu_emu.faults import Fault
+from ipu_emu.float_mode import gradual_underflow
 from ipu_emu.pages import pages_of, used_pages
 from ipu_emu.stops import NO_STOPS, Stop, Stops, Watch, arm, written_by
 from ipu_emu.storage import State
@@ -268,6 +269,7 @@ class Machine:
 
     # ---- Running
 
+    @gradual_underflow()
     def run(self, max_cycles: int, stops: Stops = NO_STOPS, *, resume: bool = False) -> Stop:
         """Run at most `max_cycles` more cycles. Nothing is raised, and a fault changes nothing.
 

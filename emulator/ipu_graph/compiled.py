@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ipu_emu.float_mode import gradual_underflow
 from ipu_graph.device import current_device
 from ipu_graph.emulation import Emulation
 from ipu_graph.handle import Handle
@@ -75,7 +76,7 @@ class CompiledGraph:
     ) -> list[Array]:
         """A copy of each output, for arrays and values that have been checked."""
         inputs = dict(zip(self.recording.inputs, arrays, strict=True))
-        with self._shared.lock:
+        with self._shared.lock, gradual_underflow():
             self._fetch_states()
             if self.backend == "cpu":
                 valid = run_references(self.recording, inputs, values, self._shared.on_host)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ipu_emu.float_mode import gradual_underflow
 from ipu_graph.device import IpuDevice, Tiles
 from ipu_graph.handle import Handle
 from ipu_graph.recording import Download, Recording, Step
@@ -51,7 +52,8 @@ def trace(
         handle = recording.add_input(Tensor("input", key, argument.like.shape, argument.like.dtype))
         tiles = argument.tiles
         inputs.append(handle if tiles is None else TileShardedArray(handle, device.checked(tiles)))
-    returned = recording.run_body(lambda: body(*inputs))
+    with gradual_underflow():
+        returned = recording.run_body(lambda: body(*inputs))
     recording.returns_tuple = isinstance(returned, tuple | list)
     results = returned if recording.returns_tuple else () if returned is None else (returned,)
     for result in results:
