@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from ipu_cli import report
 from ipu_cli.signals import on_termination
@@ -41,12 +41,14 @@ def _progress(machine: Machine) -> Iterator[None]:
         return
     done = threading.Event()
     display = threading.Thread(target=_show_progress, args=(machine, done), daemon=True)
-    display.start()
+    with suppress(RuntimeError):  # the system has no thread to spare, and progress is optional
+        display.start()
     try:
         yield
     finally:
         done.set()
-        display.join()
+        if display.is_alive():
+            display.join()
 
 
 def _show_progress(machine: Machine, done: threading.Event) -> None:

@@ -190,7 +190,10 @@ def in_thread(function: Callable[..., _T], *arguments: object) -> asyncio.Future
             except Exception as error:
                 future.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    try:
+        threading.Thread(target=run, daemon=True).start()
+    except RuntimeError:  # the system has no thread to spare; blocking is better than no answer
+        run()
     return asyncio.wrap_future(future)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import ipu_lang
-from ipu_emu.engines import native, step, tiers
+from ipu_emu.engines import step, tiers
 from ipu_emu.engines.step import PAGE_SIZE
 from ipu_emu.machine import Machine
 from ipu_emu.stops import Stops
@@ -40,17 +40,16 @@ def machine_for(source, engine, mode="int32", **crs):
 
 
 @pytest.fixture
-def translations(monkeypatch):
+def translations():
     """The addresses of each translation that is made."""
-    made, real = [], native.Translation
+    made = []
 
     def recording(code, addresses):
-        made.append(list(addresses))
-        return real(code, addresses)
+        made.append(addresses)
+        return tiers.compile_with_llvm(code, addresses)
 
-    monkeypatch.setattr(native, "Translation", recording)
-    tiers.forget_translations()
-    return made
+    with tiers.using_compiler(recording):
+        yield made
 
 
 @both_engines
@@ -145,16 +144,17 @@ def test_auto_translates_nothing_for_a_short_run_but_does_for_many(translations)
     assert len(translations) == 1
 
 
-def test_auto_sees_a_long_run_coming(translations, monkeypatch):
-    machine, interpreted = machine_for(COUNTS, "auto", cr2=10**6), []
-    start = tiers._Translator._start
-    monkeypatch.setattr(
-        tiers._Translator,
-        "_start",
-        lambda *args: (interpreted.append(machine.cycles), start(*args)),
-    )
-    assert (machine.run(10**7).reason, machine.cycles) == ("halted", 10**6 + 2)
-    assert translations == [[0]] and interpreted[0] < 5000
+def test_auto_sees_a_long_run_coming():
+    machine, started = machine_for(COUNTS, "auto", cr2=10**6), []
+
+    def recording(code, addresses):
+        started.append((addresses, machine.cycles))
+        return tiers.compile_with_llvm(code, addresses)
+
+    with tiers.using_compiler(recording):
+        assert (machine.run(10**7).reason, machine.cycles) == ("halted", 10**6 + 2)
+    [(addresses, interpreted)] = started
+    assert addresses == [0] and interpreted < 5000
 
 
 @pytest.mark.parametrize("engine", ["auto", "native"])
@@ -191,16 +191,24 @@ def test_a_translation_survives_the_cycle_collector():
 FORK_WHILE_TRANSLATING = """
 import os, signal, threading, time
 import ipu_emu, ipu_lang
-from ipu_emu.engines import native
+from ipu_emu.engines import tiers
 
-started, optimize = threading.Event(), native._optimize
-native._optimize = lambda *args: (started.set(), time.sleep(0.3), optimize(*args))
-program = ipu_lang.assemble("BKPT;;")
-threading.Thread(target=ipu_emu.run, args=(program,), kwargs={"engine": "native"}).start()
+def slowly(code, addresses):
+    started.set()
+    time.sleep(0.3)
+    return tiers.compile_with_llvm(code, addresses)
+
+def run():
+    with tiers.using_compiler(slowly):
+        ipu_emu.run(program, engine="native")
+
+started, program = threading.Event(), ipu_lang.assemble("BKPT;;")
+threading.Thread(target=run).start()
 started.wait()
 if os.fork() == 0:
     signal.alarm(30)
-    os._exit(ipu_emu.run(program, engine="native").cycles - 1)
+    with tiers.using_compiler(slowly):
+        os._exit(ipu_emu.run(program, engine="native").cycles - 1)
 assert os.wait()[1] == 0
 """
 

@@ -11,7 +11,9 @@ import atexit
 import os
 import threading
 import warnings
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,6 +28,9 @@ from ipu_lang.isa.values import Op, walk
 
 if TYPE_CHECKING:
     from ipu_emu.engines.native import Native, Translation
+
+Compiler = Callable[[Code, list[int]], "Translation"]
+"""Translates the bundles at the given addresses."""
 
 ENGINES = ("auto", "interpreter", "native")
 
@@ -55,6 +60,10 @@ class EngineError(RuntimeError):
     """The native engine was asked for, and cannot be used."""
 
 
+class ThreadStartError(Exception):
+    """The system refused a thread. That may be temporary, so only the caller gives up."""
+
+
 class Tiers:
     """The engines of one machine, for one program."""
 
@@ -64,6 +73,7 @@ class Tiers:
         self._shared = None if engine == "interpreter" else _translator(code)
         self._native: Native | None = None
         self._scout: Scout | None = None
+        self._failure: Exception | None = None
         self._runs = np.asarray(state.runs)[: len(code.words)]
 
     def run(self, pc: int, budget: int) -> tuple[int, int] | None:
@@ -71,17 +81,22 @@ class Tiers:
         shared, entries = self._shared, frozenset[int]()
         if shared is None:
             return self.interpreter.run(pc, min(budget, _INTERPRETED_CYCLES))
-        if self._engine == "native":
-            shared.translate_eagerly()
-        if scout := self._scout:
-            if not scout.advance():
-                self._scout = None
-                shared.foresee(scout.runs)
+        try:
+            if self._engine == "native":
+                shared.translate_eagerly()
+            if scout := self._scout:
+                if not scout.advance():
+                    self._scout = None
+                    shared.foresee(scout.runs)
+                return None
+        except ThreadStartError as error:
+            self._give_up(error)
             return None
         if not shared.is_ready():
             return None
-        if shared.failure:
-            self._give_up(shared.failure)
+        if failure := self._failure or shared.failure:
+            self._failure = None
+            self._give_up(failure)
             return None
         if translation := shared.translation:
             entries = translation.entries
@@ -89,8 +104,11 @@ class Tiers:
                 return self._bound(translation).run(pc, min(budget, shared.cycles_per_call))
         before = self._runs.copy()
         pc, done = self.interpreter.run(pc, min(budget, _INTERPRETED_CYCLES), entries)
-        if wanted := min(shared.record(self._runs - before), budget - done):
-            self._scout = Scout(self._code, self._state, pc, wanted)
+        try:
+            if wanted := min(shared.record(self._runs - before), budget - done):
+                self._scout = Scout(self._code, self._state, pc, wanted)
+        except ThreadStartError as error:
+            self._failure = error  # reported by the next call, as these cycles must be counted
         return pc, done
 
     def _bound(self, translation: Translation) -> Native:
@@ -113,11 +131,12 @@ class _Translator:
 
     llvm_is_loaded = False
 
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: Code, compiler: Compiler) -> None:
         self.translation: Translation | None = None
         self.failure: Exception | None = None
         self.cycles_per_call = 0
         self._code = code
+        self._compile = compiler
         self._lock = threading.Lock()
         self._idle = threading.Event()
         self._idle.set()
@@ -178,21 +197,26 @@ class _Translator:
         return region, cost, price + (0 if _Translator.llvm_is_loaded else _LOADING_LLVM)
 
     def _start(self, region: Array) -> None:
-        # On a thread, as LLVM cannot be interrupted and a run can.
-        if self._idle.is_set() and self.failure is None:
-            self._idle.clear()
-            threading.Thread(
-                target=self._translate, args=(region,), name=_THREAD_NAME, daemon=True
-            ).start()
+        """Translate on a thread, as LLVM cannot be interrupted and a run can. Needs the lock."""
+        if not self._idle.is_set() or self.failure:
+            return
+        _register_handlers()
+        thread = threading.Thread(
+            target=self._translate, args=(region,), name=_THREAD_NAME, daemon=True
+        )
+        try:
+            thread.start()
+        except RuntimeError as error:
+            raise ThreadStartError(error) from error
+        # Only now is there a thread to wait for. The lock keeps it from finishing first.
+        self._idle.clear()
 
     def _translate(self, region: Array) -> None:
         try:
-            from ipu_emu.engines.native import Translation
-
             addresses = np.flatnonzero(region).tolist()
             slowest = max(_operations(self._code.step(address)) for address in addresses)
             self.cycles_per_call = _NATIVE_OPERATIONS // slowest
-            self.translation = Translation(self._code, addresses)
+            self.translation = self._compile(self._code, addresses)
             _Translator.llvm_is_loaded = True
         except Exception as error:  # not installed, or a system that forbids generated code
             self.failure = error
@@ -203,13 +227,30 @@ class _Translator:
             self._idle.set()
 
 
+def compile_with_llvm(code: Code, addresses: list[int]) -> Translation:
+    from ipu_emu.engines.native import Translation
+
+    return Translation(code, addresses)
+
+
+_compilers: list[Compiler] = [compile_with_llvm]
 _recent_translators = lru_cache(maxsize=128)(_Translator)
 _translators_lock = threading.Lock()
 
 
 def _translator(code: Code) -> _Translator:
     with _translators_lock:
-        return _recent_translators(code)
+        return _recent_translators(code, _compilers[-1])
+
+
+@contextmanager
+def using_compiler(compiler: Compiler) -> Iterator[None]:
+    """Use another compiler for the machines that start meanwhile. Each has its own translations."""
+    _compilers.append(compiler)
+    try:
+        yield
+    finally:
+        _compilers.remove(compiler)
 
 
 def forget_translations() -> None:
@@ -227,11 +268,14 @@ def _finish_translations() -> None:
         threads[0].join()
 
 
-# LLVM must not be torn down under a thread that is using it.
-atexit.register(_finish_translations)
-if hasattr(os, "register_at_fork"):
-    # A child would inherit LLVM's lock and the wait for the result, but not the thread.
-    os.register_at_fork(before=_finish_translations)
+@cache
+def _register_handlers() -> None:
+    """Make exit and fork wait for translations. Registers once."""
+    # LLVM must not be torn down under a thread that is using it.
+    atexit.register(_finish_translations)
+    if hasattr(os, "register_at_fork"):
+        # A child would inherit LLVM's lock and the wait for the result, but not the thread.
+        os.register_at_fork(before=_finish_translations)
 
 
 @lru_cache(maxsize=4096)
