@@ -43,7 +43,7 @@ KERNELS = {
 
 def prepare(folder: Path) -> None:
     """Put the examples, their data and the compiled loops into a folder."""
-    for part in ("examples/kernels", "examples/fully_connected", "emulator/ipu_apps"):
+    for part in ("examples/kernels", "examples/fully_connected"):
         shutil.copytree(ROOT / part, folder / part)
     for script in folder.glob("examples/*/prepare.py"):
         subprocess.run([sys.executable, script], check=True)

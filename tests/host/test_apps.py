@@ -1,6 +1,4 @@
 import os
-import runpy
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -130,15 +128,3 @@ def test_pytest_finds_our_base_even_for_a_package_that_imports_it_first(tmp_path
     (tmp_path / "ipu_apps/__init__.py").write_text("from ipu_apps.base import IpuApp")
     (tmp_path / "test_it.py").write_text("import ipu_apps\ndef test(): assert ipu_apps.IpuApp.run")
     assert "1 passed" in python("-m", "pytest", "-q", cwd=tmp_path).stdout
-
-
-@pytest.mark.slow
-def test_the_example_passes_each_of_its_cases(tmp_path):
-    for part in ("examples/fully_connected", "emulator/ipu_apps"):
-        shutil.copytree(ROOT / part, tmp_path / part, ignore=shutil.ignore_patterns("data"))
-    example = tmp_path / "examples/fully_connected"
-    runpy.run_path(str(example / "prepare.py"))["main"](example / "data")
-    for case in ("int8", "fp8_e4m3", "fp8_e5m2"):
-        done = python("-m", "ipu_lang", "run", "fully_connected.asm", "--case", case, cwd=example)
-        assert done.returncode == 0, done.stderr
-        assert "all 640 elements match" in done.stdout

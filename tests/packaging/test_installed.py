@@ -56,8 +56,7 @@ def _only_what_is_installed(scripts, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("engine", ["interpreter", "native"])
 def test_the_example_runs(tmp_path, engine):
-    for folder in ("examples/fully_connected", "emulator/ipu_apps"):  # the one includes the other
-        shutil.copytree(ROOT / folder, tmp_path / folder)
+    shutil.copytree(ROOT / "examples/fully_connected", tmp_path / "examples/fully_connected")
     run("python", "examples/fully_connected/prepare.py")
     results = json.loads(run("ipu", "test", "examples", "--json", "--engine", engine))
     assert [result["status"] for result in results] == ["passed"] * 3
