@@ -4,17 +4,42 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ipu_emu.machine import Machine
 from ipu_emu.pages import pages_of, used_pages
-from ipu_lang.isa import REVISIONS, revision_named
+from ipu_lang.isa import REVISIONS, Revision, revision_named
 from ipu_lang.program import Program
 
 Change = Callable[[Machine], None]
 
 
+@dataclass(frozen=True)
+class _EncodedData:
+    """Data in the stand-in's XMEM whose bytes depend on the revision."""
+
+    address: int
+    encode: Callable[[Revision], bytes]
+    intact: NDArray[np.bool_]
+    """For each byte, whether no later write has replaced it."""
+
+    def exclude(self, address: int, size: int) -> None:
+        start = address - self.address
+        self.intact[max(start, 0) : max(start + size, 0)] = False
+
+    def rewrite(self, machine: Machine) -> None:
+        held = np.frombuffer(machine.read(self.address, len(self.intact)), np.uint8)
+        codes = np.frombuffer(self.encode(machine.revision), np.uint8)
+        machine.write(self.address, np.where(self.intact, codes, held))
+
+
 class Binding:
     """Until `settled`, the machine is a stand-in, and the first program may replace it."""
+
+    _encoded: tuple[_EncodedData, ...] = ()
 
     def __init__(self, machine: Machine, settled: bool = True) -> None:
         self.machine, self.settled = machine, settled
@@ -44,15 +69,26 @@ class Binding:
         self.machine.write(address, data)
         if not self.settled:
             self._stored.add((address, len(data)))
+            for encoded in self._encoded:
+                encoded.exclude(address, len(data))
+
+    def encode_on_load(self, address: int, size: int, encode: Callable[[Revision], bytes]) -> None:
+        """Encode the bytes just written again, once the revision is known."""
+        if not self.settled:
+            self._encoded += (_EncodedData(address, encode, np.ones(size, bool)),)
 
     def clear(self) -> None:
         pages_of(self.machine.xmem)[used_pages(self.machine.xmem)] = 0
         self._stored.clear()
+        self._encoded = ()
 
     def load(self, program: Program, overlay: bool = True) -> None:
         if not self.settled and program.revision is not self.machine.revision:
             self.machine = self._successor(program)
         self.machine.load(program, overlay=overlay)
+        for encoded in self._encoded:
+            encoded.rewrite(self.machine)
+        self._encoded = ()
         self.settled = True
         self._changes.clear()
 
@@ -62,7 +98,9 @@ class Binding:
             new.write(address, old.read(address, size))
         at_reset = Machine(old.revision).cr
         for index, value in enumerate(old.cr):
-            if value != at_reset[index]:
+            # These are in the stand-in's encoding, and the changes below set them again.
+            replayed = ("cr", index) in self._changes or index == old.revision.mode_cr
+            if value != at_reset[index] and not replayed:
                 new.set_cr(index, value)
         for name, buffer in old.state.registers().items():
             changed = name in self.written or buffer != old.state.at_reset(name, len(buffer))

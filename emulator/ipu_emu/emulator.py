@@ -21,6 +21,7 @@ from ipu_emu.machine import Machine
 from ipu_emu.runs import run_state
 from ipu_emu.stops import Stop, Stops
 from ipu_lang.files import write_whole
+from ipu_lang.isa import Revision
 from ipu_lang.program import Program
 from ipu_lang.source import StrPath
 
@@ -175,10 +176,16 @@ def load_fp32_as_fp8_to_xmem(
     warn_unless_raw(path, data)
     if len(data) % 4:
         raise ValueError(f"{path}: {len(data)} bytes are not a whole number of binary32 values")
-    own = native_dtype(state.machine.revision, DType(dtype).mode) if state.isa else None
-    codes = fp32_to_fp8_bytes(np.frombuffer(data, "<f4"), own or dtype)
+    encode = partial(_fp8_codes, data, DType(dtype))
+    codes = encode(state.machine.revision if state.isa else None)
     state.xmem.write_address(base_addr, codes)
+    state._binding.encode_on_load(int(base_addr), len(codes), encode)
     return len(codes)
+
+
+def _fp8_codes(floats: bytes, dtype: DType, revision: Revision | None) -> bytes:
+    own = native_dtype(revision, dtype.mode) if revision else None
+    return fp32_to_fp8_bytes(np.frombuffer(floats, "<f4"), own or dtype)
 
 
 def dump_xmem_to_binary(

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from ipu_emu.binding import Binding
+from ipu_emu.data_checks import warn
 from ipu_emu.dtypes import (
     CR_DTYPES,
     DType,
@@ -23,7 +25,6 @@ from ipu_emu.ipu_config import (
     PadMode,
     Partition,
     decode_dstructure,
-    encode_dstructure,
 )
 from ipu_emu.machine import Machine
 from ipu_emu.regfile import RegFile
@@ -274,16 +275,15 @@ class IpuState:
         partition: int = Partition.P0,
         pad_mode: int = PadMode.ZERO,
     ) -> None:
-        word = encode_dstructure(
-            valid_elements=valid_elements, partition=partition, pad_mode=pad_mode
-        )
-        self.regfile.set_cr(_CR_DSTRUCTURE, word)
+        """Set cr15 in the layout of the state's revision, even if a later program decides that."""
+        config = DStructureConfig(valid_elements, Partition(partition), PadMode(pad_mode))
+        self._binding.apply(("cr", _CR_DSTRUCTURE), partial(_set_dstructure, config))
 
     def get_cr_dstructure(self) -> DStructureConfig:
         return self.get_dstructure_for(_CR_DSTRUCTURE)
 
     def get_dstructure_for(self, cr_idx: int) -> DStructureConfig:
-        return decode_dstructure(self.regfile.get_cr(cr_idx))
+        return decode_dstructure(self.regfile.get_cr(cr_idx), isa=self.machine.revision.name)
 
     # ---- Between XMEM and the registers
 
@@ -304,3 +304,11 @@ class IpuState:
 
     def _row_at(self, address: int) -> bytearray:
         return self.xmem.read_address(address, XMEM_WIDTH_BYTES)
+
+
+def _set_dstructure(config: DStructureConfig, machine: Machine) -> None:
+    revision = machine.revision
+    if "ds" in revision.packed:
+        machine.set_cr(_CR_DSTRUCTURE, replace(config, isa=revision.name).to_register_value())
+    else:
+        warn(f"revision {revision.name} has no dstructure, so set_cr_dstructure has no effect")

@@ -113,6 +113,25 @@ class Packed:
     meanings: tuple[str, ...] = ()
     """What its values stand for, where they are not plain numbers."""
 
+    @property
+    def key(self) -> str:
+        """Its name as a keyword of `pack`."""
+        return self.name.replace(" ", "_")
+
+
+def pack(layout: Iterable[Packed], **fields: int) -> int:
+    """Build a register's value. Raises `ValueError` unless each field is given and fits."""
+    by_key = {packed.key: packed for packed in layout}
+    if fields.keys() != by_key.keys():
+        raise ValueError(f"the fields are {', '.join(by_key)}, not {', '.join(fields)}")
+    word = 0
+    for key, packed in by_key.items():
+        limit = 1 << packed.field.width
+        if not 0 <= fields[key] < limit:
+            raise ValueError(f"{key} must be from 0 to {limit - 1}, not {fields[key]}")
+        word |= fields[key] << packed.field.low
+    return word
+
 
 def unpack(word: Value, layout: Iterable[Packed]) -> list[Value]:
     return [bits(word, packed.field.high, packed.field.low) for packed in layout]
