@@ -50,7 +50,7 @@ class _Commands(click.Group):
         if args[0] not in _SERVERS:
             # Looking for garbage among imports, and again on exit, is a sixth of a short command.
             gc.set_threshold(200_000)
-            atexit.register(gc.freeze)
+            atexit.register(_skip_last_collection)
             guard_outputs(ctx)
         return super().resolve_command(ctx, args)
 
@@ -79,6 +79,13 @@ def guard_outputs(ctx: click.Context) -> None:
     ctx.with_resource(guarding())
 
 
+def _skip_last_collection() -> None:
+    """Save the time, unless an installed harness or library may have left objects to finalize."""
+    shutdown = sys.modules.get("ipu_emu.user_code.shutdown")
+    if not (shutdown and shutdown.Lifetime.has_run):
+        gc.freeze()
+
+
 def _is_translating() -> bool:
     tiers = sys.modules.get("ipu_emu.engines.tiers")
     return bool(tiers and tiers.translating())
@@ -87,6 +94,10 @@ def _is_translating() -> bool:
 def _abandon_translation(status: int) -> None:
     """After Ctrl-C, LLVM may have many seconds of work left, which nobody wants."""
     if _is_translating():
+        from ipu_emu.user_code.shutdown import prepare_hard_exit
+
+        atexit.unregister(_abandon_translation)
+        prepare_hard_exit()
         with suppress(OSError):
             sys.stdout.flush()
         os._exit(status)

@@ -70,7 +70,7 @@ def command(launch: Launch, trace: Path | None, trace_limit: int, as_json: bool)
         from ipu_cli.tracing import tracing_graphs
 
         with tracing_graphs(trace, trace_limit):
-            run_profiled(launch.script, launch.argv, launch.engine, None)
+            run_profiled(launch.script, launch.argv, launch.engine)
         return
     # These need NumPy, which `--help` should not wait for.
     from ipu_cli.attending import attended

@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
+import click
+
 from ipu_cli import report
+from ipu_cli.mistakes import WRONG_PROGRAM, explain
 from ipu_emu import driver
 from ipu_emu.machine import Machine
 from ipu_emu.stops import Stop
@@ -17,25 +20,23 @@ from ipu_lang.diagnostics import DiagnosticError
 from ipu_lang.source import NOWHERE
 
 
-def run_profiled(script: Path, argv: Sequence[str], engine: str, trace: Path | None) -> None:
-    """As `python` would run it, and then the profile of the graphs that it called."""
-    trace = trace and trace.absolute()  # the script may change folder
+def run_profiled(script: Path, argv: Sequence[str], engine: str) -> None:
+    """Run it as `python` would, and then print the profile of the graphs that it called."""
 
     def drive(machine: Machine, max_cycles: int) -> Stop:
         machine.engine = engine
         return machine.run(max_cycles)
 
     with nullcontext() if engine == "auto" else driver.installed(drive), profile() as recorded:
-        try:
-            run_as_main(script, argv)
-        except SystemExit as exit:
-            if exit.code:
-                raise
-        except (DiagnosticError, BrokenPipeError):
-            raise
-        except Exception as error:
-            raise DiagnosticError([blamed("python", error, NOWHERE)]) from error
+        status = run_as_main(script, argv, _report)
+    if status:
+        click.get_current_context().exit(status)
     if recorded.entries:
         report.echo(str(recorded))
-    if trace:
-        recorded.save(trace)
+
+
+def _report(error: Exception) -> int:
+    if isinstance(error, DiagnosticError | BrokenPipeError):
+        return explain(error) or WRONG_PROGRAM
+    explain(DiagnosticError([blamed("python", error, NOWHERE)]))
+    return WRONG_PROGRAM

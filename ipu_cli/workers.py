@@ -59,6 +59,9 @@ def _start_worker(cases: Sequence[Case]) -> None:
         parent = multiprocessing.parent_process()
         assert parent
         parent.join()
+        from ipu_emu.user_code.shutdown import prepare_hard_exit
+
+        prepare_hard_exit(seconds=1)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -101,17 +101,12 @@ def _in_turn(front: Front, runs: Sequence[Run]) -> list[Stop]:
 
 def run_script(script: Script) -> int:
     """Run it as `python` would, and give its exit status. It can then be run afresh."""
-    try:
-        run_as_main(script.target, script.argv)
-    except SystemExit as exit:
-        if isinstance(exit.code, int | None):
-            return exit.code or 0
-        print(exit.code, file=sys.stderr)
-        return 1
-    except Exception as error:
-        trace = error.__traceback__
-        while trace and trace.tb_frame.f_globals.get("__name__") in _RUNNERS:
-            trace = trace.tb_next
-        traceback.print_exception(type(error), error, trace)
-        return 1
-    return 0
+    return run_as_main(script.target, script.argv, _print_traceback)
+
+
+def _print_traceback(error: Exception) -> int:
+    trace = error.__traceback__
+    while trace and trace.tb_frame.f_globals.get("__name__") in _RUNNERS:
+        trace = trace.tb_next
+    traceback.print_exception(type(error), error, trace)
+    return 1

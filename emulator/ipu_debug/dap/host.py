@@ -19,6 +19,7 @@ from ipu_debug.errors import MISTAKES, message_of
 from ipu_debug.runs import Run
 from ipu_emu.cases import summary
 from ipu_emu.stops import Stop
+from ipu_emu.user_code.shutdown import prepare_hard_exit
 
 INTERRUPTED = 130
 
@@ -29,7 +30,7 @@ class Host:
     def __init__(self, *, may_leave_group: bool) -> None:
         """A process that leaves its group can no longer read from a terminal."""
         self._queue: SimpleQueue[tuple[Launch, Together, Callable[[int], object]]] = SimpleQueue()
-        self._is_busy = self._is_unwanted = self._has_started = False
+        self._is_busy = self._is_unwanted = self._has_started = self._is_leaving = False
         self._owns_group = may_leave_group and _lead_a_group()
         signal.signal(signal.SIGINT, self._on_interrupt)
         signal.signal(signal.SIGTERM, self._on_terminate)
@@ -68,8 +69,10 @@ class Host:
         if multiprocessing := sys.modules.get("multiprocessing"):
             for child in multiprocessing.active_children():
                 child.kill()
+        if not self._is_leaving:
+            prepare_hard_exit(seconds=1)
         if self._owns_group:
-            self._owns_group = False
+            self._owns_group, self._is_leaving = False, True
             os.killpg(0, signal.SIGTERM)
         os._exit(0)
 
@@ -104,7 +107,9 @@ def _run(launch: Launch, front: Together) -> int:
         return front([run])[0]
 
     if isinstance(debuggee, Script):
-        return debug_script(debuggee, alone, front)
+        status = debug_script(debuggee, alone, front)
+        _join_child_processes()
+        return status
     try:
         outcome = debug_case(debuggee, alone, launch.engine)
     except MISTAKES as error:
@@ -122,6 +127,15 @@ def _run(launch: Launch, front: Together) -> int:
             sys.stderr.write(f"{verdict.describe()}\n")
     sys.stdout.write(f"{summary(outcome)}\n")
     return int(outcome.status == "failed")
+
+
+def _join_child_processes() -> None:
+    """Call the exit handler of `multiprocessing`, and leave that usable for a restart."""
+    if util := sys.modules.get("multiprocessing.util"):
+        try:
+            util._exit_function()
+        finally:
+            vars(util)["_exiting"] = False
 
 
 def _undisturbed(runs: Sequence[Run]) -> list[Stop]:

@@ -142,8 +142,13 @@ class Session:
             self._release(thread, _ABANDONED)
 
     def leave(self) -> None:
-        threading.Timer(_SECONDS_TO_CLEAN_UP, self._host.leave).start()
-        self._abandon(self._host.leave)
+        timer = threading.Timer(_SECONDS_TO_CLEAN_UP, self._host.leave)
+        timer.name = "ipu-leave"
+        timer.start()
+        if self._is_alive and self._is_abandoned:
+            self._sequel = self._host.leave  # a second interrupt would cut its shutdown short
+        else:
+            self._abandon(self._host.leave)
 
     def _start(self) -> None:
         if launch := self._is_configured and self.launch:

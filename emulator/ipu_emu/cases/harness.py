@@ -44,11 +44,18 @@ def run_app(job: Job, engine: str = "auto") -> None:
             ours.append(error)
             raise
 
-    folder = case.folder or Path.cwd()
-    with _binary(job) as binary, importing_from(folder), chdir(folder), driver.installed(drive):
+    folder = (case.folder or Path.cwd()).absolute()
+    with (
+        _binary(job) as binary,
+        chdir(folder),
+        driver.installed(drive),
+        importing_from(folder) as lifetime,
+    ):
         try:
             app = _app_class(case)(**{"inst_path": binary, **copy.deepcopy(case.args)})
+            lifetime.roots.append(app)
             app.run(max_cycles=job.max_cycles)
+            del app  # so that it is finalized with its module
         except (EmulatorError, DiagnosticError):
             raise
         except (Exception, SystemExit) as error:

@@ -49,7 +49,7 @@ def callers() -> tuple[Caller, ...]:
 def is_the_users(module: str, file: str) -> bool:
     """Whether it is a source file that is neither ours nor installed."""
     is_installed = file.startswith(_library_folders()) or f"{os.sep}site-packages{os.sep}" in file
-    return file.endswith(".py") and not (is_installed or _is_ours(module))
+    return file.endswith(".py") and not (is_installed or is_ours(module))
 
 
 def blamed(code: str, error: BaseException, fallback: Span) -> Diagnostic:
@@ -67,7 +67,7 @@ def _own_lines(error: BaseException) -> Iterator[Span]:
     places = [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if not (_is_ours(name := _module_of(frame)) or name.partition(".")[0] in _BLAMELESS)
+        if not (is_ours(name := _module_of(frame)) or name.partition(".")[0] in _BLAMELESS)
     ]
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
         places.append((error.filename, error.lineno))
@@ -83,7 +83,7 @@ def _module_of(frame: FrameType) -> str:
     return getattr(names.get("__spec__"), "name", None) or names.get("__name__") or ""
 
 
-def _is_ours(module: str) -> bool:
+def is_ours(module: str) -> bool:
     return module.partition(".")[0] in _OURS or module == "ipu_apps.base"
 
 
