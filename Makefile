@@ -43,7 +43,7 @@ test-oldest:
 # The extension's installer may pick the system's Python, which on Debian 12 is 3.11.2.
 test-system-python: build/system/.test
 	$(SYSTEM) -m pytest -q -n auto -m "not tools and not slow" \
-		tests/lang tests/editor tests/lints tests/project tests/lsp
+		tests/lang tests/lsp tests/cli/test_check_fmt_explain.py
 
 lint: $(DEV_VENV)
 	$(PYTHON) -m ruff check
@@ -56,7 +56,7 @@ format: $(DEV_VENV)
 	$(PYTHON) -m ruff format
 
 generate: generate-extension
-	$(PYTHON) docs/generate.py
+	$(PYTHON) -m docs.generate
 
 bench: $(DEV_VENV)
 	$(PYTHON) -m benchmarks $(ONLY)

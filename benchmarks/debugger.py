@@ -11,7 +11,7 @@ import psutil
 
 import ipu_emu
 import ipu_lang
-from tests.debug.client import Adapter
+from tests.debug.dap.client import Adapter
 
 CYCLES = 10**8
 STORING = """\

@@ -10,9 +10,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ipu_emu import driver
-from ipu_emu.machine import Machine
-from ipu_emu.stops import Stop
+from ipu_emu.core import driver
+from ipu_emu.core.machine import Machine
+from ipu_emu.core.stops import Stop
 from ipu_graph import Graph, Scratchpad, jit
 from ipu_graph.operators import GEMM, ReLU
 

@@ -14,7 +14,7 @@ import numpy as np
 
 import ipu_lang
 from ipu_emu import cases
-from ipu_emu.machine import Machine
+from ipu_emu.core.machine import Machine
 from ipu_lang.project import cases_for
 
 ROOT = Path(__file__).parent.parent

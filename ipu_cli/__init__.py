@@ -1,4 +1,4 @@
-"""The `ipu` command. Each subcommand is the `command` of the module that bears its name.
+"""The `ipu` command. Each subcommand is the `command` of a module in `commands/`.
 
 PYTEST_DONT_REWRITE: pytest would warn that the debugger has imported this before it.
 """
@@ -36,7 +36,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+        command: click.Command = import_module(f"{__name__}.commands.{cmd_name}").command
         return command
 
     def resolve_command(
@@ -87,7 +87,7 @@ def _skip_last_collection() -> None:
 
 
 def _is_translating() -> bool:
-    tiers = sys.modules.get("ipu_emu.engines.tiers")
+    tiers = sys.modules.get("ipu_emu.engines.tiering")
     return bool(tiers and tiers.translating())
 
 
@@ -110,7 +110,7 @@ def _explaining(ctx: click.Context) -> Iterator[None]:
     except (click.exceptions.Exit, click.ClickException):
         raise
     except (Exception, KeyboardInterrupt) as error:
-        from ipu_cli.mistakes import explain
+        from ipu_cli.errors import explain
 
         if (status := explain(error)) is None:
             raise

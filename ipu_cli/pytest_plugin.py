@@ -19,7 +19,7 @@ import pytest
 import ipu_emu  # noqa: F401 - light, and it joins our `ipu_apps` to that of the tests
 
 if TYPE_CHECKING:
-    from ipu_cli.kernel_runs import KernelRun
+    from ipu_cli.testing.run_kernel import KernelRun
     from ipu_lang.project import Case
 
 
@@ -40,7 +40,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> CaseFile |
 
 class CaseFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        from ipu_cli.testing import collect
+        from ipu_cli.testing.runner import collect
 
         cases, broken = collect([self.path])
         if broken:
@@ -91,7 +91,7 @@ class CaseItem(pytest.Item):
         self.case = case
 
     def runtest(self) -> None:
-        from ipu_cli.testing import try_case
+        from ipu_cli.testing.runner import try_case
 
         result = try_case(self.case)
         self.add_report_section("call", "stdout", result.output)
@@ -112,6 +112,6 @@ def run_kernel(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[..., 
 
     It takes a program, whose path starts at the test's folder, a `case`, and the keys of a case.
     """
-    from ipu_cli.kernel_runs import run_on_arrays
+    from ipu_cli.testing.run_kernel import run_on_arrays
 
     return partial(run_on_arrays, request.path.parent, tmp_path)

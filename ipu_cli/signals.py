@@ -1,4 +1,4 @@
-"""Ending in good order on SIGTERM and SIGHUP, so that no temporary file remains."""
+"""Clean shutdown on SIGTERM and SIGHUP, so that no temporary file remains."""
 
 from __future__ import annotations
 

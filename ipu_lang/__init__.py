@@ -12,9 +12,9 @@ from ipu_lang.diagnostics import AssemblyError, Diagnostic
 
 if TYPE_CHECKING:
     from ipu_lang.api import assemble, check
-    from ipu_lang.disassembler import disassemble
+    from ipu_lang.binary.disassembler import disassemble
+    from ipu_lang.binary.program import BinaryError, Program
     from ipu_lang.loader import load_program
-    from ipu_lang.program import BinaryError, Program
 
 __all__ = [
     "AssemblyError",
@@ -31,10 +31,10 @@ __all__ = [
 _MODULES = {
     "assemble": "api",
     "check": "api",
-    "disassemble": "disassembler",
+    "disassemble": "binary.disassembler",
     "load_program": "loader",
-    "BinaryError": "program",
-    "Program": "program",
+    "BinaryError": "binary.program",
+    "Program": "binary.program",
 }
 
 

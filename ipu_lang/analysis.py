@@ -1,4 +1,4 @@
-"""The front end: from a source, however broken, to all that can be known about it."""
+"""The front end: renders, parses and assembles a source, and collects its diagnostics."""
 
 from __future__ import annotations
 
@@ -9,17 +9,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from ipu_lang.assembler import assemble_tree
-from ipu_lang.blame import COUNTED_AS_EMPTY
-from ipu_lang.detection import best_listing
+from ipu_lang.assembler.assemble import assemble_tree
+from ipu_lang.assembler.detection import best_listing
+from ipu_lang.assembler.listing import Listing
+from ipu_lang.binary.program import Program
 from ipu_lang.diagnostics import AssemblyError, Diagnostic, Fix, errors, merged, quoted
 from ipu_lang.isa import REVISIONS, Revision
-from ipu_lang.listing import Listing
-from ipu_lang.parser import STRAY, parse
-from ipu_lang.program import Program
 from ipu_lang.project import Case, FileSettings, settings_for
 from ipu_lang.source import Source, Span, StrPath
-from ipu_lang.syntax import COMMENT
+from ipu_lang.syntax.parser import STRAY, parse
+from ipu_lang.syntax.source_edits import COUNTED_AS_EMPTY
+from ipu_lang.syntax.tree import COMMENT
 from ipu_lang.templates import Expansion, expand, is_template
 from ipu_lang.templates.expansion import UndefinedUse, advice_for
 

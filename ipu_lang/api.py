@@ -1,4 +1,4 @@
-"""Assembling and checking text, for a Python caller."""
+"""`assemble` and `check`, for Python callers."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from ipu_lang.analysis import analyse
+from ipu_lang.binary.program import Program
 from ipu_lang.diagnostics import Diagnostic
-from ipu_lang.program import Program
 from ipu_lang.source import Source, StrPath
 
 Target = Literal["emulator", "hardware"]

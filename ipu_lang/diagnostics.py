@@ -1,4 +1,4 @@
-"""What is wrong with a file, where, and what to do about it."""
+"""Diagnostics and their fixes."""
 
 from __future__ import annotations
 

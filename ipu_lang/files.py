@@ -1,4 +1,4 @@
-"""Writing a file without ever leaving half of one."""
+"""Atomic file writes."""
 
 from __future__ import annotations
 

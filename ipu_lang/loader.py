@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ipu_lang.binary.program import BinaryError, Program
 from ipu_lang.diagnostics import DiagnosticError, errors
-from ipu_lang.program import BinaryError, Program
 from ipu_lang.project import Case, settings_for
 from ipu_lang.source import MAX_SIZE, Source, StrPath, decode
 

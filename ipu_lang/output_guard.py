@@ -1,4 +1,4 @@
-"""What a command has read, and the one check that keeps its outputs from destroying a file.
+"""The output guard, which keeps a command from overwriting its inputs or source files.
 
 Only a declared output is checked when it is written: a user's script or harness runs inside the
 command, and writes what it likes, as it would under `python`.

@@ -1,4 +1,4 @@
-"""Which name a misspelt word stands for, and whether that is certain."""
+"""Spelling correction, and whether a correction is certain."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Diagnostics in the protocol's terms, gathered by the file that they are in."""
+"""Conversion and publishing of diagnostics."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from lsprotocol import types
 
 from ipu_lang.diagnostics import Diagnostic
-from ipu_lang.editor.problems import FADED
+from ipu_lang.editor.diagnostics import FADED
 from ipu_lsp.positions import Positions
 
 _SEVERITIES = {
@@ -36,7 +36,7 @@ def lsp_diagnostic(found: Diagnostic, positions: Positions) -> types.Diagnostic:
     )
 
 
-class Board:
+class PublishedDiagnostics:
     """What each open file has found in each file. Several may find one mistake in a library."""
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""Between spans and the client's URIs, lines and code units."""
+"""Conversion between spans and LSP URIs and positions."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ from pygls.uris import to_fs_path
 
 from ipu_lang.diagnostics import Edit
 from ipu_lang.editor.workspace import file_key
-from ipu_lang.project.paths import absolute
+from ipu_lang.paths import absolute
 from ipu_lang.source import Source, Span
 
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
 @dataclass(frozen=True)
-class Buffer:
+class OpenBuffer:
     """One version of a file that the client has open."""
 
     uri: str
@@ -31,7 +31,7 @@ class Buffer:
     line_end: str
 
     @classmethod
-    def of(cls, uri: str, version: int, text: str) -> Buffer:
+    def of(cls, uri: str, version: int, text: str) -> OpenBuffer:
         mark = "\ufeff" if text.startswith("\ufeff") else ""
         line_end = "\r\n" if "\r\n" in text else "\n"
         return cls(uri, version, Source.of(text, path_of(uri)), mark, line_end)
@@ -46,7 +46,7 @@ def path_of(uri: str) -> Path | None:
 @dataclass(frozen=True)
 class Positions:
     encoding: str
-    buffers: Iterable[Buffer]
+    buffers: Iterable[OpenBuffer]
     """The one that a request is about is last, as only it can stand for a source with no path."""
 
     def offset(self, source: Source, position: types.Position) -> int:
@@ -59,7 +59,7 @@ class Positions:
     def span(self, source: Source, where: types.Range) -> Span:
         return source.span(self.offset(source, where.start), self.offset(source, where.end))
 
-    def spliced(self, buffer: Buffer, where: types.Range, new: str) -> str:
+    def spliced(self, buffer: OpenBuffer, where: types.Range, new: str) -> str:
         """The client's text once it has replaced a range."""
         span, text = self.span(buffer.source, where), buffer.source.text
         before, after = (
@@ -106,13 +106,13 @@ class Positions:
         buffer = self._buffer(line.source.path) if line.start == 0 else None
         return buffer.mark if buffer and buffer.source == line.source else ""
 
-    def _buffer(self, path: Path | None) -> Buffer | None:
+    def _buffer(self, path: Path | None) -> OpenBuffer | None:
         return self._by_path.get(path) or (self._by_key.get(file_key(path)) if path else None)
 
     @cached_property
-    def _by_path(self) -> Mapping[Path | None, Buffer]:
+    def _by_path(self) -> Mapping[Path | None, OpenBuffer]:
         return {buffer.source.path: buffer for buffer in self.buffers}
 
     @cached_property
-    def _by_key(self) -> Mapping[str, Buffer]:
+    def _by_key(self) -> Mapping[str, OpenBuffer]:
         return {file_key(path): buffer for path, buffer in self._by_path.items() if path}

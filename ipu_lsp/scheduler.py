@@ -1,4 +1,4 @@
-"""When to analyse: after each change, off the event loop, keeping only the latest result."""
+"""The analysis scheduler: runs after each change, off the event loop, and drops stale results."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from ipu_lang.diagnostics import Diagnostic
+from ipu_lang.editor.diagnostics import FADED, configuration_problems, problems, unused
 from ipu_lang.editor.document import Document
-from ipu_lang.editor.problems import FADED, configuration_problems, problems, unused
 from ipu_lang.editor.renderings import DEAD_CODE, combined, renderings
 from ipu_lang.editor.workspace import Workspace, file_key, is_configuration, stamp
-from ipu_lsp.positions import Buffer
+from ipu_lsp.positions import OpenBuffer
 
 _T = TypeVar("_T")
 _log = logging.getLogger(__name__)
@@ -28,8 +28,8 @@ _IDLE_SECONDS = 0.3  # without an edit, before the other cases are checked
 
 
 @dataclass(frozen=True)
-class Result:
-    buffer: Buffer
+class AnalysisResult:
+    buffer: OpenBuffer
     document: Document | None
     """None for a configuration file."""
     diagnostics: list[Diagnostic]
@@ -39,10 +39,10 @@ class Result:
 
 @dataclass(eq=False)
 class OpenFile:
-    buffer: Buffer
-    outcome: asyncio.Future[Result | None] = field(default_factory=asyncio.Future)
+    buffer: OpenBuffer
+    outcome: asyncio.Future[AnalysisResult | None] = field(default_factory=asyncio.Future)
     """The result for `buffer`, or None if an edit comes first."""
-    latest: Result | None = None
+    latest: AnalysisResult | None = None
     """May be of an older text."""
     changed: asyncio.Event = field(default_factory=asyncio.Event)
     workspace: Workspace | None = None
@@ -73,7 +73,7 @@ class OpenFile:
 class Scheduler:
     """Used from the event loop only. Threads get values that nothing changes."""
 
-    def __init__(self, report: Callable[[Result, bool], None]) -> None:
+    def __init__(self, report: Callable[[AnalysisResult, bool], None]) -> None:
         """`report` is also told whether the file itself has changed since its last result."""
         self.roots: Sequence[Path] = ()
         self.files: dict[str, OpenFile] = {}
@@ -82,7 +82,7 @@ class Scheduler:
     def workspace(self) -> Workspace:
         return Workspace(self.roots, [file.buffer.source for file in self.files.values()])
 
-    def update(self, buffer: Buffer) -> None:
+    def update(self, buffer: OpenBuffer) -> None:
         if buffer.uri not in self.files:
             self.files[buffer.uri] = opened = OpenFile(buffer)
             opened.task = asyncio.create_task(self._follow(opened))
@@ -117,7 +117,7 @@ class Scheduler:
             self.touched(await in_thread(_changed_on_disk, known))
 
     async def _follow(self, file: OpenFile) -> None:
-        running: set[asyncio.Future[Result]] = set()
+        running: set[asyncio.Future[AnalysisResult]] = set()
         while await file.changed.wait():
             if running:
                 await asyncio.wait(running, timeout=_PATIENCE)
@@ -129,7 +129,7 @@ class Scheduler:
             job.add_done_callback(running.discard)
             job.add_done_callback(lambda done: self._finish(file, done.result()))
 
-    def _finish(self, file: OpenFile, result: Result) -> None:
+    def _finish(self, file: OpenFile, result: AnalysisResult) -> None:
         is_open = self.files.get(file.buffer.uri) is file
         if not is_open or result.workspace is not file.workspace or file.changed.is_set():
             return
@@ -149,7 +149,7 @@ class Scheduler:
             if seen and not seen.is_included and seen.source.path in newly and other is not file:
                 other.refresh()
 
-    async def _check_other_cases(self, file: OpenFile, first: Result) -> None:
+    async def _check_other_cases(self, file: OpenFile, first: AnalysisResult) -> None:
         """Replace a result with that of all cases. Any change cancels this between two of them."""
         await asyncio.sleep(_IDLE_SECONDS)
         if first.document is None:
@@ -197,22 +197,24 @@ def in_thread(function: Callable[..., _T], *arguments: object) -> asyncio.Future
     return asyncio.wrap_future(future)
 
 
-def _analyse(buffer: Buffer, workspace: Workspace, previous: Document | None) -> Result:
+def _analyse(buffer: OpenBuffer, workspace: Workspace, previous: Document | None) -> AnalysisResult:
     source, document = buffer.source, None
     try:
         if is_configuration(source):
-            return Result(buffer, None, configuration_problems(source, workspace), workspace)
+            return AnalysisResult(
+                buffer, None, configuration_problems(source, workspace), workspace
+            )
         document = workspace.open(source, previous)
         document.prepare()
-        return Result(buffer, document, [*problems(document), *unused(document)], workspace)
+        return AnalysisResult(buffer, document, [*problems(document), *unused(document)], workspace)
     except Exception as error:  # a bug of ours, which must not leave old diagnostics standing
         _log.exception("cannot analyse %s", buffer.uri)
         problem = f"the language server failed on this file: {type(error).__name__}: {error}"
         failure = Diagnostic("internal", problem, source.span(0), severity="warning")
-        return Result(buffer, document, [failure], workspace)
+        return AnalysisResult(buffer, document, [failure], workspace)
 
 
-def _included(result: Result | None) -> set[Path | None]:
+def _included(result: AnalysisResult | None) -> set[Path | None]:
     document = result.document if result else None
     return {source.path for source in document.analysis.expansion.included} if document else set()
 

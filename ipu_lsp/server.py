@@ -1,4 +1,4 @@
-"""The server's life cycle, and how a request reaches its query."""
+"""The server's life cycle, and request dispatch."""
 
 from __future__ import annotations
 
@@ -16,12 +16,19 @@ from ipu_lang.editor.document import Document
 from ipu_lang.editor.workspace import is_configuration
 from ipu_lang.isa import REVISIONS
 from ipu_lang.source import MAX_SIZE
-from ipu_lsp import custom, features
-from ipu_lsp.diagnostics import Board
-from ipu_lsp.positions import Buffer, Positions, path_of
-from ipu_lsp.protocol import new_server
-from ipu_lsp.requests import Client, DocumentRequest, Handler, Refusal, Request, document_uri
-from ipu_lsp.scheduler import OpenFile, Result, Scheduler, in_thread
+from ipu_lsp import extensions, handlers
+from ipu_lsp.diagnostics import PublishedDiagnostics
+from ipu_lsp.handler_types import (
+    ClientSupport,
+    DocumentRequest,
+    Handler,
+    Refusal,
+    RequestContext,
+    document_uri,
+)
+from ipu_lsp.positions import OpenBuffer, Positions, path_of
+from ipu_lsp.pygls_server import new_server
+from ipu_lsp.scheduler import AnalysisResult, OpenFile, Scheduler, in_thread
 from ipu_lsp.settings import DEFAULTS, read_settings
 
 # A thread that renders a slow template holds the interpreter for this long between two steps of
@@ -37,7 +44,7 @@ def serve(stdin: BinaryIO, stdout: BinaryIO) -> int:
     for handler in logging.getLogger().handlers:
         handler.addFilter(_is_unexpected)
     sys.setswitchinterval(_SWITCH_SECONDS)
-    session = Session()
+    session = LspSession()
     gc.freeze()
     gc.set_threshold(*_COLLECTIONS)
     session.server.start_io(stdin, stdout)
@@ -49,11 +56,11 @@ def _is_unexpected(record: logging.LogRecord) -> bool:
     return not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))
 
 
-class Session:
+class LspSession:
     def __init__(self) -> None:
         self.server = new_server()
         self.scheduler = Scheduler(self._analysed)
-        self.board = Board()
+        self.board = PublishedDiagnostics()
         self.settings = dict(DEFAULTS)
         self.was_shut_down = False
         self._tasks: set[asyncio.Future[Any]] = set()
@@ -71,7 +78,7 @@ class Session:
         }
         for method, receive in notifications.items():
             self.server.feature(method)(_as_function(receive))
-        for handler in (*features.HANDLERS, *custom.HANDLERS):
+        for handler in (*handlers.HANDLERS, *extensions.HANDLERS):
             self.server.feature(handler.method, handler.options)(self._answerer(handler))
 
     # ---- Notifications
@@ -93,18 +100,18 @@ class Session:
 
     def _opened(self, params: types.DidOpenTextDocumentParams) -> None:
         item = params.text_document
-        self.scheduler.update(Buffer.of(item.uri, item.version, item.text))
+        self.scheduler.update(OpenBuffer.of(item.uri, item.version, item.text))
 
     def _changed(self, params: types.DidChangeTextDocumentParams) -> None:
         item = params.text_document
         file = self.scheduler.files.get(item.uri)
-        buffer = file.buffer if file else Buffer.of(item.uri, item.version, "")
+        buffer = file.buffer if file else OpenBuffer.of(item.uri, item.version, "")
         for change in params.content_changes:
             text = change.text
             # We ask for whole texts, but a part must never be taken for one.
             if isinstance(change, types.TextDocumentContentChangePartial):
                 text = self._positions(buffer).spliced(buffer, change.range, text)
-            buffer = Buffer.of(item.uri, item.version, text)
+            buffer = OpenBuffer.of(item.uri, item.version, text)
         if params.content_changes:
             self.scheduler.update(buffer)
 
@@ -136,7 +143,7 @@ class Session:
 
     # ---- Results
 
-    def _analysed(self, result: Result, edited: bool) -> None:
+    def _analysed(self, result: AnalysisResult, edited: bool) -> None:
         uri = result.buffer.uri
         if document := result.document:
             status = {
@@ -186,7 +193,7 @@ class Session:
 
     async def _answer(self, handler: Handler, params: Any) -> object:
         if not handler.needs_document:
-            request = Request(self.scheduler.workspace(), self._positions(), self._client())
+            request = RequestContext(self.scheduler.workspace(), self._positions(), self._client())
             return await in_thread(handler.answer, request, params)
         file = self.scheduler.files.get(document_uri(params))
         if file is None or is_configuration(file.buffer.source):
@@ -199,7 +206,9 @@ class Session:
         context = (self.scheduler.workspace(), self._positions(buffer), self._client())
         return await in_thread(handler.answer, DocumentRequest(*context, document), params)
 
-    async def _document(self, file: OpenFile, handler: Handler) -> tuple[Buffer, Document | None]:
+    async def _document(
+        self, file: OpenFile, handler: Handler
+    ) -> tuple[OpenBuffer, Document | None]:
         """The text that a request is about: analysed, or else sketched for one that cannot wait."""
         while True:
             buffer, outcome = file.buffer, file.outcome
@@ -212,14 +221,14 @@ class Session:
             if not handler.follows_changes or file.buffer is buffer:
                 raise JsonRpcException("the text has changed", types.LSPErrorCodes.ContentModified)
 
-    def _positions(self, *about: Buffer) -> Positions:
+    def _positions(self, *about: OpenBuffer) -> Positions:
         buffers = [*(file.buffer for file in self.scheduler.files.values()), *about]
         encoding = self.server.workspace.position_encoding or "utf-16"
         return Positions(types.PositionEncodingKind(encoding).value, buffers)
 
-    def _client(self) -> Client:
+    def _client(self) -> ClientSupport:
         formats = self._capability("text_document.hover.content_format")
-        return Client(
+        return ClientSupport(
             self.settings,
             snippets=self._can("text_document.completion.completion_item.snippet_support"),
             outlines=self._can(

@@ -11,8 +11,10 @@ from pathlib import Path
 
 import click
 
+from tests.conftest import ROOT
+
 LISTING = Path(__file__).with_name("public_api.txt")
-DOCS = Path(__file__).parent.parent / "docs"
+DOCS = ROOT / "docs"
 
 _HOST = "emulator debug_cli execute ipu ipu_config ipu_math ipu_state nx8 regfile stats xmem"
 PAGES = {
@@ -128,7 +130,7 @@ class _Text:
 def command_lines():
     from ipu_as.cli import cli
     from ipu_cli import main
-    from ipu_debug.terminal.catalogue import COMMANDS
+    from ipu_debug.terminal.registry import COMMANDS
 
     for group in (main, cli):
         context = click.Context(group)

@@ -11,8 +11,8 @@ import click
 import ipu_lang
 from ipu_as import lark_tree
 from ipu_cli import guard_outputs
-from ipu_cli.mistakes import explain
-from ipu_cli.outputs import check_outputs
+from ipu_cli.errors import explain
+from ipu_cli.options.output_paths import check_outputs
 from ipu_lang.diagnostics import printable
 from ipu_lang.files import write_whole
 from ipu_lang.source import Source

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import ipu_lang
 from ipu_lang import AssemblyError, Program
-from ipu_lang.disassembler import bundle_text, label_names
+from ipu_lang.binary.disassembler import bundle_text, label_names
 from ipu_lang.files import write_whole
 from ipu_lang.isa import REVISIONS, revision_named
 from ipu_lang.source import Source, StrPath

@@ -1,4 +1,4 @@
-"""The debugger: one core, with the debug adapter (`dap`) and the prompt (`terminal`) as fronts.
+"""The debugger: one core, with two front ends, the debug adapter (`dap`) and `terminal`.
 
 `debugger.Debugger` moves one run forwards and backwards, by a `search.Search` for breakpoints in a
 `history.History`. Every move is a generator that yields after each short slice of work, so a front

@@ -1,10 +1,10 @@
-"""The one error that the debugger raises on purpose, and the others that a user can cause."""
+"""`DebugError`, and the other exceptions that a user's input can cause."""
 
 import os
 
-from ipu_emu.engines.tiers import EngineError
+from ipu_emu.engines.tiering import EngineError
+from ipu_lang.binary.program import BinaryError
 from ipu_lang.diagnostics import DiagnosticError
-from ipu_lang.program import BinaryError
 from ipu_lang.project import CaseError
 
 

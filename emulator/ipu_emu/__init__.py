@@ -8,9 +8,11 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ipu_emu import app_finder
+from ipu_emu.host import app_finder
 
 if TYPE_CHECKING:
+    from ipu_emu.api import Result, run
+    from ipu_emu.core.faults import Fault
     from ipu_emu.debug_cli import (
         DebugCLI,
         debug_prompt,
@@ -37,12 +39,10 @@ if TYPE_CHECKING:
         execute_next_instruction,
         load_binary_instructions,
     )
-    from ipu_emu.faults import Fault
     from ipu_emu.ipu import EmulatorError
     from ipu_emu.ipu_math import DType, fp8_bytes_to_fp32, fp32_to_fp8_bytes, ipu_add, ipu_mult
     from ipu_emu.ipu_state import IpuState, WideVectorArithmetic
     from ipu_emu.regfile import RegFile
-    from ipu_emu.runs import Result, run
     from ipu_emu.xmem import XMem
 
 __all__ = [
@@ -82,7 +82,7 @@ __all__ = [
 ]
 
 # Searched in this order on first use, so that nobody waits for a part that they do not need.
-_MODULES = ("runs", "ipu_state", "ipu_math", "execute", "emulator", "debug_cli")
+_MODULES = ("api", "ipu_state", "ipu_math", "execute", "emulator", "debug_cli")
 # The reference imports these with the package, so `import ipu_emu` is all that their users write.
 _HOST_MODULES = (*_MODULES[1:], "ipu", "ipu_config", "regfile", "stats", "xmem")
 

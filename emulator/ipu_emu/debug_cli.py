@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import TextIO
 
-from ipu_debug.events import Event
-from ipu_debug.runs import Run
+from ipu_debug.core.events import Event
+from ipu_debug.run import Run
+from ipu_debug.terminal.commands.legacy import all_text, disassemble_current
+from ipu_debug.terminal.commands.snapshots import save_state_json, state_to_json_dict
 from ipu_debug.terminal.console import Console
 from ipu_debug.terminal.prompt import Prompt
-from ipu_debug.terminal.registers import all_text, disassemble_current
-from ipu_debug.terminal.saving import save_state_json, state_to_json_dict
-from ipu_debug.terminal.session import Session
+from ipu_debug.terminal.session import TerminalSession
+from ipu_emu.core.machine import Machine
+from ipu_emu.core.stops import Stop
 from ipu_emu.emulator import FRONTS, DebugAction
 from ipu_emu.ipu_state import IpuState
-from ipu_emu.machine import Machine
-from ipu_emu.stops import Stop
 from ipu_emu.user_code.stacks import callers
 
 __all__ = [
@@ -50,7 +50,7 @@ class DebugCLI(Prompt):
     def __init__(
         self, state: IpuState, out: TextIO | None = None, inp: TextIO | None = None
     ) -> None:
-        super().__init__(Session(Console(out, inp)))
+        super().__init__(TerminalSession(Console(out, inp)))
         self.state = state
         self.session.enter(state)
 
@@ -86,7 +86,7 @@ def _drive(
     out: TextIO | None = None,
     inp: TextIO | None = None,
 ) -> Stop:
-    session = Session(Console(out, inp))
+    session = TerminalSession(Console(out, inp))
     session.level = level
     stop = Prompt(session).drive(Run(machine, max_cycles, callers=callers()), state)
     if stop.reason != "interrupt":

@@ -9,20 +9,20 @@ from pathlib import Path
 
 import numpy as np
 
-from ipu_emu.data_checks import warn_unless_raw
-from ipu_emu.driver import Driver
-from ipu_emu.dtypes import DType, native_dtype
-from ipu_emu.instruction_memory import program_of_cells
+from ipu_emu.api import run_state
+from ipu_emu.core.data_checks import warn_unless_raw
+from ipu_emu.core.driver import Driver
+from ipu_emu.core.machine import Machine
+from ipu_emu.core.stops import Stop, Stops
+from ipu_emu.host.dtypes import DType, native_dtype
+from ipu_emu.host.instruction_memory import program_of_cells
+from ipu_emu.host.loading import read_program
 from ipu_emu.ipu import EmulatorError
 from ipu_emu.ipu_math import fp32_to_fp8_bytes
 from ipu_emu.ipu_state import IpuState
-from ipu_emu.loading import read_program
-from ipu_emu.machine import Machine
-from ipu_emu.runs import run_state
-from ipu_emu.stops import Stop, Stops
+from ipu_lang.binary.program import Program
 from ipu_lang.files import write_whole
 from ipu_lang.isa import Revision
-from ipu_lang.program import Program
 from ipu_lang.source import StrPath
 
 __all__ = [

@@ -6,10 +6,10 @@ import operator
 import os
 from enum import IntEnum
 
+from ipu_emu.core.stops import NO_STOPS, Stops
+from ipu_emu.host.loading import program_from_binary
 from ipu_emu.ipu import EmulatorError
 from ipu_emu.ipu_state import IpuState
-from ipu_emu.loading import program_from_binary
-from ipu_emu.stops import NO_STOPS, Stops
 
 
 class BreakResult(IntEnum):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ipu_emu.faults import Fault
+from ipu_emu.core.faults import Fault
 
 
 class EmulatorError(RuntimeError):

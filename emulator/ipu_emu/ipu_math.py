@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ipu_emu.dtypes import DType, native_dtypes
-from ipu_emu.engines.interpreter import evaluate
-from ipu_emu.storage import State
+from ipu_emu.engines.numpy.interpreter import evaluate
+from ipu_emu.engines.state import State
+from ipu_emu.host.dtypes import DType, native_dtypes
 from ipu_lang.isa import REVISIONS
-from ipu_lang.isa.fp8 import Fp8
-from ipu_lang.isa.state import Mode, Storage, contents
+from ipu_lang.isa.formats.fp8 import Fp8
+from ipu_lang.isa.registers import Mode, Storage, contents
 from ipu_lang.isa.values import LANES
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""One machine, as an application sees it."""
+"""`IpuState`: one machine, as the host API presents it."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from ipu_emu.binding import Binding
-from ipu_emu.data_checks import warn
-from ipu_emu.dtypes import (
+from ipu_emu.core.data_checks import warn
+from ipu_emu.core.machine import Machine
+from ipu_emu.host.dtypes import (
     CR_DTYPES,
     DType,
     WideVectorArithmetic,
@@ -18,7 +18,8 @@ from ipu_emu.dtypes import (
     narrow_mode,
     native_dtypes,
 )
-from ipu_emu.instruction_memory import INST_MEM_SIZE, InstructionMemory
+from ipu_emu.host.instruction_memory import INST_MEM_SIZE, InstructionMemory
+from ipu_emu.host.lazy_machine import LazyMachine
 from ipu_emu.ipu_config import (
     DEFAULT_VALID_ELEMENTS,
     DStructureConfig,
@@ -26,12 +27,11 @@ from ipu_emu.ipu_config import (
     Partition,
     decode_dstructure,
 )
-from ipu_emu.machine import Machine
 from ipu_emu.regfile import RegFile
 from ipu_emu.stats import RunStats
 from ipu_emu.xmem import XMEM_WIDTH_BYTES, XMem
+from ipu_lang.binary.program import Program
 from ipu_lang.isa.revision import COUNTERS
-from ipu_lang.program import Program
 
 __all__ = ["CR_DTYPE_REG", "INST_MEM_SIZE", "IpuState", "WideVectorArithmetic"]
 
@@ -66,7 +66,7 @@ class IpuState:
         dtype: DType = DType.INT8,
         isa: str | None = None,
     ) -> None:
-        self._attach(Binding.to(isa))
+        self._attach(LazyMachine.to(isa))
         wide_type = WideVectorArithmetic(wide_vector_arithmetic)
         self._choose(wide=bool(wide_vector_debug), wide_type=wide_type, dtype=DType(dtype))
         self.wide_vector_quantize_output = wide_vector_quantize_output
@@ -76,10 +76,10 @@ class IpuState:
     def of(cls, machine: Machine) -> IpuState:
         """The host's view of an existing machine. It changes nothing."""
         state = cls.__new__(cls)
-        state._attach(Binding(machine))
+        state._attach(LazyMachine(machine))
         return state
 
-    def _attach(self, binding: Binding) -> None:
+    def _attach(self, binding: LazyMachine) -> None:
         self._binding = binding
         self.regfile, self.xmem = RegFile(binding), XMem(binding)
         self._chosen = _Arithmetic()

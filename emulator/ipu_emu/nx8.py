@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ipu_emu.engines.interpreter import evaluate
-from ipu_emu.storage import State
-from ipu_lang.isa import REVISIONS, nx8
-from ipu_lang.isa.state import Storage, contents
+from ipu_emu.engines.numpy.interpreter import evaluate
+from ipu_emu.engines.state import State
+from ipu_lang.isa import REVISIONS
+from ipu_lang.isa.formats import nx8
+from ipu_lang.isa.registers import Storage, contents
 from ipu_lang.isa.values import F32, LANE_INDEX, LANES, U8, U16, Value, const, element
 from ipu_lang.project import RowFormat
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ipu_emu.binding import Binding
-from ipu_emu.data_checks import refuse_objects
-from ipu_emu.dtypes import cr_code
+from ipu_emu.core.data_checks import refuse_objects
+from ipu_emu.core.machine import Machine
+from ipu_emu.host.dtypes import cr_code
+from ipu_emu.host.lazy_machine import LazyMachine
 from ipu_emu.ipu_config import LR_CR_SCALAR_VALUE_MASK
-from ipu_emu.machine import Machine
 from ipu_lang.isa import REVISIONS, Revision
-from ipu_lang.isa.state import Storage
+from ipu_lang.isa.registers import Storage
 
 __all__ = ["RegFile"]
 
@@ -84,8 +84,8 @@ class RegFile:
     A bad index or length raises `AssertionError`, and an unknown name `KeyError`.
     """
 
-    def __init__(self, binding: Binding | None = None) -> None:
-        self._binding = binding or Binding.to(stand_in=_OLDEST)
+    def __init__(self, binding: LazyMachine | None = None) -> None:
+        self._binding = binding or LazyMachine.to(stand_in=_OLDEST)
 
     get_lr, set_lr = _scalars("lr")
     get_cr, set_cr = _scalars("cr")
@@ -154,7 +154,7 @@ class RegFile:
         copy = Machine(source.revision)
         for name, buffer in source.state.registers().items():
             copy.state.buffers.setdefault(name, buffer.copy())[:] = buffer
-        return RegFile(Binding(copy, self._binding.settled))
+        return RegFile(LazyMachine(copy, self._binding.settled))
 
     def to_dict(self) -> dict[str, Any]:
         """Scalars as integers and all else as hex, in a list where a register has several parts."""

@@ -1,4 +1,4 @@
-"""The commit trace, which hardware verification compares with: what each cycle ran and wrote."""
+"""The commit trace for hardware verification: what each cycle ran and wrote."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
 from typing import Any, BinaryIO
 
-from ipu_emu.faults import Fault
-from ipu_emu.machine import Machine
-from ipu_emu.stops import Stop
-from ipu_lang.isa.cycle import Semantics, Write
+from ipu_emu.core.faults import Fault
+from ipu_emu.core.machine import Machine
+from ipu_emu.core.stops import Stop
 from ipu_lang.isa.encoding import Operation
+from ipu_lang.isa.semantics import Semantics, Write
 from ipu_lang.isa.values import LANES
 
 Record = dict[str, Any]

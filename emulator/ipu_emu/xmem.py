@@ -7,9 +7,9 @@ from typing import Any, SupportsIndex, overload
 
 import numpy as np
 
-from ipu_emu import data_checks
-from ipu_emu.binding import Binding
-from ipu_emu.data_checks import warn
+from ipu_emu.core import data_checks
+from ipu_emu.core.data_checks import warn
+from ipu_emu.host.lazy_machine import LazyMachine
 
 XMEM_SIZE_BYTES = 8 << 20
 """In 2026.08. `XMem.size` has that of a state's own revision."""
@@ -23,8 +23,8 @@ class XMem:
     _inputs: Mapping[str, tuple[int, int]] = {}
     """The address and size of the largest write of each element type since the last run."""
 
-    def __init__(self, binding: Binding | None = None) -> None:
-        self._binding = binding or Binding.to()
+    def __init__(self, binding: LazyMachine | None = None) -> None:
+        self._binding = binding or LazyMachine.to()
 
     def write_address(self, address: int, data: Any) -> None:
         """Store bytes, or an array in C order. On `ValueError`, nothing is written."""

@@ -4,21 +4,11 @@ PYTEST_DONT_REWRITE: pytest would warn that the debugger has imported this befor
 """
 
 from ipu_graph import lax, operators, verify
-from ipu_graph.compiled import CompiledGraph
-from ipu_graph.custom import declare_ipu_tile_primitive
-from ipu_graph.device import IpuDevice
+from ipu_graph.compiler.image import Image
 from ipu_graph.errors import CompileError, TileFault
-from ipu_graph.graph import Graph, jit
-from ipu_graph.handle import Handle, weight
-from ipu_graph.image import Image
-from ipu_graph.operators.base import Operator, param, tunable
-from ipu_graph.placement import state
-from ipu_graph.profiling import Profile, profile
-from ipu_graph.recording import Recording
-from ipu_graph.scratchpad import Scratchpad, clamp
-from ipu_graph.shapes import ShapedArray
-from ipu_graph.sharded import TileShardedArray
-from ipu_graph.tile import (
+from ipu_graph.frontend.compiled import CompiledGraph
+from ipu_graph.frontend.graph import Graph, jit
+from ipu_graph.frontend.tile_api import (
     tile_constant_replicated,
     tile_constant_sharded,
     tile_data_barrier,
@@ -27,6 +17,16 @@ from ipu_graph.tile import (
     tile_put_replicated,
     tile_put_sharded,
 )
+from ipu_graph.ir.device import IpuDevice
+from ipu_graph.ir.handle import Handle, weight
+from ipu_graph.ir.per_call_values import Scratchpad, clamp
+from ipu_graph.ir.recording import Recording
+from ipu_graph.ir.sharded import TileShardedArray
+from ipu_graph.lowering.custom_primitive import declare_ipu_tile_primitive
+from ipu_graph.lowering.placement import state
+from ipu_graph.operators.base import Operator, param, tunable
+from ipu_graph.runtime.profiling import Profile, profile
+from ipu_graph.shapes import ShapedArray
 
 __all__ = [
     "CompileError",

@@ -1,8 +1,8 @@
-"""What goes wrong when a graph is compiled, and when it runs."""
+"""The exceptions of graph compilation and execution."""
 
 from __future__ import annotations
 
-from ipu_emu.faults import Fault
+from ipu_emu.core.faults import Fault
 
 
 class CompileError(ValueError):

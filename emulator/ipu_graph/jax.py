@@ -13,10 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental import io_callback
 
-from ipu_graph.device import Tiles
-from ipu_graph.recording import Recording
+from ipu_graph.ir.device import Tiles
+from ipu_graph.ir.recording import Recording
+from ipu_graph.ir.sharded import TileShardedArray, is_traced
 from ipu_graph.shapes import Array, ShapedArray
-from ipu_graph.sharded import TileShardedArray, is_traced
 
 
 def staged(

@@ -14,17 +14,17 @@ from typing import Any
 
 import numpy as np
 
-from ipu_graph import library, numerics
-from ipu_graph.device import Tiles
-from ipu_graph.handle import Handle
-from ipu_graph.library import LOG2E, Sweep
-from ipu_graph.numerics import rounded_once, sum_dtype
-from ipu_graph.placement import place
-from ipu_graph.primitives import Attributes, Primitive, check_alike
-from ipu_graph.scratchpad import Count
+from ipu_graph.ir.device import Tiles
+from ipu_graph.ir.handle import Handle
+from ipu_graph.ir.per_call_values import Count
+from ipu_graph.ir.views import Buffer
+from ipu_graph.lowering import kernel_library, numerics
+from ipu_graph.lowering.kernel_library import LOG2E, Sweep
+from ipu_graph.lowering.numerics import rounded_once, sum_dtype
+from ipu_graph.lowering.placement import place
+from ipu_graph.lowering.primitives import Attributes, Primitive, check_alike
 from ipu_graph.shapes import DTYPES, FLOAT32, INT32, Array, DType, integer
 from ipu_graph.verify import SUMS, Tolerance
-from ipu_graph.views import Buffer
 
 FLOATS, WIDE = (FLOAT32,), (FLOAT32, INT32)
 
@@ -75,9 +75,11 @@ class Reduction(Primitive):
         (x,), shard = args, args[0].shape[1:]
         kept = shard[: len(shard) - len(reduced_axes(repr(self), attrs["axes"], len(shard)))]
         rows = math.prod(shard[:-1])
-        out = library.reduce(self.aggregate, place(x, tiles), rows, shard[-1] if shard else 1)
+        out = kernel_library.reduce(
+            self.aggregate, place(x, tiles), rows, shard[-1] if shard else 1
+        )
         if rows > 1 and not kept:
-            out = library.reduce(self.aggregate, out, 1, rows)
+            out = kernel_library.reduce(self.aggregate, out, 1, rows)
         return [Handle.of(out).reshape(len(tiles), *kept)]
 
     def reference(self, shards: Sequence[Array], attrs: Attributes) -> Sequence[Array]:
@@ -121,12 +123,12 @@ class DotGeneral(Primitive):
         a = a.transpose(0, 2, 1) if a.ndim == 3 and left == 0 else a
         rows = math.prod(a.shape[1:-1])
         if b.ndim == 3 and right == 0:
-            return [Handle.of(library.matmul(place(a, tiles), place(b, tiles), rows))]
+            return [Handle.of(kernel_library.matmul(place(a, tiles), place(b, tiles), rows))]
         shape = (*a.shape[:-1], *b.shape[1:-1])
         if b.ndim == 2:
             # The vector stays in a register, so that the sums come to lie side by side.
             a, b, rows = b, a.reshape(len(tiles), rows, -1), 1
-        out = library.dots(place(a, tiles), place(b, tiles), rows, b.shape[1])
+        out = kernel_library.dots(place(a, tiles), place(b, tiles), rows, b.shape[1])
         return [Handle.of(out).reshape(shape)]
 
     def reference(self, shards: Sequence[Array], attrs: Attributes) -> Sequence[Array]:

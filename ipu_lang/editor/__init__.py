@@ -1,4 +1,4 @@
-"""What an editor asks about a file, in offsets and spans.
+"""Editor features, in terms of spans and independent of any protocol.
 
 `Workspace.open` gives a `Document`, and each query is a function of one, in a module of its own.
 A document sees its text in three ways: as written (`written`, `tags`), which holds however broken

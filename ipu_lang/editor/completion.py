@@ -1,4 +1,4 @@
-"""What may be typed at a cursor: only what fits there, the likeliest first."""
+"""Completion of mnemonics, operands, labels and template names."""
 
 from __future__ import annotations
 
@@ -11,25 +11,25 @@ from typing import Literal
 
 from jinja2 import TemplateNotFound
 
+from ipu_lang.assembler.labels import is_local
 from ipu_lang.editor.descriptions import remark_on
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.markup import few, plain, snippet_text
-from ipu_lang.editor.names import Definition
 from ipu_lang.editor.registers import configured_value, free_registers
 from ipu_lang.editor.symbols import outline
-from ipu_lang.editor.tags import IDENTIFIER, STRING, Tag, Tags
 from ipu_lang.editor.workspace import SOURCE_SUFFIXES
 from ipu_lang.isa import REVISIONS
-from ipu_lang.isa.manual import describe
+from ipu_lang.isa.descriptions import describe
 from ipu_lang.isa.operands import Operand, OperandType, spelling
-from ipu_lang.isa.state import Place
-from ipu_lang.labels import is_local
+from ipu_lang.isa.registers import Place
 from ipu_lang.lints import IGNORABLE
-from ipu_lang.project import TemplateObject
-from ipu_lang.project.paths import files_under
+from ipu_lang.paths import files_under
 from ipu_lang.source import Span
+from ipu_lang.source_tree.names import Definition
+from ipu_lang.source_tree.tags import IDENTIFIER, STRING, Tag, Tags
 from ipu_lang.templates.errors import TemplateError
 from ipu_lang.templates.includes import find_template
+from ipu_lang.templates.objects import TemplateObject
 from ipu_lang.templates.sandbox import Sandbox
 
 Kind = Literal["instruction", "register", "keyword", "label", "variable", "macro", "module"]

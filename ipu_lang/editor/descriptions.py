@@ -1,4 +1,4 @@
-"""What hover and completion say about a template's name, and about a register."""
+"""Documentation of template names and registers, for hover and completion."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.markup import block, code, few, line_of, plain
-from ipu_lang.editor.names import Definition
 from ipu_lang.editor.registers import configured_value, free_registers
-from ipu_lang.isa.state import Place
+from ipu_lang.isa.registers import Place
 from ipu_lang.source import Span
+from ipu_lang.source_tree.names import Definition
 
 _COMMENT = re.compile(r"\{#-?(.*?)(?:-?#\}|$)|(?:#|//)(.*)")
 _CODE = re.compile(r"""(?:\{%.*?%\}|"[^"]*"|'[^']*'|[^#{/"']+|["']|\{(?!#)|/(?!/))*""")

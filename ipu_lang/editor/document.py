@@ -1,4 +1,4 @@
-"""One file in an editor, with the indexes that queries share. Each is built when first needed."""
+"""`Document`: one open file, with its lazily built indexes."""
 
 from __future__ import annotations
 
@@ -10,20 +10,20 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ipu_lang.analysis import Analysis
+from ipu_lang.assembler.listing import Listing, ListingBundle
 from ipu_lang.diagnostics import Diagnostic
-from ipu_lang.editor.mentions import Mention, find_mentions
-from ipu_lang.editor.names import Definition, Names
-from ipu_lang.editor.scoping import resolve_names
-from ipu_lang.editor.sites import Site, find_sites
-from ipu_lang.editor.tags import Tags, touches
-from ipu_lang.editor.written import Written
+from ipu_lang.editor.instruction_sites import InstructionSite, find_sites
+from ipu_lang.editor.label_references import LabelReference, find_mentions
 from ipu_lang.flow import Flow
 from ipu_lang.isa import Revision
-from ipu_lang.isa.state import Place
+from ipu_lang.isa.registers import Place
 from ipu_lang.lints import diagnose
-from ipu_lang.listing import Bundle, Listing
 from ipu_lang.project.toml_file import Reader
 from ipu_lang.source import Source, Span
+from ipu_lang.source_tree.instructions import SourceInstructions
+from ipu_lang.source_tree.names import Definition, NameIndex
+from ipu_lang.source_tree.scoping import resolve_names
+from ipu_lang.source_tree.tags import Tags, touches
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,31 +72,31 @@ class Document:
         return Tags(self.source)
 
     @cached_property
-    def written(self) -> Written:
-        return Written(self.tags, self.revision)
+    def written(self) -> SourceInstructions:
+        return SourceInstructions(self.tags, self.revision)
 
     @cached_property
-    def names(self) -> Names:
+    def names(self) -> NameIndex:
         return resolve_names(self.analysis.source, self.tags, self.analysis.settings, self.read)
 
     @cached_property
-    def mentions(self) -> list[Mention]:
+    def mentions(self) -> list[LabelReference]:
         sources = dict.fromkeys((self.analysis.source, *self.analysis.expansion.included))
-        others = (Written(Tags(s), self.revision) for s in sources if s != self.source)
+        others = (SourceInstructions(Tags(s), self.revision) for s in sources if s != self.source)
         return find_mentions(self.listing, (self.written, *others))
 
     @cached_property
-    def sites(self) -> Mapping[Span, list[Site]]:
+    def sites(self) -> Mapping[Span, list[InstructionSite]]:
         return find_sites(self.listing, self.source, self.listing.bundles)
 
-    def sites_at(self, offset: int) -> tuple[Span | None, list[Site]]:
+    def sites_at(self, offset: int) -> tuple[Span | None, list[InstructionSite]]:
         """The mnemonic or operand at a cursor, and each of its expansions."""
         sites = find_sites(self.listing, self.source, self._bundles_near(offset))
         near = [span for span in sites if touches(span, offset)]
         span = min(near, key=lambda s: (s.end == offset, s.end - s.start), default=None)
         return span, sites[span] if span else []
 
-    def _bundles_near(self, offset: int) -> list[Bundle]:
+    def _bundles_near(self, offset: int) -> list[ListingBundle]:
         """Those with text from either side of a cursor. Mapping all is too slow for a hover."""
         bundles, offsets = self.listing.bundles, self.analysis.expansion.offsets
         places = {at for side in (offset - 1, offset) for at in offsets(self.source, side)}

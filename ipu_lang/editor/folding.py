@@ -1,4 +1,4 @@
-"""What can be folded: Jinja's blocks, comments, and the code under each label."""
+"""Folding ranges: Jinja blocks, comments and labelled code."""
 
 from __future__ import annotations
 

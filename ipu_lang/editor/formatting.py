@@ -1,4 +1,4 @@
-"""Formatting, as edits that leave the other lines, and a cursor on them, alone."""
+"""Formatting as minimal text edits."""
 
 from __future__ import annotations
 

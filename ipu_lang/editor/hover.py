@@ -1,22 +1,22 @@
-"""What to say about the text under the pointer."""
+"""Hover."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ipu_lang.assembler.listing import ListingBundle
 from ipu_lang.diagnostics import counted
 from ipu_lang.editor.descriptions import describe_name, describe_register
 from ipu_lang.editor.document import Document
-from ipu_lang.editor.expanded import expansion_of_call
+from ipu_lang.editor.expanded_view import expansion_of_call
+from ipu_lang.editor.instruction_sites import InstructionSite, name_of
 from ipu_lang.editor.markup import block, code, few, line_of, plain
 from ipu_lang.editor.navigation import labels_at
 from ipu_lang.editor.registers import input_loads
-from ipu_lang.editor.sites import Site, name_of
-from ipu_lang.editor.tags import touches
-from ipu_lang.isa.manual import describe, describe_operand
-from ipu_lang.listing import Bundle
+from ipu_lang.isa.descriptions import describe, describe_operand
 from ipu_lang.source import Span
+from ipu_lang.source_tree.tags import touches
 
 Section = tuple[Span, list[str]]
 """What some paragraphs of Markdown are about."""
@@ -37,7 +37,7 @@ def hover(document: Document, offset: int) -> Hover | None:
     return Hover(sections[0][0], text) if sections else None
 
 
-def describe_bundles(document: Document, bundles: list[Bundle]) -> str:
+def describe_bundles(document: Document, bundles: list[ListingBundle]) -> str:
     """Where bundles lie, and which slots they all leave free."""
     slots = document.revision.slots
     free = [slot.kind for slot in slots if not any(b.entry_in(slot) for b in bundles)]
@@ -96,7 +96,7 @@ def _unrendered_instruction(document: Document, offset: int) -> Section | None:
     return None
 
 
-def _in_context(document: Document, sites: list[Site]) -> Iterator[str]:
+def _in_context(document: Document, sites: list[InstructionSite]) -> Iterator[str]:
     reads = (read for site in sites for read in site.overlapping(document.flow))
     for name, timing in dict.fromkeys((name_of(read), read.timing) for read in reads):
         when = "from before" if timing == "old" else "after"

@@ -1,4 +1,4 @@
-"""An index from a file to the files whose tags name it."""
+"""The reverse include index: the files that include or import each file."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
-from ipu_lang.project.paths import is_file, real_path
+from ipu_lang.paths import is_file, real_path
 from ipu_lang.source import Source
 
 _TAG = re.compile(r"\{%[^%]*")

@@ -1,9 +1,9 @@
-"""Which registers a debugger shows at the ends of lines while it is stopped."""
+"""Inline values: the registers that a debugger shows beside each line."""
 
 from __future__ import annotations
 
 from ipu_lang.editor.document import Document
-from ipu_lang.editor.sites import Site
+from ipu_lang.editor.instruction_sites import InstructionSite
 from ipu_lang.source import Span
 
 
@@ -26,7 +26,7 @@ def _end_of_bundle(document: Document, stop: Span) -> int:
     return max(ends, default=stop.end)
 
 
-def _expression(document: Document, span: Span, sites: list[Site]) -> str | None:
+def _expression(document: Document, span: Span, sites: list[InstructionSite]) -> str | None:
     operand = sites[0].operand
     if not operand or operand.name in document.revision.packed:  # its fields would fill the line
         return None

@@ -1,4 +1,4 @@
-"""The edits that rename a label, which a template may have put together from parts.
+"""Renaming a label, which a template may build from parts.
 
 In `row_{{ i }}:` the part that can be renamed is `row_`. That renames each label made from it,
 and so the same part of every target that names one of them, `B row_0` too.
@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from ipu_lang.assembler.labels import is_local
 from ipu_lang.diagnostics import Edit, quoted
 from ipu_lang.editor.document import Document
-from ipu_lang.editor.mentions import Key, Mention
+from ipu_lang.editor.label_references import Key, LabelReference
 from ipu_lang.editor.navigation import label_mentions, labels_at
-from ipu_lang.labels import is_local
 from ipu_lang.source import Span
 
 _PART = re.compile(r"[A-Za-z0-9_.]+")
@@ -58,7 +58,7 @@ def label_edits(programs: list[Document], offset: int, name: str) -> list[Edit]:
     return [Edit(span, name) for span in parts]
 
 
-def _seed(document: Document, offset: int) -> tuple[Mention, Span]:
+def _seed(document: Document, offset: int) -> tuple[LabelReference, Span]:
     here = labels_at(document, offset)
     if not here:
         raise RenameError("only labels, aliases, macros and parameters can be renamed")
@@ -81,7 +81,7 @@ def _seed(document: Document, offset: int) -> tuple[Mention, Span]:
     raise RenameError("a tag prints this part of the label; rename it where it is written")
 
 
-def _runs(document: Document, mention: Mention) -> Iterator[_Run]:
+def _runs(document: Document, mention: LabelReference) -> Iterator[_Run]:
     if mention.word is None:
         text = mention.span.text
         for match in re.finditer(r"\{\{.*?\}\}|[^{]+", text):
@@ -138,7 +138,7 @@ def _start_of(part: Span, run: _Run, is_string: bool) -> int | None:
 
 
 def _sources_of(
-    program: Document, mention: Mention, runs: list[_Run], start: int, text: str
+    program: Document, mention: LabelReference, runs: list[_Run], start: int, text: str
 ) -> list[Span]:
     """Where `text`, which stands at `start` in a label's name, was written for one mention."""
     for run in runs:

@@ -1,4 +1,4 @@
-"""Putting a user's text into Markdown and snippets so that it stays text."""
+"""Escaping of a user's text for Markdown and snippets."""
 
 from __future__ import annotations
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ipu_lang.editor.document import Document
-from ipu_lang.editor.mentions import Mention, passed_as_strings
-from ipu_lang.editor.names import same_variable
-from ipu_lang.editor.tags import touches
+from ipu_lang.editor.label_references import LabelReference, passed_as_strings
 from ipu_lang.editor.workspace import Workspace
 from ipu_lang.source import Span
+from ipu_lang.source_tree.names import same_variable
+from ipu_lang.source_tree.tags import touches
 
 
 class Reference(NamedTuple):
@@ -58,11 +58,11 @@ def programs_sharing(
     return [document, *map(workspace.program, others)]
 
 
-def label_mentions(document: Document) -> list[Mention]:
+def label_mentions(document: Document) -> list[LabelReference]:
     return document.mentions + passed_as_strings(document.mentions, document.names.strings)
 
 
-def labels_at(document: Document, offset: int) -> list[Mention]:
+def labels_at(document: Document, offset: int) -> list[LabelReference]:
     """One for each expansion of the label or target at a cursor."""
     near = (m for m in label_mentions(document) if touches(m.span, offset))
     return [mention for mention in near if mention.span.source == document.source]

@@ -1,16 +1,16 @@
-"""Which registers are free, what the host puts in them, and where an input was loaded."""
+"""Register usage: free registers, host values and the loads that reach an input."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
 from ipu_lang.editor.document import Document
+from ipu_lang.editor.instruction_sites import InstructionSite, name_of
 from ipu_lang.editor.markup import code, few, line_of
-from ipu_lang.editor.sites import Site, name_of
-from ipu_lang.isa.cycle import Read
 from ipu_lang.isa.effects import names
-from ipu_lang.isa.state import Place
-from ipu_lang.project.launch_values import CrAllocator
+from ipu_lang.isa.registers import Place
+from ipu_lang.isa.semantics import Read
+from ipu_lang.project.headers.launch_values import CrAllocator
 
 
 def free_registers(document: Document) -> dict[str, list[str]]:
@@ -43,7 +43,7 @@ def configured_value(document: Document, place: Place) -> str:
     return f"{verb} {_shown(value, place)} in case {code(settings.case.name)}."
 
 
-def input_loads(document: Document, sites: Iterable[Site]) -> dict[str, str]:
+def input_loads(document: Document, sites: Iterable[InstructionSite]) -> dict[str, str]:
     """For each of the multiplier's inputs that a word reads: the lines that load it, or nothing."""
     found: dict[str, list[str]] = {}
     for site in sites:

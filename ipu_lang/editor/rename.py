@@ -10,11 +10,11 @@ from ipu_lang.analysis import Analysis, analyse
 from ipu_lang.diagnostics import DiagnosticError, Edit, edited, quoted
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.label_rename import RenameError, label_edits, label_part
-from ipu_lang.editor.names import Occurrence, same_variable
 from ipu_lang.editor.navigation import programs_sharing
 from ipu_lang.editor.workspace import Workspace, is_configuration
 from ipu_lang.project import Case, cases_for
 from ipu_lang.source import Source, Span
+from ipu_lang.source_tree.names import Occurrence, same_variable
 
 __all__ = ["RenameError", "prepare_rename", "rename"]
 

@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ipu_lang.diagnostics import Diagnostic, Fix, errors, merged, quoted
+from ipu_lang.editor.diagnostics import mistakes_in
 from ipu_lang.editor.document import Document
-from ipu_lang.editor.problems import mistakes_in
 from ipu_lang.editor.workspace import Workspace, is_configuration
-from ipu_lang.lints import ignored_operand, unreachable_code, unused_result
-from ipu_lang.project.cases import declared_cases, rendering_groups
+from ipu_lang.lints.rules import ignored_operand, unreachable_code, unused_result
+from ipu_lang.project.case_lookup import declared_cases, rendering_groups
 from ipu_lang.source import Source, Span
 
 DEAD_CODE = frozenset(lint.RULE.code for lint in (ignored_operand, unreachable_code, unused_result))

@@ -1,4 +1,4 @@
-"""The files that an editor works on, as they are at one moment."""
+"""`Workspace`: a snapshot of the files that an editor works on."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from pathlib import Path
 from ipu_lang.analysis import Analysis, analyse
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.includers import IncludeIndex, direct_includers
+from ipu_lang.paths import files_under
 from ipu_lang.project import Case, load_project, settings_for
-from ipu_lang.project.cases import declared_cases, rendering_groups
+from ipu_lang.project.case_lookup import declared_cases, rendering_groups
 from ipu_lang.project.ipu_toml import KERNEL_FILE, PROJECT_FILE
-from ipu_lang.project.paths import files_under
 from ipu_lang.source import Source
 
 Stamp = tuple[int, int] | None

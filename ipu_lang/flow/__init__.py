@@ -1,7 +1,6 @@
-"""What holds across bundles: paths, loops, constants, and where values come from and go."""
+"""Dataflow analysis: control flow, loops, constants, liveness and reaching definitions."""
 
-from ipu_lang.flow.loops import Loop, Pass
-from ipu_lang.flow.merging import merge_fix
-from ipu_lang.flow.program import Flow
+from ipu_lang.flow.analysis import Flow
+from ipu_lang.flow.loops import NaturalLoop, Pass
 
-__all__ = ["Flow", "Loop", "Pass", "merge_fix"]
+__all__ = ["Flow", "NaturalLoop", "Pass"]

@@ -1,4 +1,4 @@
-"""The LR values that follow from the program alone, and the paths that they leave open.
+"""Constant propagation for the LRs.
 
 The host may preset any LR or CR, so at entry only the fixed CRs are known.
 """
@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 from heapq import heappop, heappush
 
-from ipu_lang.flow.steps import Step
+from ipu_lang.flow.use_def import UseDef
 from ipu_lang.isa import Revision
-from ipu_lang.isa.cycle import REMEMBERED
-from ipu_lang.isa.folding import fold
-from ipu_lang.isa.state import Storage
+from ipu_lang.isa.constant_folding import fold
+from ipu_lang.isa.registers import Storage
+from ipu_lang.isa.semantics import CACHED_BUNDLES
 from ipu_lang.isa.values import Op, Value
 
-_VALUES = 8 * REMEMBERED
+_VALUES = 8 * CACHED_BUNDLES
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ class Constants:
             return number
         return _folded(value, self.revision, self.other_crs, *[self.lr[i] for i in _lrs_in(value)])
 
-    def after(self, step: Step) -> Constants:
+    def after(self, step: UseDef) -> Constants:
         if not step.lr_writes:
             return self
         lr = list(self.lr)
@@ -53,7 +53,7 @@ class Constants:
         lr = tuple(a if a == b else None for a, b in zip(self.lr, other.lr, strict=True))
         return self if lr == self.lr else Constants(self.revision, lr)
 
-    def targets(self, step: Step, address: int) -> tuple[int | None, ...]:
+    def targets(self, step: UseDef, address: int) -> tuple[int | None, ...]:
         """Where the bundle may lead: an address, `HALT`, or None for one that is not known."""
         jump = step.meaning.jump
         taken = jump is not None and self.value(jump.when)
@@ -63,12 +63,14 @@ class Constants:
         return (target,) if taken or target == address + 1 else (address + 1, target)
 
 
-def on_every_path(revision: Revision, steps: Sequence[Step]) -> dict[int, Constants]:
+def on_every_path(revision: Revision, steps: Sequence[UseDef]) -> dict[int, Constants]:
     """What is known at each bundle that can run. A computed branch may lead to any."""
     return _propagate(revision, steps, stops=(), anywhere=range(len(steps)))
 
 
-def up_to(revision: Revision, steps: Sequence[Step], stops: Container[int]) -> dict[int, Constants]:
+def up_to(
+    revision: Revision, steps: Sequence[UseDef], stops: Container[int]
+) -> dict[int, Constants]:
     """The same, on the paths from entry that end at the first of `stops` or a computed branch.
 
     Fewer paths meet, so more is known: a loop whose body is a stop is seen on its first pass.
@@ -77,7 +79,7 @@ def up_to(revision: Revision, steps: Sequence[Step], stops: Container[int]) -> d
 
 
 def _propagate(
-    revision: Revision, steps: Sequence[Step], stops: Container[int], anywhere: Sequence[int]
+    revision: Revision, steps: Sequence[UseDef], stops: Container[int], anywhere: Sequence[int]
 ) -> dict[int, Constants]:
     known: dict[int, Constants] = {}
     waiting: list[int] = []  # lowest address first, so that a loop settles before what follows it

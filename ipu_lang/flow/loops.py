@@ -1,4 +1,4 @@
-"""The loops of a program, and what one pass of each costs."""
+"""Natural loops, and the cost of one pass."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 
-from ipu_lang.flow.graph import Graph, members
+from ipu_lang.flow.cfg import Cfg, members
 
 
 @dataclass(frozen=True)
-class Loop:
+class NaturalLoop:
     """One way back to a bundle. Nested loops that share a label are loops of their own."""
 
     header: int
@@ -41,16 +41,16 @@ class Pass:
         return self.multiplies / self.bundles
 
 
-def find_loops(graph: Graph) -> tuple[Loop, ...]:
+def find_loops(graph: Cfg) -> tuple[NaturalLoop, ...]:
     """By header, and inner before outer."""
     entered, left = graph.search_order
 
     def descends(node: int, ancestor: int) -> bool:
         return entered[ancestor] <= entered[node] and left[node] <= left[ancestor]
 
-    loops: list[Loop] = []
+    loops: list[NaturalLoop] = []
     # By its latch, a loop and what leads into it past its header. An outer loop takes it in whole.
-    inner: dict[int, tuple[Loop, set[int]]] = {}
+    inner: dict[int, tuple[NaturalLoop, set[int]]] = {}
     ways_back = [(to, at) for at, tos in enumerate(graph.successors) for to in tos]
     ways_back = [(header, latch) for header, latch in ways_back if descends(latch, header)]
     for header, latch in sorted(ways_back, key=lambda way: (-entered[way[0]], entered[way[1]])):
@@ -70,12 +70,12 @@ def find_loops(graph: Graph) -> tuple[Loop, ...]:
             else:
                 body |= 1 << node
                 waiting += graph.predecessors[node]
-        loops.append(Loop(header, latch, body))
+        loops.append(NaturalLoop(header, latch, body))
         inner[latch] = loops[-1], side_entrances
     return tuple(sorted(loops, key=lambda loop: (loop.header, loop.bits.bit_count(), loop.latch)))
 
 
-def longest_pass(graph: Graph, loop: Loop, multiplying: Container[int]) -> Pass:
+def longest_pass(graph: Cfg, loop: NaturalLoop, multiplying: Container[int]) -> Pass:
     _, left = graph.search_order
     ways: dict[int, tuple[int, int]] = {}
     for node in sorted(loop.body, key=left.__getitem__, reverse=True):

@@ -1,4 +1,4 @@
-"""One layout for assembly, which changes only white space and the case of mnemonics."""
+"""The formatter, which changes only white space and the case of mnemonics."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from ipu_lang.analysis import Analysis
-from ipu_lang.assembler import assemble_tree
+from ipu_lang.assembler.assemble import assemble_tree
+from ipu_lang.assembler.listing import Listing
 from ipu_lang.diagnostics import Diagnostic, errors
 from ipu_lang.formatter.layout import laid_out
 from ipu_lang.formatter.lines import split_lines
 from ipu_lang.isa import REVISIONS
-from ipu_lang.listing import Listing
-from ipu_lang.parser import parse
 from ipu_lang.source import Source
+from ipu_lang.syntax.parser import parse
 from ipu_lang.templates import expand
 from ipu_lang.templates.errors import LimitError
 

@@ -1,4 +1,4 @@
-"""Where each cell and comment goes. Columns that the author lined up stay lined up."""
+"""Indentation and column alignment. Columns that the author aligned stay aligned."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import count, groupby
 
-from ipu_lang.formatter.lines import TAB_STOP, Cell, Line
+from ipu_lang.formatter.lines import TAB_STOP, Cell, SourceLine
 
 _INDENT = 4
 _COMMENT_GAP = 2
@@ -18,7 +18,7 @@ _MAX_BLANK_LINES = 2
 class _Row:
     """A line as it is being written."""
 
-    line: Line
+    line: SourceLine
     indent: int
     text: str = ""
     words: list[str] = field(default_factory=list)
@@ -30,7 +30,7 @@ class _Row:
         return len(self.text.expandtabs(TAB_STOP))
 
 
-def laid_out(lines: Iterable[Line], spellings: Mapping[str, str]) -> str:
+def laid_out(lines: Iterable[SourceLine], spellings: Mapping[str, str]) -> str:
     rows = list(_rows(_without_spare_blanks(lines), spellings))
     _place_cells([row for row in rows if row.words])
     for run in _comment_runs(rows):
@@ -38,7 +38,7 @@ def laid_out(lines: Iterable[Line], spellings: Mapping[str, str]) -> str:
     return "".join(f"{row.text}\n" for row in rows)
 
 
-def _without_spare_blanks(lines: Iterable[Line]) -> Iterator[Line]:
+def _without_spare_blanks(lines: Iterable[SourceLine]) -> Iterator[SourceLine]:
     runs = [list(run) for _, run in groupby(lines, lambda line: line.kind == "blank")]
     for index, run in enumerate(runs):
         if run[0].kind != "blank":
@@ -47,7 +47,7 @@ def _without_spare_blanks(lines: Iterable[Line]) -> Iterator[Line]:
             yield from run[:_MAX_BLANK_LINES]
 
 
-def _rows(lines: Iterable[Line], spellings: Mapping[str, str]) -> Iterator[_Row]:
+def _rows(lines: Iterable[SourceLine], spellings: Mapping[str, str]) -> Iterator[_Row]:
     in_instruction = False
     """Whether a mnemonic is certain to have come since the last separator."""
     for line in lines:
@@ -67,7 +67,7 @@ def _rows(lines: Iterable[Line], spellings: Mapping[str, str]) -> Iterator[_Row]
         yield row
 
 
-def _indent(line: Line) -> int:
+def _indent(line: SourceLine) -> int:
     body = _INDENT * max(line.depth, 1)
     match line.kind:
         case "code":

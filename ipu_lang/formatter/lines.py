@@ -33,7 +33,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Line:
+class SourceLine:
     kind: Literal["blank", "comment", "label", "code", "block", "verbatim"]
     """A `block` opens, closes or lies between Jinja's blocks."""
     depth: int = 0
@@ -44,7 +44,7 @@ class Line:
     comment_gap: int = 0
 
 
-def split_lines(source: Source) -> Iterator[Line]:
+def split_lines(source: Source) -> Iterator[SourceLine]:
     """A label gets a line of its own. A tag that spans lines makes one line of them."""
     tags = tags_of(source)
     masked = edited(source, (Edit(tag, _MASKS[tag.text[:2]] * len(tag.text)) for tag in tags))
@@ -58,7 +58,7 @@ def split_lines(source: Source) -> Iterator[Line]:
             tag = next(pending, None)
         if captured or blocks.captures or "\n" in text:
             kept = text if captured or blocks.captures else text.rstrip(" \t")
-            yield Line("verbatim", cells=[Cell(kept, 0, "template")])
+            yield SourceLine("verbatim", cells=[Cell(kept, 0, "template")])
         else:
             depth = depths[0] if mask.lstrip(" \t").startswith("\2") else before
             nests = depth != before or len(blocks.open) != before
@@ -85,7 +85,7 @@ class _Blocks:
         return len(self.open) - (keyword in ("elif", "else"))
 
 
-def _lines(text: str, mask: str, depth: int, nests: bool) -> Iterator[Line]:
+def _lines(text: str, mask: str, depth: int, nests: bool) -> Iterator[SourceLine]:
     def column(offset: int) -> int:
         return len(text[:offset].expandtabs(TAB_STOP))
 
@@ -100,7 +100,7 @@ def _lines(text: str, mask: str, depth: int, nests: bool) -> Iterator[Line]:
 
     comment = found.start() if (found := _COMMENT.search(mask)) else len(mask)
     code = mask[:comment].rstrip(" \t")
-    line = Line("code", depth, [], text[comment:], column(comment))
+    line = SourceLine("code", depth, [], text[comment:], column(comment))
     line = replace(line, comment_gap=column(comment) - column(len(code)))
     if not code:
         yield replace(line, kind="comment" if line.comment else "blank")
@@ -115,5 +115,5 @@ def _lines(text: str, mask: str, depth: int, nests: bool) -> Iterator[Line]:
     elif label.end() == len(code):
         yield replace(line, kind="label", cells=list(cells(0, len(code))))
     else:
-        yield Line("label", depth, list(cells(0, label.end())))
+        yield SourceLine("label", depth, list(cells(0, label.end())))
         yield replace(line, cells=list(cells(label.end(), len(code))))

@@ -1,4 +1,4 @@
-"""The instruction set: one table per revision, and the terms in which tables are written."""
+"""The instruction set: one table per revision, and the types that tables are built from."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class _Revisions(Mapping[str, Revision]):
     """Revisions by name. A table is imported when it is first asked for."""
 
     def __getitem__(self, name: str) -> Revision:
-        revision: Revision = import_module(f"{__name__}.{_TABLES[name]}").ISA
+        revision: Revision = import_module(f"{__name__}.revisions.{_TABLES[name]}").ISA
         return revision
 
     def __iter__(self) -> Iterator[str]:

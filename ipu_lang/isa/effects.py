@@ -1,13 +1,13 @@
-"""How the reads and writes of a bundle bear on each other."""
+"""Ordering and overlap of the reads and writes within a bundle."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cache
 
-from ipu_lang.isa.cycle import Read, Write
+from ipu_lang.isa.registers import Place
 from ipu_lang.isa.revision import Revision, Slot
-from ipu_lang.isa.state import Place
+from ipu_lang.isa.semantics import Read, Write
 
 
 def names(places: Iterable[Place]) -> frozenset[str]:

@@ -1,4 +1,4 @@
-"""Between a bundle's word and the operations in its slots."""
+"""Encoding and decoding of bundles."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How operands are written, encoded and understood."""
+"""Operand types, bit fields and packed register layouts."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from ipu_lang.isa.state import Place
+from ipu_lang.isa.registers import Place
 from ipu_lang.isa.values import Value, bits
 
 Meaning = Place | str | int

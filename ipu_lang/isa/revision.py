@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, SupportsIndex, TypeVar
 
 from ipu_lang.isa.operands import Field, Operand, Packed
-from ipu_lang.isa.state import Mode, Option, Place, Register
+from ipu_lang.isa.registers import Mode, Option, Place, Register
 
 Behaviour = Callable[..., None]
 """Takes a `Cycle`, then the meaning of each operand."""

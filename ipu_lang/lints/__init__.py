@@ -1,4 +1,4 @@
-"""Mistakes that assemble. Each rule is one file, with its page as `RULE` and its `check`."""
+"""Lints: likely mistakes in code that assembles. Each rule is a module of `rules/`."""
 
 from __future__ import annotations
 
@@ -6,14 +6,17 @@ from collections.abc import Iterator, Mapping
 
 from ipu_lang.analysis import Analysis
 from ipu_lang.diagnostics import Diagnostic, merged
-from ipu_lang.lints import (
+from ipu_lang.lints import ignores
+from ipu_lang.lints.context import Context
+from ipu_lang.lints.error_kinds import ERROR_KINDS
+from ipu_lang.lints.rule import Rule, Topic
+from ipu_lang.lints.rules import (
     certain_fault,
     endless_loop,
     fixed_base,
     fixed_shape,
     float_as_integer,
     ignored_operand,
-    ignores,
     lr_conflict,
     mask_not_loaded,
     misleading_keyword,
@@ -29,10 +32,7 @@ from ipu_lang.lints import (
     unused_result,
     wrapped_immediate,
 )
-from ipu_lang.lints.context import Context
-from ipu_lang.lints.error_kinds import ERROR_KINDS
-from ipu_lang.lints.rule import Rule, Topic
-from ipu_lang.lints.run_time import RUN_TIME_CHECKS
+from ipu_lang.lints.runtime_checks import RUN_TIME_CHECKS
 from ipu_lang.project import check_case
 
 __all__ = ["IGNORABLE", "RULES", "TOPICS", "Rule", "Topic", "diagnose"]

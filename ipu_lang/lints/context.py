@@ -1,4 +1,4 @@
-"""What a rule is given to look at."""
+"""The analysis results that a lint rule works on."""
 
 from __future__ import annotations
 
@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from ipu_lang.analysis import Analysis
+from ipu_lang.assembler.listing import ListingBundle
 from ipu_lang.diagnostics import Related, errors
 from ipu_lang.flow import Flow
 from ipu_lang.flow.constants import Constants
-from ipu_lang.flow.steps import Step
-from ipu_lang.isa.cycle import Caution, Read, Setup
+from ipu_lang.flow.use_def import UseDef
 from ipu_lang.isa.effects import overlap
 from ipu_lang.isa.operands import Operand, OperandType
+from ipu_lang.isa.registers import Place
 from ipu_lang.isa.revision import Slot
-from ipu_lang.isa.state import Place
-from ipu_lang.listing import Bundle
-from ipu_lang.syntax import Statement, Word
+from ipu_lang.isa.semantics import Caution, Read, Setup
+from ipu_lang.syntax.tree import Statement, Word
 from ipu_lang.templates import Origin
 
 _MAX_SOURCES = 3
@@ -29,7 +29,7 @@ class Context:
         self.flow = Flow.of(self.listing)
 
     @cached_property
-    def bundles(self) -> list[tuple[Bundle, Step]]:
+    def bundles(self) -> list[tuple[ListingBundle, UseDef]]:
         """Those in which every instruction assembled."""
         pairs = zip(self.listing.bundles, self.flow.steps, strict=True)
         return [(bundle, step) for bundle, step in pairs if bundle.is_complete]
@@ -81,7 +81,7 @@ class Context:
         )
         return [Setup(self.revision, mode) for mode in ([named] if named else modes.values())]
 
-    def cautions(self, topic: str) -> Iterator[tuple[Bundle, Caution]]:
+    def cautions(self, topic: str) -> Iterator[tuple[ListingBundle, Caution]]:
         """What the revision's table has to say on a topic, where it is known to apply."""
         for bundle, step in self.bundles:
             for caution in step.meaning.cautions:
@@ -90,14 +90,14 @@ class Context:
 
     # ---- Reads and writes
 
-    def reads_from_before(self, *names: str) -> Iterator[tuple[Bundle, Read]]:
+    def reads_from_before(self, *names: str) -> Iterator[tuple[ListingBundle, Read]]:
         """Each read of these registers that no write in its own bundle supplies."""
         wanted = self.flow.register_set(*names)
         for bundle, step in self.bundles:
             if step.needs & wanted:
                 yield from ((bundle, read) for read, held in step.incoming.items() if held & wanted)
 
-    def writes_seen(self, bundle: Bundle, read: Read, message: str) -> list[Related]:
+    def writes_seen(self, bundle: ListingBundle, read: Read, message: str) -> list[Related]:
         """The instructions whose write a read may get."""
         addresses = self.flow.sources_of(bundle.address, read.place.name, read.slot)[:_MAX_SOURCES]
         return [Related(self.writer(address, read.place).span, message) for address in addresses]
@@ -110,14 +110,14 @@ class Context:
         slot = next(write.slot for write in writes if overlap(write.place, place))
         return self.instruction(self.listing.bundles[address], slot)
 
-    def instruction(self, bundle: Bundle, slot: Slot) -> Origin:
+    def instruction(self, bundle: ListingBundle, slot: Slot) -> Origin:
         return self.listing.origin((bundle.entry_in(slot) or bundle.entries[0]).statement)
 
-    def mnemonic(self, bundle: Bundle, slot: Slot) -> str:
+    def mnemonic(self, bundle: ListingBundle, slot: Slot) -> str:
         """For a message: quoted, and as the author wrote it."""
         return f"`{(bundle.entry_in(slot) or bundle.entries[0]).statement.mnemonic.text}`"
 
-    def whole_bundle(self, bundle: Bundle) -> Origin:
+    def whole_bundle(self, bundle: ListingBundle) -> Origin:
         first, last = (self.listing.origin(bundle.syntax.statements[i]) for i in (0, -1))
         span, end = first.span, last.span
         if first.frame is not last.frame or span.source is not end.source or end.end < span.end:
@@ -125,7 +125,7 @@ class Context:
         return Origin(span.source.span(span.start, end.end), first.frame, literal=False)
 
     @staticmethod
-    def _runs(bundle: Bundle, step: Step) -> bool:
+    def _runs(bundle: ListingBundle, step: UseDef) -> bool:
         """False if an instruction has no behaviour, for an operand that is reserved."""
         running = {operation.slot for operation in step.meaning.operations}
         written = (entry for entry in bundle.entries if entry.instruction)

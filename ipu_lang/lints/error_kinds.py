@@ -1,4 +1,4 @@
-"""The pages of the errors that keep a source from assembling."""
+"""The documentation of each kind of assembler error."""
 
 from __future__ import annotations
 

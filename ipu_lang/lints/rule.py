@@ -1,4 +1,4 @@
-"""A rule: its name, its severity and its page of the manual."""
+"""`Rule`: a lint's code, severity and documentation."""
 
 from __future__ import annotations
 

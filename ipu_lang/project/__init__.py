@@ -1,14 +1,13 @@
-"""How a file is configured: `ipu.toml`, `kernel.toml`, its own headers, and its cases."""
+"""Configuration: `ipu.toml`, `kernel.toml`, file headers and cases."""
 
 from ipu_lang.project.case import Case, Region, check_case
 from ipu_lang.project.case_keys import CASE_KEYS
-from ipu_lang.project.cases import CaseError, case_from_mapping, cases_for, cases_under
-from ipu_lang.project.headers import Header
+from ipu_lang.project.case_lookup import CaseError, case_from_mapping, cases_for, cases_under
+from ipu_lang.project.headers.parsing import Header
 from ipu_lang.project.ipu_toml import Project, json_schema, load_project
-from ipu_lang.project.kinds import literal_or_text
-from ipu_lang.project.rows import Layout, RowFormat
+from ipu_lang.project.schema import literal_or_text
 from ipu_lang.project.settings import FileSettings, settings_for
-from ipu_lang.project.template_object import TemplateObject
+from ipu_lang.project.tensor_layout import Layout, RowFormat
 
 __all__ = [
     "CASE_KEYS",
@@ -20,7 +19,6 @@ __all__ = [
     "Project",
     "Region",
     "RowFormat",
-    "TemplateObject",
     "case_from_mapping",
     "cases_for",
     "cases_under",

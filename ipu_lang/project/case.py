@@ -1,4 +1,4 @@
-"""One run of a program: how the machine is set up, and what it should leave behind."""
+"""`Case`: the set-up and the expected results of one run."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ipu_lang.diagnostics import Diagnostic, did_you_mean, quoted
-from ipu_lang.project.kinds import Invalid, chosen
-from ipu_lang.project.rows import Layout, RowFormat, Shape
-from ipu_lang.project.toml_file import KeyPath, Place
+from ipu_lang.project.schema import Invalid, chosen
+from ipu_lang.project.tensor_layout import Layout, RowFormat, Shape
+from ipu_lang.project.toml_file import KeyPath, TomlEntry
 from ipu_lang.source import NOWHERE, Span
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class Case:
     """If set, the settings to assemble with, in place of those that are on disk by then."""
     span: Span | None = field(default=None, compare=False)
     """Where the case is defined."""
-    places: Mapping[KeyPath, Place] = field(default_factory=dict, repr=False, compare=False)
+    places: Mapping[KeyPath, TomlEntry] = field(default_factory=dict, repr=False, compare=False)
     """Where each setting was given, by keys like `("mode",)` and `("cr", 2)`."""
 
     @property
@@ -98,7 +98,7 @@ class Region:
     trip, an expected tensor is compared as `held(golden)`.
 
     The data is the first of these that is set: `file`; `seed` with `range`, for
-    `ipu_emu.layouts.seeded`; `fill`, the value of every element.
+    `ipu_emu.cases.tensor_layout.seeded`; `fill`, the value of every element.
     """
 
     name: str

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from ipu_lang.paths import absolute, is_file, real_path, same_file
 from ipu_lang.project.case import Case
-from ipu_lang.project.paths import absolute, is_file, real_path, same_file
 
 
 class CaseIndex:

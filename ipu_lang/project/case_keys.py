@@ -10,14 +10,14 @@ from typing import Any
 from ipu_lang.diagnostics import Diagnostic, did_you_mean, quoted
 from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.project.case import WORD_MASK, Case, Region, check_case
-from ipu_lang.project.kinds import (
+from ipu_lang.project.schema import (
     FLAG,
     NAME,
     PATH,
     PLAIN,
     TEXT,
     Invalid,
-    Kind,
+    ValueSchema,
     integer,
     list_of,
     matching,
@@ -26,8 +26,8 @@ from ipu_lang.project.kinds import (
     table,
     table_of,
 )
-from ipu_lang.project.rows import FORMAT_PATTERN, RowFormat
-from ipu_lang.project.toml_file import KeyPath, Place
+from ipu_lang.project.tensor_layout import FORMAT_PATTERN, RowFormat
+from ipu_lang.project.toml_file import KeyPath, TomlEntry
 
 REVISION = one_of(tuple(REVISIONS))
 DEFINES = table_of(PLAIN, NAME)
@@ -36,27 +36,27 @@ WORD = integer(-(2**31), WORD_MASK).then(lambda value: value & WORD_MASK)
 _DTYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "float32", "fp8")
 
 
-def _registers(bank: str) -> Kind:
+def _registers(bank: str) -> ValueSchema:
     pattern = f"^(?:{bank}|{bank.upper()})?([0-9]|1[0-5])$"
 
-    def index(key: str, _: Place) -> int:
+    def index(key: str, _: TomlEntry) -> int:
         if not (match := re.fullmatch(pattern, key)):
             raise Invalid("is not a register", f"the {bank.upper()}s are numbered 0 to 15")
         return int(match[1])
 
-    return table_of(WORD, Kind({"pattern": pattern}, index))
+    return table_of(WORD, ValueSchema({"pattern": pattern}, index))
 
 
-def located(kind: Kind) -> Kind:
+def located(kind: ValueSchema) -> ValueSchema:
     """A table, with its place under the key `at`."""
     return replace(kind, convert=lambda value, at: {**kind.convert(value, at), "at": at})
 
 
-def _region_list(keys: Mapping[str, Kind]) -> Kind:
+def _region_list(keys: Mapping[str, ValueSchema]) -> ValueSchema:
     """An entry with any mistake is left out whole, so that the mistake has no echoes."""
     entry = located(table(keys))
 
-    def convert(value: object, at: Place) -> object:
+    def convert(value: object, at: TomlEntry) -> object:
         before = len(at.document.diagnostics)
         fields = entry.convert(value, at)
         return fields if len(at.document.diagnostics) == before else None
@@ -87,7 +87,7 @@ _EXPECT_KEYS = {
     "ulps": number(0).doc("For an NX8 `format`: the error allowed in quantization steps instead."),
 }
 
-CASE_KEYS: Mapping[str, Kind] = {
+CASE_KEYS: Mapping[str, ValueSchema] = {
     "name": TEXT.doc("The name to choose the case by, unique for its program."),
     "program": PATH.doc("The `.asm`, `.bin` or `.mem` file to run."),
     "isa": REVISION.doc("The ISA revision for this case."),
@@ -117,10 +117,10 @@ _REPLACED = ("name", "program", "isa", "mode", "app", "max_cycles", "check")
 _MERGED = ("options", "define", "cr", "lr", "xmem_meta", "args")
 
 
-def with_settings(case: Case, settings: Mapping[str, Any], at: Place) -> Case:
+def with_settings(case: Case, settings: Mapping[str, Any], at: TomlEntry) -> Case:
     """A case with checked `CASE_KEYS` laid over it. Problems go to the document of `at`."""
     changes = {key: settings[key] for key in _REPLACED if key in settings}
-    places: dict[KeyPath, Place] = {**case.places, **{(key,): at / key for key in changes}}
+    places: dict[KeyPath, TomlEntry] = {**case.places, **{(key,): at / key for key in changes}}
     for key in _MERGED:
         changes[key] = {**getattr(case, key), **settings.get(key, {})}
         for name in settings.get(key, ()):
@@ -132,7 +132,7 @@ def with_settings(case: Case, settings: Mapping[str, Any], at: Place) -> Case:
     return replace(case, **changes, places=places)
 
 
-def _entry(at: Place, name: str | int) -> Place:
+def _entry(at: TomlEntry, name: str | int) -> TomlEntry:
     """The place of a table's entry; that of register 2 may be spelt `cr2`."""
     bank = str(at.path[-1])
     spellings = (at / f"{prefix}{name}" for prefix in ("", bank, bank.upper()))
@@ -143,8 +143,8 @@ def _regions(
     case: Case,
     key: str,
     settings: Mapping[str, Any],
-    format_at: Place,
-    places: dict[KeyPath, Place],
+    format_at: TomlEntry,
+    places: dict[KeyPath, TomlEntry],
 ) -> tuple[Region, ...]:
     """Lay `settings` over a list of regions. `places` notes those with the case's `format`."""
     earlier: tuple[Region, ...] = getattr(case, key)
@@ -181,7 +181,7 @@ def _regions(
     return tuple(regions)
 
 
-def _report_unplaced(name: str | None, at: Place, names: list[str]) -> None:
+def _report_unplaced(name: str | None, at: TomlEntry, names: list[str]) -> None:
     if name is None or at.in_file:
         at.report(f"{at} needs the key `address`")
     else:
@@ -196,7 +196,7 @@ def replaced_region(regions: Iterable[Region], entry: Mapping[str, Any]) -> Regi
     return next((region for region in regions if getattr(region, key) == entry.get(key)), None)
 
 
-def _check_region(region: Region, at: Place) -> None:
+def _check_region(region: Region, at: TomlEntry) -> None:
     if region.format and region.address % region.format.row_bytes:
         size = region.format.row_bytes
         problem = f"address {region.address} is not the start of a row"

@@ -12,6 +12,7 @@ from typing import Any
 
 from ipu_lang.diagnostics import Diagnostic, did_you_mean, errors, merged, quoted
 from ipu_lang.isa import REVISIONS
+from ipu_lang.paths import absolute, is_file
 from ipu_lang.project.case import Case
 from ipu_lang.project.case_index import CaseIndex
 from ipu_lang.project.case_keys import (
@@ -22,10 +23,9 @@ from ipu_lang.project.case_keys import (
     located,
     with_settings,
 )
-from ipu_lang.project.kinds import PATH, TEXT, Schema, list_of, table
-from ipu_lang.project.paths import absolute, is_file
+from ipu_lang.project.schema import PATH, TEXT, Schema, list_of, table
 from ipu_lang.project.toml_cache import cached_loader
-from ipu_lang.project.toml_file import Document, Place, Reader
+from ipu_lang.project.toml_file import Reader, TomlDocument, TomlEntry
 from ipu_lang.source import Source, Span, StrPath
 
 PROJECT_FILE = "ipu.toml"
@@ -111,7 +111,7 @@ def revision_comment(source: Source) -> Span | None:
     return source.span(*match.span(1)) if match else None
 
 
-def _project(document: Document) -> Project:
+def _project(document: TomlDocument) -> Project:
     settings = _PROJECT.read(document.data, document.root)
     cases = tuple(_cases(settings.get("case", ())))
     isa = settings.get("isa")
@@ -135,7 +135,7 @@ _load = cached_loader(_project)
 def _cases(entries: tuple[Mapping[str, Any], ...]) -> Iterator[Case]:
     lines: dict[tuple[Path | None, str], int] = {}
     for settings in entries:
-        at: Place = settings["at"]
+        at: TomlEntry = settings["at"]
         case = with_settings(Case(folder=at.document.folder, span=at.key), settings, at)
         if case.program is None:
             continue

@@ -1,4 +1,4 @@
-"""How one source file is configured."""
+"""The resolved settings of one source file."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 
 from ipu_lang.diagnostics import Diagnostic, quoted
 from ipu_lang.isa import REVISIONS
+from ipu_lang.paths import absolute, link_targets
 from ipu_lang.project.case import Case
 from ipu_lang.project.case_keys import declaring_revision
-from ipu_lang.project.cases import kernel_beside
-from ipu_lang.project.headers import Bindings, Header
+from ipu_lang.project.case_lookup import kernel_beside
+from ipu_lang.project.headers.params import bind_parameters, without_header
+from ipu_lang.project.headers.parsing import Bindings, Header
 from ipu_lang.project.ipu_toml import KERNEL_FILE, Project, load_project, revision_comment
-from ipu_lang.project.params_header import bind_parameters, without_header
-from ipu_lang.project.paths import absolute, link_targets
 from ipu_lang.project.toml_file import Reader
 from ipu_lang.source import Source, Span, StrPath
 
@@ -82,7 +82,7 @@ def settings_for(
     elif params and declares:
         bindings = bind_parameters(params, explicit, shared)
     elif vertex and dialect and dialect.vertices:
-        from ipu_lang.project.vertex import bind_samples  # few files have such a header
+        from ipu_lang.project.headers.vertex import bind_samples  # few files have such a header
 
         bindings = bind_samples(vertex, explicit)
         bindings.variables = {**shared, **bindings.variables}

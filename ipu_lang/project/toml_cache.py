@@ -1,4 +1,4 @@
-"""Parsing a configuration file once for each text that it has."""
+"""A cache of parsed configuration files, keyed by their text."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
-from ipu_lang.project.toml_file import Document, Reader
+from ipu_lang.project.toml_file import Reader, TomlDocument
 from ipu_lang.source import Source
 
 _T = TypeVar("_T")
 
 
 def cached_loader(
-    convert: Callable[[Document], _T], code: str = "config"
+    convert: Callable[[TomlDocument], _T], code: str = "config"
 ) -> Callable[[Path, Reader], _T]:
     """Make a loader that reads its file on each call, but parses and converts each text once.
 
@@ -23,13 +23,13 @@ def cached_loader(
 
     @lru_cache(maxsize=8)
     def parse(source: Source, path: Path) -> _T:
-        return convert(Document.load(path, lambda _: source, code))
+        return convert(TomlDocument.load(path, lambda _: source, code))
 
     def load(path: Path, read: Reader) -> _T:
         try:
             source = read(path)
         except (OSError, ValueError):
-            return convert(Document.load(path, read, code))
+            return convert(TomlDocument.load(path, read, code))
         return parse(source, path)
 
     return load

@@ -1,4 +1,4 @@
-"""A TOML file whose keys and values know their place, which `tomllib` does not report."""
+"""TOML parsing with source positions, which `tomllib` does not report."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ KeyPath = tuple[str | int, ...]
 
 
 @dataclass(eq=False)
-class Document:
+class TomlDocument:
     """Nested data, with what has been found wrong in it so far."""
 
     source: Source
@@ -30,7 +30,7 @@ class Document:
     diagnostics: list[Diagnostic] = field(default_factory=list)
 
     @classmethod
-    def load(cls, path: Path, read: Reader, code: str = "config") -> Document:
+    def load(cls, path: Path, read: Reader, code: str = "config") -> TomlDocument:
         """Parse a file. One that cannot be read has no data, and a diagnostic."""
         document = cls(Source("", path), {}, path.parent, code)
         try:
@@ -45,15 +45,15 @@ class Document:
             document.root.report(f"cannot read {path.name}: {cause}")
         return document
 
-    def fresh(self, code: str | None = None) -> Document:
+    def fresh(self, code: str | None = None) -> TomlDocument:
         """The same data, with nothing found wrong yet."""
         document = replace(self, code=code or self.code, diagnostics=[])
         document.spans = self.spans
         return document
 
     @property
-    def root(self) -> Place:
-        return Place(self, ())
+    def root(self) -> TomlEntry:
+        return TomlEntry(self, ())
 
     @cached_property
     def spans(self) -> dict[KeyPath, tuple[Span, Span]]:
@@ -62,14 +62,14 @@ class Document:
 
 
 @dataclass(frozen=True)
-class Place:
+class TomlEntry:
     """An entry of a document. One that is absent stands where its nearest parent does."""
 
-    document: Document
+    document: TomlDocument
     path: KeyPath
 
-    def __truediv__(self, step: str | int) -> Place:
-        return Place(self.document, (*self.path, step))
+    def __truediv__(self, step: str | int) -> TomlEntry:
+        return TomlEntry(self.document, (*self.path, step))
 
     def __str__(self) -> str:
         # The index of a top-level `[[table]]` is noise: the span says which one is meant.

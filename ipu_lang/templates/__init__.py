@@ -1,4 +1,4 @@
-"""Jinja, in a sandbox, with a record of where each character of the result came from."""
+"""Sandboxed Jinja rendering, with a source map for every character."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def expand(
         return refused(source, "the source is larger than the limit of 8 MB")
     if not is_template(source):
         return verbatim(source)
-    from ipu_lang.templates.recovery import render  # Jinja is slow to import
+    from ipu_lang.templates.error_recovery import render  # Jinja is slow to import
 
     given = dict(variables or {})
     return replace(render(source, given, folders, read), variables=given, folders=tuple(folders))

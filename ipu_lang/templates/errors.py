@@ -1,13 +1,13 @@
-"""What can go wrong in a template, with Jinja's complaints put in an author's terms."""
+"""Template errors, and the rewording of Jinja's messages."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
 
+from ipu_lang.bad_characters import describe_character, straighten_quotes
 from ipu_lang.diagnostics import Fix, did_you_mean, quoted
 from ipu_lang.source import Source, Span
-from ipu_lang.strays import describe_character, straighten_quotes
 
 _CLOSERS = {"{{": "}}", "{%": "%}", "{#": "#}"}
 _OPENER = re.compile(r"\{[{%#]")

@@ -1,4 +1,4 @@
-"""Rendered text, and the way back from it to the source."""
+"""`Expansion`: rendered text and its source map."""
 
 from __future__ import annotations
 

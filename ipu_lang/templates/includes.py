@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 
 from ipu_lang.diagnostics import quoted
-from ipu_lang.project.paths import is_inside
+from ipu_lang.paths import is_inside
 from ipu_lang.source import MAX_SIZE, Source
 from ipu_lang.templates.errors import LimitError, TemplateError
 

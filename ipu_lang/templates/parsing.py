@@ -16,7 +16,7 @@ from jinja2.parser import Parser
 
 from ipu_lang.source import Source, Span
 from ipu_lang.templates.errors import LimitError, TemplateError, explain, tag_around
-from ipu_lang.templates.runs import masked
+from ipu_lang.templates.simple_tags import masked
 
 # Compiling cannot be interrupted, and is quadratic in the number of statements.
 _MAX_TAGS, _MAX_TOKENS, _MAX_STATEMENTS = 100_000, 150_000, 5_000

@@ -1,4 +1,4 @@
-"""One rendering of a template, during which every piece of output remembers its origin.
+"""One rendering of a template, which records the origin of each piece of output.
 
 Output is a `str` subclass that carries its pieces. Jinja passes it through macros and blocks
 untouched, and any filter or operator sees an ordinary string, so tracing changes no result.
@@ -19,13 +19,13 @@ from jinja2.runtime import Context, LoopContext, Macro
 from jinja2.utils import missing
 
 from ipu_lang.source import MAX_SIZE, Source, Span
-from ipu_lang.templates.compiler import TracingCodeGenerator
+from ipu_lang.templates.codegen import TracingCodeGenerator
 from ipu_lang.templates.errors import LimitError, TemplateError, UndefinedName, reworded
 from ipu_lang.templates.expansion import Frame, Piece
 from ipu_lang.templates.includes import Loader
 from ipu_lang.templates.parsing import Template, parse_template
-from ipu_lang.templates.runs import Part, Run
 from ipu_lang.templates.sandbox import MAX_DEPTH, Functions, Sandbox
+from ipu_lang.templates.simple_tags import Part, SimpleText
 
 _MAX_PIECES = 500_000
 
@@ -69,7 +69,7 @@ class Renderer(Sandbox):
         self.templates: dict[str, Template] = {}
         self.sources: list[Source] = []
         self.sites: list[Span] = []
-        self.runs: list[Run] = []
+        self.runs: list[SimpleText] = []
         self.frame: Frame | None = None
         self.undefined_uses: dict[Span, Use] = {}
         self.latest_unknown: Span | None = None

@@ -1,4 +1,4 @@
-"""What a template may do, and how much of it.
+"""The template sandbox, and its resource limits.
 
 The limits work in process, with no signal or child, so they hold in threads and on Windows.
 """
@@ -20,9 +20,9 @@ from jinja2.sandbox import MAX_RANGE, SandboxedEnvironment
 from jinja2.utils import Cycler, Namespace
 
 from ipu_lang.diagnostics import did_you_mean, quoted
-from ipu_lang.project import TemplateObject
 from ipu_lang.source import MAX_SIZE, Span
 from ipu_lang.templates.errors import LimitError, TemplateError
+from ipu_lang.templates.objects import TemplateObject
 
 MAX_SECONDS = 5
 MAX_DEPTH = 64

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from ipu_cli import test as test_command
+from ipu_cli.commands import test as test_command
 from ipu_lang.project.recognition import is_ours
 from tests.cli.kernels import COPY, COPY_TOML, DOUBLE, PROJECT, case
 

@@ -3,13 +3,12 @@
 import numpy as np
 import pytest
 
-from ipu_emu import layouts
-from ipu_emu.cases import expectation, read_region, regions
-from ipu_emu.machine import Machine
+from ipu_emu.cases import expectation, read_region, regions, tensor_layout
+from ipu_emu.core.machine import Machine
 from ipu_graph.verify import Tolerance, compare
 from ipu_lang.isa import REVISIONS
 from ipu_lang.project import Region, RowFormat
-from ipu_lang.project.rows import Layout
+from ipu_lang.project.tensor_layout import Layout
 
 STORED = np.full(128, 0x7FC00000, np.uint32)
 OTHERS = np.resize(np.uint32([0xFFC00000, 0x7FC00001, 0x7F800001, 0xFFFFFFFF]), 128)
@@ -100,16 +99,16 @@ def test_graph_verification_matches_nans_and_no_two_integers():
     ],
 )
 def test_parts_give_the_result_of_the_whole(monkeypatch, layout, shape):
-    monkeypatch.setattr(layouts, "_BLOCK_ROWS", 4)
+    monkeypatch.setattr(tensor_layout, "_BLOCK_ROWS", 4)
     machine = Machine(REVISIONS["2026.10"], "fp32")
     region = Region("x", 512, format=RowFormat.named("fp32"), shape=shape, layout=layout)
     data = np.random.default_rng(0).random(shape, np.float32)
     regions.store_region(machine, region, data)
-    rows = layouts.pack(data, layout)
+    rows = tensor_layout.pack(data, layout)
     assert machine.read(512, rows.nbytes) == rows.tobytes()
     assert np.array_equal(read_region(machine, region), data)
     data.flat[-1] += 1
     verdict = expectation(machine, region, data).verdict(machine)
     assert verdict.wrong == 1
     assert verdict.first[0].index == tuple(size - 1 for size in shape)
-    assert verdict.first[0].address == 512 + 4 * layouts.positions(shape, layout).flat[-1]
+    assert verdict.first[0].address == 512 + 4 * tensor_layout.positions(shape, layout).flat[-1]

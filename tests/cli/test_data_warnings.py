@@ -7,7 +7,7 @@ import pickle
 import numpy as np
 import pytest
 
-from ipu_emu import data_checks
+from ipu_emu.core import data_checks
 from ipu_emu.ipu_math import DType, fp32_to_fp8_bytes
 
 X = np.arange(256, dtype=np.float32).reshape(2, 128)

@@ -64,7 +64,7 @@ def test_the_run_goes_on_after_the_limit(ipu, folder):
 
 
 def test_the_trace_of_a_script_has_a_limit(ipu, folder, monkeypatch):
-    monkeypatch.setattr("ipu_cli.tracing._MEGABYTE", 500)
+    monkeypatch.setattr("ipu_cli.options.tracing._MEGABYTE", 500)
     ipu.write({"s.py": SCRIPT.partition("os.kill")[0]})
     assert "--trace-limit" in ipu("run --trace t.json --trace-limit 1 s.py").stderr
     trace = (folder / "t.json").read_bytes()

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from ipu_cli import launching
+from ipu_cli.options import run
 from ipu_debug.dap.launch import launch_from
 from ipu_emu.cases import run_case
 from ipu_lang.project import CASE_KEYS
@@ -69,8 +69,8 @@ def toml(value):
 @pytest.mark.parametrize("key", [key for key in CASE_KEYS if key not in ("name", "program")])
 def test_an_override_runs_like_a_case_with_that_value(ipu, folder, monkeypatch, key):
     setting, flag, value = OVERRIDES[key]
-    jobs, build = [], launching.Launch.build
-    monkeypatch.setattr(launching.Launch, "build", lambda s: jobs.append(build(s)) or jobs[-1])
+    jobs, build = [], run.RunOptions.build
+    monkeypatch.setattr(run.RunOptions, "build", lambda s: jobs.append(build(s)) or jobs[-1])
     ipu.write(FILES)
     if key == "isa":
         ipu.write({"k.asm": "INC lr1 1;;\n"})

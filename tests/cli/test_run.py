@@ -182,7 +182,11 @@ def test_a_short_run_imports_nothing_slow(ipu):
     names = {line.rpartition("|")[2].strip() for line in imports.stderr.splitlines()}
     assert "numpy" in names
     assert not names & {"rich", "llvmlite", "ml_dtypes", "pygls", "ipu_graph", "ipu_lang.lints"}
-    assert not names & {"ipu_lang.project.kernel", "ipu_lang.project.vertex", "ipu_emu.checking"}
+    assert not names & {
+        "ipu_lang.project.kernel",
+        "ipu_lang.project.headers.vertex",
+        "ipu_emu.checking",
+    }
 
 
 @posix
@@ -214,10 +218,10 @@ def test_a_long_run_shows_progress_and_ends_cleanly_on_ctrl_c(ipu, folder):
 CTRL_C_WHILE_TRANSLATING = """
 import _thread, signal, threading
 from ipu_cli import main
-from ipu_emu.engines import native
+from ipu_emu.engines.llvm import jit
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-native.Translation = lambda *_: (_thread.interrupt_main(), threading.Event().wait())
+jit.Translation = lambda *_: (_thread.interrupt_main(), threading.Event().wait())
 main(["run", "halt.asm", "--engine", "native"])
 """
 

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from ipu_emu.machine import Machine
+from ipu_emu.core.machine import Machine
 from tests.cli.kernels import APP, COPY, LIBRARY, PROJECT, VIA_SCRATCH, X, case
 
 OFF = 2 * X

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ipu_lang
-from ipu_emu.machine import Machine
+from ipu_emu.core.machine import Machine
 from tests.conformance.cases import FOLDER, all_cases, name_of
 
 

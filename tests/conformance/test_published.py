@@ -7,7 +7,7 @@ import json
 import pytest
 
 import ipu_lang
-from ipu_emu.machine import Machine
+from ipu_emu.core.machine import Machine
 from ipu_emu.trace import run_traced
 
 PUBLISHED = 75

@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 import ipu_lang
 from ipu_cli import main
+from tests.conftest import ROOT
 
-ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/graphs.md").read_text("utf-8")
 
 EXPECTED = {

@@ -8,13 +8,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from ipu_emu import driver
-from ipu_emu.machine import Machine
-from ipu_emu.stops import Stop
+from ipu_emu.core import driver
+from ipu_emu.core.machine import Machine
+from ipu_emu.core.stops import Stop
 from ipu_graph import (
     IpuDevice,
     TileFault,
-    cores,
     declare_ipu_tile_primitive,
     jit,
     profile,
@@ -22,8 +21,9 @@ from ipu_graph import (
     tile_map,
     tile_put_sharded,
 )
-from ipu_graph.launches import intercepted
 from ipu_graph.operators import GELU, GEMM, Copy, ReLU, Softmax
+from ipu_graph.runtime import cores
+from ipu_graph.runtime.debug_hooks import intercepted
 from tests.graph.samples import I8, N, launches, ramp, sample
 
 

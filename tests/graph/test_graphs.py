@@ -46,7 +46,7 @@ def backend(request):
 def test_one_image_serves_every_bound(backend, monkeypatch):
     graph = BoundedRelu()
     compiled = graph.compile(x=(256,))
-    monkeypatch.setattr("ipu_graph.image.assemble", None)
+    monkeypatch.setattr("ipu_graph.compiler.image.assemble", None)
     expected = np.zeros(256, F32)
     for count, n in enumerate((0, 129, 1, 256, 127, 128, np.int64(16), 0)):
         expected[:n] = np.maximum(X + count, 0)[:n]

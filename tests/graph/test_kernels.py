@@ -1,7 +1,5 @@
 """The shipped kernels as source files, and the cycles that they take."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -9,10 +7,11 @@ from click.testing import CliRunner
 from ipu_cli import main
 from ipu_graph import lax, profile, tile_map, tile_put_sharded
 from ipu_graph import operators as ops
-from ipu_graph.library import KERNELS
+from ipu_graph.lowering.kernel_library import KERNELS
+from tests.conftest import ROOT
 from tests.graph.samples import F32, I8, I32, assert_close, launches
 
-EXAMPLES = Path(__file__).parents[2] / "examples" / "graphs"
+EXAMPLES = ROOT / "examples" / "graphs"
 
 
 @pytest.mark.parametrize("command", [["check", "--strict"], ["fmt", "--check"]], ids=" ".join)

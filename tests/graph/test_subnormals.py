@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from ipu_emu import float_mode
-from ipu_emu.engines import tiers
-from ipu_emu.float_mode import flushes_subnormals, gradual_underflow
+from ipu_emu.core import float_mode
+from ipu_emu.core.float_mode import flushes_subnormals, gradual_underflow
+from ipu_emu.engines import tiering
 from ipu_graph import IpuDevice, jit, lax, state, tile_map, tile_put_sharded
 from ipu_graph.operators import GEMM, Copy
 
@@ -91,7 +91,7 @@ def test_tile_and_translation_threads_keep_subnormals(jax, monkeypatch):
         run(thread)
 
     monkeypatch.setattr(threading.Thread, "run", record_mode)
-    tiers.forget_translations()
+    tiering.forget_translations()
     gemm = jit(lambda a, b: GEMM.step(a, b, num_tiles=2))
     assert_array_equal(bits(jax.jit(gemm)(a, b)), bits(np.float32(2.0**-133)))
     assert flushing == {"ipu-tile": False, "ipu-llvm": False}

@@ -4,7 +4,7 @@ import time
 
 from ipu_lang.analysis import analyse
 from ipu_lang.source import Source
-from ipu_lang.templates import recovery, sandbox
+from ipu_lang.templates import error_recovery, sandbox
 
 
 def analyse_with_a_pause(text, folder):
@@ -23,6 +23,6 @@ def test_a_pause_does_not_fail_a_valid_template(monkeypatch, tmp_path):
 
 
 def test_a_pause_does_not_hide_later_errors(monkeypatch, tmp_path):
-    monkeypatch.setattr(recovery, "_PATIENCE", 0.3)
+    monkeypatch.setattr(error_recovery, "_PATIENCE", 0.3)
     found = analyse_with_a_pause("{{ 1 // 0 }}\n{{ 2 // 0 }} BKPT;;", tmp_path).diagnostics
     assert [d.line for d in found] == [1, 2]

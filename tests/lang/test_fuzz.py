@@ -2,16 +2,16 @@
 
 import random
 import re
-from pathlib import Path
 
 import pytest
 
 from ipu_lang.analysis import analyse
 from ipu_lang.formatter import FormatError, format_source
 from ipu_lang.lints import diagnose
-from ipu_lang.lints.fixing import fixed
+from ipu_lang.lints.apply_fixes import fixed
 from ipu_lang.source import Source
 from ipu_lang.templates import expand
+from tests.conftest import ROOT
 from tests.lang.test_properties import SPLINTERS, assert_sound
 from tests.lang.test_templates import (
     FILES,
@@ -21,7 +21,7 @@ from tests.lang.test_templates import (
     random_template,
 )
 
-KERNELS = sorted((Path(__file__).parents[1] / "lints" / "kernels").glob("*.asm"))
+KERNELS = sorted((ROOT / "tests/lang/lints/kernels").glob("*.asm"))
 SLIPS = [
     *(splinter for splinter in SPLINTERS if len(splinter) < 100),
     *("{{-", "-}}", "{%+", "+%}", "{% endraw %}", "{% endif %}", "{% endmacro %}", "{{ p.x }}"),

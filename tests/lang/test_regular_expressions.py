@@ -2,15 +2,14 @@
 
 import ast
 import re
-from pathlib import Path
 
 import pytest
 
 import ipu_lang
-from ipu_lang.editor.tags import Tags
 from ipu_lang.source import Source
+from ipu_lang.source_tree.tags import Tags
+from tests.conftest import ROOT
 
-ROOT = Path(__file__).parents[2]
 PACKAGES = ("ipu_lang", "ipu_lsp", "ipu_cli", "emulator")
 POSSESSIVE_OR_ATOMIC = re.compile(r"(?<![\\\[])[*+?]\+|\{\d*,?\d+,?\}\+|\(\?>")
 
@@ -28,7 +27,7 @@ def strings_in(path):
 def test_no_pattern_is_possessive_or_atomic():
     """Python 3.11.2, which Debian 12 ships, keeps the text of a possessive group's failed turn."""
     paths = [p for name in PACKAGES for s in ("py", "lark") for p in (ROOT / name).rglob(f"*.{s}")]
-    assert ROOT / "ipu_lang/grammar.lark" in paths
+    assert ROOT / "ipu_lang/syntax/grammar.lark" in paths
     found = [(p.name, s) for p in paths for s in strings_in(p) if POSSESSIVE_OR_ATOMIC.search(s)]
     assert found == []
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.cli.test_check_cases import project
 from tests.cli.test_included_files import TREE, link_tree
-from tests.editor.editing import write_files
+from tests.lang.editor.editing import write_files
 from tests.lsp.client import Client
 
 

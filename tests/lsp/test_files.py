@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.editor.editing import KERNEL_TOML, write_files
+from tests.lang.editor.editing import KERNEL_TOML, write_files
 from tests.lsp.client import Client, ServerError
 
 MAIN = '{% from "lib.asm.j2" import step %}\n{{ step("lr1") }}\nBKPT;;\n'

@@ -9,7 +9,7 @@ import json
 from pathlib import Path
 
 from generate.grammar import grammar
-from ipu_debug.dap.attributes import launch_schema
+from ipu_debug.dap.launch_schema import launch_schema
 from ipu_lang.project import json_schema
 
 EXTENSION = Path(__file__).parent.parent

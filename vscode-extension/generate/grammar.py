@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ipu_lang.isa import REVISIONS
-from ipu_lang.isa.state import Place
+from ipu_lang.isa.registers import Place
 
 Rule = dict[str, Any]
 

@@ -1,4 +1,4 @@
-"""The debug adapter: the Debug Adapter Protocol as a front of the core.
+"""The debug adapter: a front end that speaks the Debug Adapter Protocol.
 
 Three threads share the process. One reads the client's messages. The main thread is the
 debuggee's, and waits whenever that starts a run. All else happens on the `session`'s thread.

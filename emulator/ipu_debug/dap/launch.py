@@ -1,4 +1,4 @@
-"""From a `launch` request to something that can run."""
+"""Validation of a `launch` request, and building its debuggee."""
 
 from __future__ import annotations
 
@@ -8,18 +8,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ipu_debug.dap.attributes import CASE_ATTRIBUTES, OWN_ATTRIBUTES
-from ipu_debug.debuggee import Script
+from ipu_debug.core.debuggee import Script
+from ipu_debug.dap.launch_schema import CASE_ATTRIBUTES, OWN_ATTRIBUTES
 from ipu_debug.errors import DebugError, message_of
-from ipu_debug.matching import Matcher
-from ipu_debug.runs import Run, regions_of
+from ipu_debug.run import Run, regions_of
+from ipu_debug.sources.find_source import SourceFinder
 from ipu_emu.cases import Job, build, prepare
 from ipu_lang.diagnostics import DiagnosticError, closest, quoted
+from ipu_lang.paths import is_file
 from ipu_lang.project import Case, case_from_mapping, cases_for, cases_under
-from ipu_lang.project.cases import cases_named
-from ipu_lang.project.kinds import PATH, Kind, table
-from ipu_lang.project.paths import is_file
-from ipu_lang.project.toml_file import Document
+from ipu_lang.project.case_lookup import cases_named
+from ipu_lang.project.schema import PATH, ValueSchema, table
+from ipu_lang.project.toml_file import TomlDocument
 from ipu_lang.source import Source
 
 _STARTING_FOLDER = Path.cwd()
@@ -28,9 +28,9 @@ _FOR_SCRIPTS = ("program", "define", "check")
 
 
 @dataclass(frozen=True)
-class Launch:
+class LaunchConfig:
     debuggee: Job | Script
-    matcher: Matcher
+    matcher: SourceFinder
     preview: Run | None
     """A case's machine as it will start, for breakpoints that are set before it does."""
     engine: str
@@ -39,7 +39,7 @@ class Launch:
     warnings: tuple[str, ...]
 
 
-def launch_from(attributes: Mapping[str, Any]) -> Launch:
+def launch_from(attributes: Mapping[str, Any]) -> LaunchConfig:
     """Enter its folder and its environment, and build it. Raises one of `MISTAKES`."""
     given = {key: value for key, value in attributes.items() if value not in (None, "")}
     folder = _read({"cwd": PATH}, given, _STARTING_FOLDER).get("cwd", _STARTING_FOLDER)
@@ -71,9 +71,9 @@ def launch_from(attributes: Mapping[str, Any]) -> Launch:
         debuggee = replace(script, check=case.check)
     file = case.program or own.get("script") or own.get("program")
     roots = [file.parent, folder] if file else [folder]
-    return Launch(
+    return LaunchConfig(
         debuggee,
-        Matcher(roots, case.define, include),
+        SourceFinder(roots, case.define, include),
         preview,
         own.get("engine", "auto"),
         own.get("stopOnEntry", False),
@@ -82,9 +82,11 @@ def launch_from(attributes: Mapping[str, Any]) -> Launch:
     )
 
 
-def _read(keys: Mapping[str, Kind], given: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+def _read(
+    keys: Mapping[str, ValueSchema], given: Mapping[str, Any], folder: Path
+) -> dict[str, Any]:
     known = {key: given[key] for key in keys if key in given}
-    document = Document(Source(""), known, folder)
+    document = TomlDocument(Source(""), known, folder)
     values: dict[str, Any] = table(keys).read(known, document.root)
     if document.diagnostics:
         raise DebugError("\n".join(problem.message for problem in document.diagnostics))

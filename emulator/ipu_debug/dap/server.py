@@ -1,4 +1,4 @@
-"""The adapter's process: from each request to the function that answers it."""
+"""The adapter's process, which dispatches each request to its handler."""
 
 from __future__ import annotations
 
@@ -8,16 +8,16 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import BinaryIO, NoReturn
 
-from ipu_debug.dap import wire
-from ipu_debug.dap.console import Console, take_streams
-from ipu_debug.dap.host import Host
-from ipu_debug.dap.requests import breakpoints, frames, lifecycle, memory, moves, variables
-from ipu_debug.dap.session import Session
-from ipu_debug.dap.wire import Arguments, Client, Json, Request
+from ipu_debug.dap import protocol
+from ipu_debug.dap.main_thread import MainThread
+from ipu_debug.dap.output_capture import OutputCapture, take_streams
+from ipu_debug.dap.protocol import Arguments, Client, Json, Request
+from ipu_debug.dap.requests import breakpoints, execution, frames, lifecycle, memory, variables
+from ipu_debug.dap.session import DapSession
 from ipu_debug.errors import MISTAKES, DebugError, message_of
 from ipu_lang.diagnostics import quoted
 
-HANDLERS: Mapping[str, Callable[[Session, Arguments], Json | None]] = {
+HANDLERS: Mapping[str, Callable[[DapSession, Arguments], Json | None]] = {
     "initialize": lifecycle.initialize,
     "launch": lifecycle.launch,
     "configurationDone": lifecycle.configuration_done,
@@ -31,16 +31,16 @@ HANDLERS: Mapping[str, Callable[[Session, Arguments], Json | None]] = {
     "setExceptionBreakpoints": breakpoints.set_exceptions,
     "dataBreakpointInfo": breakpoints.data_info,
     "setDataBreakpoints": breakpoints.set_data,
-    "continue": moves.resume,
-    "pause": moves.pause,
-    "next": moves.step_over,
-    "stepIn": moves.step_in,
-    "stepOut": moves.step_out,
-    "stepBack": moves.step_back,
-    "reverseContinue": moves.reverse,
-    "ipu/goToWrite": moves.go_to_write,
-    "ipu/goToCycle": moves.go_to_cycle,
-    "ipu/goToMismatch": moves.go_to_mismatch,
+    "continue": execution.resume,
+    "pause": execution.pause,
+    "next": execution.step_over,
+    "stepIn": execution.step_in,
+    "stepOut": execution.step_out,
+    "stepBack": execution.step_back,
+    "reverseContinue": execution.reverse,
+    "ipu/goToWrite": execution.go_to_write,
+    "ipu/goToCycle": execution.go_to_cycle,
+    "ipu/goToMismatch": execution.go_to_mismatch,
     "threads": frames.threads,
     "stackTrace": frames.stack_trace,
     "source": frames.source,
@@ -61,22 +61,22 @@ HANDLERS: Mapping[str, Callable[[Session, Arguments], Json | None]] = {
 def serve() -> NoReturn:
     """Serve one client on stdin and stdout, and end the process. Call it on the main thread."""
     incoming, outgoing = take_streams()
-    client, host = Client(outgoing), Host(may_leave_group=not incoming.isatty())
-    session = Session(client, Console(client), host)
+    client, host = Client(outgoing), MainThread(may_leave_group=not incoming.isatty())
+    session = DapSession(client, OutputCapture(client), host)
     threading.Thread(target=session.serve, name="ipu-session", daemon=True).start()
     threading.Thread(target=_listen, args=(incoming, session), name="ipu-dap", daemon=True).start()
     host.serve()
 
 
-def _listen(incoming: BinaryIO, session: Session) -> None:
+def _listen(incoming: BinaryIO, session: DapSession) -> None:
     try:
-        for request in wire.requests(incoming):
+        for request in protocol.requests(incoming):
             session.post(partial(_answer, session, request))
     finally:
         session.post(session.leave)
 
 
-def _answer(session: Session, request: Request) -> None:
+def _answer(session: DapSession, request: Request) -> None:
     client = session.client
     try:
         if request.problem or request.command not in HANDLERS:

@@ -1,4 +1,4 @@
-"""The runs of a debuggee as threads, of which at most one moves at a time."""
+"""A debug session: the debuggee's runs as DAP threads, of which one runs at a time."""
 
 from __future__ import annotations
 
@@ -12,20 +12,20 @@ from itertools import count
 from queue import Empty, SimpleQueue
 from typing import NoReturn
 
-from ipu_debug.breakpoints import Address, Entry
-from ipu_debug.dap.console import Console
-from ipu_debug.dap.host import Host
-from ipu_debug.dap.launch import Launch
-from ipu_debug.dap.places import Places
-from ipu_debug.dap.placing import Placing
-from ipu_debug.dap.wire import Arguments, Client, Json
-from ipu_debug.debugger import Debugger
+from ipu_debug.breakpoints.model import AddressLocation, NamedLocation
+from ipu_debug.core.debugger import Debugger
+from ipu_debug.core.events import Event, Reason, Work
+from ipu_debug.dap.breakpoint_sync import BreakpointSync
+from ipu_debug.dap.launch import LaunchConfig
+from ipu_debug.dap.main_thread import MainThread
+from ipu_debug.dap.output_capture import OutputCapture
+from ipu_debug.dap.positions import ClientPositions
+from ipu_debug.dap.protocol import Arguments, Client, Json
 from ipu_debug.errors import MISTAKES, DebugError, message_of
-from ipu_debug.events import Event, Reason, Work
-from ipu_debug.items import Item
-from ipu_debug.names import Names
-from ipu_debug.runs import Run
-from ipu_emu.stops import Stop
+from ipu_debug.run import Run
+from ipu_debug.values.names import NameResolver
+from ipu_debug.values.tree import Item
+from ipu_emu.core.stops import Stop
 
 FRAMES = 256
 """A frame's id is its level, plus this many for each of its thread's id."""
@@ -43,7 +43,7 @@ _REASONS = {
     "finding": "exception",
     "mismatch": "exception",
 }
-_TARGET_REASONS = {Entry: "function breakpoint", Address: "instruction breakpoint"}
+_TARGET_REASONS = {NamedLocation: "function breakpoint", AddressLocation: "instruction breakpoint"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,20 +60,20 @@ class _Move:
     is_step: bool
 
 
-class Session:
+class DapSession:
     """Other threads may call only `post`. While one run is stopped, all are."""
 
-    def __init__(self, client: Client, console: Console, host: Host) -> None:
+    def __init__(self, client: Client, console: OutputCapture, host: MainThread) -> None:
         self.client, self.console, self._host = client, console, host
         self.abilities = Arguments({})
         """What the client said of itself in `initialize`."""
-        self.places = Places(self.abilities)
-        self.placing = Placing(client)
+        self.places = ClientPositions(self.abilities)
+        self.placing = BreakpointSync(client)
         self.attributes: Arguments | None = None
-        self.launch: Launch | None = None
+        self.launch: LaunchConfig | None = None
         self.threads: dict[int, Thread] = {}
         self.stopped: Thread | None = None
-        self.items: dict[int, tuple[Item, Names]] = {}
+        self.items: dict[int, tuple[Item, NameResolver]] = {}
         """By `variablesReference`, until the next move."""
         self.references = count(1)
         self._tasks: SimpleQueue[Callable[[], object]] = SimpleQueue()
@@ -119,7 +119,7 @@ class Session:
             self._is_configured = True
             self._start()
 
-    def relaunch(self, launch: Launch) -> None:
+    def relaunch(self, launch: LaunchConfig) -> None:
         """Start it once the client is ready, and any earlier one has ended."""
         self.launch = launch
         self.placing.launched(launch, self.places)
@@ -175,7 +175,7 @@ class Session:
 
     # ---- Runs
 
-    def _take(self, launch: Launch, runs: Sequence[Run]) -> list[Stop]:
+    def _take(self, launch: LaunchConfig, runs: Sequence[Run]) -> list[Stop]:
         """On the debuggee's thread."""
         breakpoints, files = self.placing.breakpoints, self.placing.files
         arrivals = []
@@ -295,12 +295,12 @@ class Session:
             raise DebugError("the program is running; pause it first")
         return thread
 
-    def frame(self, arguments: Arguments) -> tuple[Thread, Names]:
+    def frame(self, arguments: Arguments) -> tuple[Thread, NameResolver]:
         id, level = divmod(frame := arguments.get("frameId", 0), FRAMES)
         thread = self.threads.get(id) if frame else self.thread()
         if not thread or level >= len(thread.debugger.stack()) + len(thread.debugger.run.callers):
             raise DebugError(f"there is no frame {frame}")
         return thread, thread.debugger.names(level)
 
-    def owner(self, names: Names) -> Thread:
+    def owner(self, names: NameResolver) -> Thread:
         return next(t for t in self.threads.values() if t.debugger.run is names.run)

@@ -1,4 +1,4 @@
-"""A command is a function of the session and the rest of its line, and its docstring its help."""
+"""Command declarations: a function of the session and its arguments, with its help."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from ipu_debug.errors import DebugError
-from ipu_debug.terminal.session import Session
+from ipu_debug.terminal.session import TerminalSession
 
-Action = Callable[[Session, str], None]
-Words = Callable[[Session], Iterable[str]]
+Action = Callable[[TerminalSession, str], None]
+Words = Callable[[TerminalSession], Iterable[str]]
 
 
 class UsageError(DebugError):
@@ -34,7 +34,7 @@ class Command:
     def help(self) -> str:
         return inspect.getdoc(self.action) or ""
 
-    def run(self, session: Session, argument: str) -> None:
+    def run(self, session: TerminalSession, argument: str) -> None:
         arguments = self.usage.partition(" ")[2]
         is_extra = argument and not arguments
         is_missing = not argument and arguments and not arguments.startswith("[")
@@ -47,7 +47,7 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Topic:
+class CommandGroup:
     title: str
     commands: list[Command] = field(default_factory=list)
 

@@ -1,4 +1,4 @@
-"""The two streams of a prompt, with line editing where there is a terminal and `readline`."""
+"""Terminal input and output, with `readline` editing where it is available."""
 
 from __future__ import annotations
 

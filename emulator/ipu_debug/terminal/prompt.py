@@ -1,4 +1,4 @@
-"""Reading commands until a run goes back to its host."""
+"""The command loop."""
 
 from __future__ import annotations
 
@@ -7,17 +7,17 @@ import re
 import threading
 from functools import partial
 
+from ipu_debug.core.events import Event
 from ipu_debug.errors import MISTAKES, DebugError, message_of
-from ipu_debug.events import Event
-from ipu_debug.runs import Run
-from ipu_debug.terminal import registers
-from ipu_debug.terminal.catalogue import COMMANDS, completions, unknown_command
-from ipu_debug.terminal.looking import show_value
-from ipu_debug.terminal.session import Session
-from ipu_debug.terminal.stops import show_stop
+from ipu_debug.run import Run
+from ipu_debug.terminal.commands import legacy
+from ipu_debug.terminal.commands.inspection import show_value
+from ipu_debug.terminal.registry import COMMANDS, completions, unknown_command
+from ipu_debug.terminal.session import TerminalSession
+from ipu_debug.terminal.stop_report import show_stop
+from ipu_emu.core.stops import Stop
 from ipu_emu.emulator import DebugAction
 from ipu_emu.ipu_state import IpuState
-from ipu_emu.stops import Stop
 
 _ABANDONED = Stop("interrupt")
 
@@ -27,7 +27,7 @@ class Prompt(cmd.Cmd):
 
     prompt = "debug >>> "
 
-    def __init__(self, session: Session, *, stops_on_entry: bool = False) -> None:
+    def __init__(self, session: TerminalSession, *, stops_on_entry: bool = False) -> None:
         super().__init__(stdin=session.console.inp, stdout=session.console.out)
         self.session, self._stops_on_entry = session, stops_on_entry
         self.has_quit = False
@@ -92,8 +92,8 @@ class Prompt(cmd.Cmd):
             command.run(session, argument)
             if command.name == "list":
                 self.lastcmd = "list"
-        elif not argument and (name := registers.group_named(session.state, word.lower())):
-            session.say(registers.group_text(session.state, name))
+        elif not argument and (name := legacy.group_named(session.state, word.lower())):
+            session.say(legacy.group_text(session.state, name))
         elif word.isidentifier() and session.names.lookup(word) is None:
             raise unknown_command(word)
         else:

@@ -1,4 +1,4 @@
-"""What the commands share: the run at hand, and all that the user has set up around it."""
+"""The state that commands share: the current run, breakpoints and displays."""
 
 from __future__ import annotations
 
@@ -6,28 +6,28 @@ from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
-from ipu_debug.breakpoints import Breakpoint, Breakpoints
-from ipu_debug.debugger import Debugger
-from ipu_debug.events import Event, Work
-from ipu_debug.matching import Matcher
-from ipu_debug.names import Names
-from ipu_debug.runs import Run
+from ipu_debug.breakpoints.model import Breakpoint, Breakpoints
+from ipu_debug.core.debugger import Debugger
+from ipu_debug.core.events import Event, Work
+from ipu_debug.run import Run
+from ipu_debug.sources.find_source import SourceFinder
 from ipu_debug.terminal.console import Console
+from ipu_debug.values.names import NameResolver
+from ipu_emu.core.interrupts import on_ctrl_c
+from ipu_emu.core.machine import Machine
 from ipu_emu.emulator import DebugAction
-from ipu_emu.interrupts import on_ctrl_c
 from ipu_emu.ipu_state import IpuState
-from ipu_emu.machine import Machine
 from ipu_emu.user_code.stacks import callers
 from ipu_lang.isa.operands import parse_number
 from ipu_lang.source import Source
 
 
-class Session:
+class TerminalSession:
     """It outlives runs. Between `enter` and `leave` it has one."""
 
     state: IpuState
 
-    def __init__(self, console: Console, matcher: Matcher | None = None) -> None:
+    def __init__(self, console: Console, matcher: SourceFinder | None = None) -> None:
         self.console, self.say, self._matcher = console, console.say, matcher
         self.breakpoints = Breakpoints()
         self.numbered: dict[int, Breakpoint] = {}
@@ -76,7 +76,7 @@ class Session:
         return self._debugger
 
     @property
-    def names(self) -> Names:
+    def names(self) -> NameResolver:
         return self.debugger.names(self.frame)
 
     def number(self, text: str) -> int:
@@ -118,6 +118,6 @@ def _folders(run: Run) -> tuple[Path, ...]:
 
 
 @lru_cache(maxsize=1)
-def _matcher_near(folders: tuple[Path, ...]) -> Matcher:
+def _matcher_near(folders: tuple[Path, ...]) -> SourceFinder:
     """A callback has a new session at every stop, and should not search again."""
-    return Matcher(folders)
+    return SourceFinder(folders)

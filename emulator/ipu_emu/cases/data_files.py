@@ -1,4 +1,4 @@
-"""A region's file as an array of the region's type, or a message that says what is wrong."""
+"""Reading and writing the data files of a case."""
 
 from __future__ import annotations
 

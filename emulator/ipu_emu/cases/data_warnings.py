@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
-from ipu_emu import data_checks
 from ipu_emu.cases.data_files import check_suffix, is_array_file, stored_array
-from ipu_emu.data_checks import Problem
-from ipu_emu.machine import Machine
+from ipu_emu.core import data_checks
+from ipu_emu.core.data_checks import Problem
+from ipu_emu.core.machine import Machine
+from ipu_lang.binary.program import Program
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError
-from ipu_lang.program import Program
 from ipu_lang.project import Case, Region
 from ipu_lang.source import NOWHERE
 

@@ -1,4 +1,4 @@
-"""A region's file as the codes of the machine's FP8 format."""
+"""Conversion of a case's data files to FP8 codes."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from ipu_emu.cases.data_files import Array, is_array_file, read_file, refusal
-from ipu_emu.dtypes import DType, native_dtype
+from ipu_emu.core.machine import Machine
+from ipu_emu.host.dtypes import DType, native_dtype
 from ipu_emu.ipu_math import fp8_bytes_to_fp32, fp32_to_fp8_bytes
-from ipu_emu.machine import Machine
 from ipu_lang.project import Region
 
 

@@ -1,4 +1,4 @@
-"""Taking what a run left in XMEM as what its case expects from now on."""
+"""Updating golden files from a run's results."""
 
 from __future__ import annotations
 
@@ -11,17 +11,17 @@ from pathlib import Path
 
 import numpy as np
 
+from ipu_emu.cases.compare import expectation
 from ipu_emu.cases.data_files import check_suffix, is_array_file, refusal
-from ipu_emu.cases.judging import expectation
 from ipu_emu.cases.outcome import Outcome
 from ipu_emu.cases.regions import described, element_type, save_region
-from ipu_emu.cases.running import stored_ranges
+from ipu_emu.cases.runner import stored_ranges
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError
 from ipu_lang.isa.values import LANES
 from ipu_lang.output_guard import OutputError, check_output, is_guarding, is_hand_written
+from ipu_lang.paths import is_file, same_file
 from ipu_lang.project import Case, Region
 from ipu_lang.project.ipu_toml import PROJECT_FILE
-from ipu_lang.project.paths import is_file, same_file
 from ipu_lang.source import NOWHERE, decode
 
 _DATA_SUFFIXES = (".npy", ".bin", ".raw")

@@ -1,4 +1,4 @@
-"""Letting an application's `IpuApp` set the machine up and run it."""
+"""Running a case through its harness, an `IpuApp`."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ipu_emu import driver
 from ipu_emu.cases.job import Job, set_up
+from ipu_emu.core import driver
+from ipu_emu.core.machine import Machine
+from ipu_emu.core.stops import Stop
 from ipu_emu.ipu import EmulatorError
-from ipu_emu.machine import Machine
-from ipu_emu.stops import Stop
 from ipu_emu.user_code.importing import import_nearest, importing_from
 from ipu_emu.user_code.stacks import blamed
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError, did_you_mean, quoted

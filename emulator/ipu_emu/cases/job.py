@@ -1,4 +1,4 @@
-"""From a case to its program, and to a machine that is ready to run it."""
+"""Building a case's program, and setting up its machine."""
 
 from __future__ import annotations
 
@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 
 from ipu_emu.cases.data_warnings import data_warnings
 from ipu_emu.cases.regions import store_region
-from ipu_emu.machine import Machine
-from ipu_emu.origins import placed
+from ipu_emu.core.machine import Machine
+from ipu_emu.core.source_locations import placed
+from ipu_lang.binary.program import Program
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError, merged
 from ipu_lang.isa.encoding import Operation, decode_slot
-from ipu_lang.isa.state import Place
+from ipu_lang.isa.registers import Place
 from ipu_lang.loader import is_machine_code, load_program
-from ipu_lang.program import Program
 from ipu_lang.project import Case, check_case, settings_for
-from ipu_lang.project.headers import Header
+from ipu_lang.project.headers.parsing import Header
 from ipu_lang.source import NOWHERE, Source, StrPath
 
 MAX_CYCLES = 10**9

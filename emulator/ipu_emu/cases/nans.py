@@ -1,12 +1,12 @@
-"""Where a result and its golden both hold a NaN. A NaN's sign and payload depend on the host."""
+"""NaN-aware comparison, as a NaN's sign and payload depend on the host."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from ipu_emu.cases.data_files import Array
-from ipu_emu.machine import Machine
-from ipu_emu.origins import stores_at
+from ipu_emu.core.machine import Machine
+from ipu_emu.core.source_locations import stores_at
 from ipu_lang.isa.values import F32, LANES
 from ipu_lang.project import Region
 

@@ -1,4 +1,4 @@
-"""How a case's run ended, and that as text."""
+"""The outcome of a case, and its summary."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from ipu_emu.cases.compare import RegionVerdict
 from ipu_emu.cases.job import Job
-from ipu_emu.cases.judging import Verdict
 from ipu_emu.cases.regions import read_region
-from ipu_emu.faults import Fault
-from ipu_emu.machine import Machine
+from ipu_emu.core.faults import Fault
+from ipu_emu.core.machine import Machine
 from ipu_lang.diagnostics import counted
 from ipu_lang.project import Case
 
@@ -34,7 +34,7 @@ class Outcome:
     counters: Counter[str]
     fault: Fault | None = None
     interrupted: bool = False
-    verdicts: tuple[Verdict, ...] = ()
+    verdicts: tuple[RegionVerdict, ...] = ()
     """Empty unless the run finished."""
     findings: tuple[Finding, ...] = ()
     """Those of the run-time checks."""

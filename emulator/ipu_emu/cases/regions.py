@@ -1,4 +1,4 @@
-"""Moving a region's data into XMEM and out of it."""
+"""Copying a case's regions into and out of XMEM."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ipu_emu import layouts
+from ipu_emu.cases import tensor_layout
 from ipu_emu.cases.data_files import Array, is_array_file, read_file, refusal, write_file
-from ipu_emu.machine import Machine
+from ipu_emu.core.machine import Machine
 from ipu_lang.diagnostics import did_you_mean, quoted
 from ipu_lang.isa.values import LANES
 from ipu_lang.project import Case, CaseError, Region, RowFormat
@@ -56,14 +56,14 @@ def _read_rows(machine: Machine, region: Region) -> Array:
     data = machine.read(region.address, size_of(region))
     meta = _metadata(machine, region) if region.format.is_nx8 else None
     elements = np.frombuffer(data, "<f4" if meta is None else np.uint8).reshape(-1, LANES)
-    return layouts.crop(decoded(region.format, elements, meta), region.shape, region.layout)
+    return tensor_layout.crop(decoded(region.format, elements, meta), region.shape, region.layout)
 
 
 def parts(region: Region) -> Iterator[tuple[Region, Array | slice]]:
     """Split a `described` region by address into small ones, each with its flat indices."""
     assert region.shape is not None
     if region.format:
-        for block in layouts.blocks(region.shape, region.layout):
+        for block in tensor_layout.blocks(region.shape, region.layout):
             address = region.address + block.row * region.format.row_bytes
             shape = block.elements.shape
             yield replace(region, address=address, shape=shape, layout=block.layout), block.elements
@@ -104,7 +104,7 @@ def data_of(machine: Machine, region: Region) -> Array:
         return read_file(region, len(machine.xmem))
     assert region.shape is not None
     if region.seed is not None:
-        return layouts.seeded(region.seed, region.shape, region.range)
+        return tensor_layout.seeded(region.seed, region.shape, region.range)
     return np.full(region.shape, region.fill or 0.0)
 
 
@@ -147,13 +147,13 @@ def held(region: Region, tensor: Array) -> Array:
     """A tensor as it would read back after being stored in the region's format."""
     assert region.format
     rows = decoded(region.format, *encoded(region, tensor))
-    return layouts.crop(rows, tensor.shape, region.layout)
+    return tensor_layout.crop(rows, tensor.shape, region.layout)
 
 
 def encoded(region: Region, tensor: Array) -> tuple[Array, Array | None]:
     """The elements of each row, and in NX8 its metadata."""
     assert region.format
-    rows = layouts.pack(tensor, region.layout)
+    rows = tensor_layout.pack(tensor, region.layout)
     if not region.format.is_nx8:
         return rows.astype("<f4"), None
     check_encodable(region, rows)

@@ -1,4 +1,4 @@
-"""Run-time checks: undefined lanes that reach a store, and stores over data that is still wanted.
+"""Run-time checks: stores of undefined lanes, and stores that overwrite live data.
 
 `shadow` derives from any value the one that says where it is undefined. `instrument` adds those to
 a bundle as more guards and stores, which either engine then runs. `checker` words what they find.

@@ -1,4 +1,4 @@
-"""The checks of one machine, and what they have found."""
+"""The run-time checker of one machine, and its findings."""
 
 from __future__ import annotations
 
@@ -20,17 +20,17 @@ from ipu_emu.checking.instrument import (
     instrument,
     layout,
 )
-from ipu_emu.checking.shadow import Source
-from ipu_emu.engines.numpy_ops import Array
-from ipu_emu.origins import origin_of
-from ipu_emu.ranges import ranges_text
+from ipu_emu.checking.ranges import ranges_text
+from ipu_emu.checking.shadow import UndefinedOrigin
+from ipu_emu.core.source_locations import origin_of
+from ipu_emu.engines.numpy.ops import Array
 from ipu_lang.diagnostics import Diagnostic, Related
-from ipu_lang.isa.state import Register, Storage
+from ipu_lang.isa.registers import Register, Storage
 from ipu_lang.isa.values import LANES
 from ipu_lang.source import NOWHERE
 
 if TYPE_CHECKING:
-    from ipu_emu.machine import Machine
+    from ipu_emu.core.machine import Machine
     from ipu_lang.templates import Origin
 
 Ignores = Callable[[Diagnostic], bool]
@@ -125,7 +125,7 @@ class Checker:
         index = machine.revision.registers.index(register)
         raw = np.frombuffer(machine.state.buffer(register.storage(machine.mode)), np.uint8)
         is_set = raw.reshape(count // LANES, -1).any(axis=1).repeat(LANES)
-        return np.where(is_set, 0, [Source(i, register=index).tag for i in range(count)])
+        return np.where(is_set, 0, [UndefinedOrigin(i, register=index).tag for i in range(count)])
 
     # ---- Wording
 
@@ -135,7 +135,7 @@ class Checker:
         covered = f"{(start + wrong[0]) * size:#x}"
         if probe.code == UNDEFINED_LANE:
             lanes = np.unique(wrong * size // self._lane_size(probe))
-            source, cause = self._source(Source.of(first))
+            source, cause = self._source(UndefinedOrigin.of(first))
             listed = ranges_text(lanes.tolist(), _SHOWN_RUNS)
             subject = f"lanes {listed} are" if len(lanes) > 1 else f"lane {lanes[0]} is"
             problem = (
@@ -167,7 +167,7 @@ class Checker:
         read = (r.place.register.storage(machine.mode) for r in bundle.reads if r.slot is slot)
         return next((s.kind.size for s in read if s.size == stored), stored // LANES)
 
-    def _source(self, source: Source) -> tuple[str, Related | None]:
+    def _source(self, source: UndefinedOrigin) -> tuple[str, Related | None]:
         machine = self._machine
         if source.load is not None:
             size = machine.mode.element.size

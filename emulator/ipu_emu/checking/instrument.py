@@ -1,4 +1,4 @@
-"""What a checked bundle does besides its own work."""
+"""Instrumentation: the guards and stores that `--check` adds to a bundle."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from ipu_emu.checking.shadow import Shadow
-from ipu_emu.engines.step import Store
-from ipu_lang.isa.cycle import Setup, Write, semantics
-from ipu_lang.isa.state import Register, Storage, contents
+from ipu_emu.engines.lowering import Store
+from ipu_lang.isa.registers import Register, Storage, contents
+from ipu_lang.isa.semantics import Setup, Write, semantics
 from ipu_lang.isa.values import (
     INT,
     U8,
@@ -39,7 +39,7 @@ STORED_RANGE = Storage("hook:stored", INT, 2)
 
 
 @dataclass(frozen=True)
-class Layout:
+class ShadowLayout:
     """Where the checks keep what they know about a machine."""
 
     xmem: Storage
@@ -71,11 +71,11 @@ class Instrumented:
 
 
 @cache
-def layout(setup: Setup) -> Layout:
+def layout(setup: Setup) -> ShadowLayout:
     revision, mode = setup.revision, setup.mode
     xmem = revision.places["xmem"].register.storage(mode)
     held = {r: r.storage(mode) for r in revision.registers if r.holds_data and not r.memory}
-    return Layout(
+    return ShadowLayout(
         xmem,
         Storage(f"hook:uses:{xmem.count}", U16, xmem.count),
         {r: Storage(f"hook:tags:{s.name}:{s.count}", INT, s.count) for r, s in held.items()},

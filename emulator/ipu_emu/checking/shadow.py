@@ -1,4 +1,4 @@
-"""For each value of a bundle, its shadow: a tag per lane, which is 0 where the lane is defined.
+"""Shadow propagation: a tag for each lane of a value, which is 0 where the lane is defined.
 
 A tag names the undefined element that the lane came from. Where several meet, the greatest wins.
 Only the vocabulary is known here, so a new instruction is checked without a line more.
@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from functools import reduce
 from typing import NamedTuple
 
-from ipu_lang.isa.cycle import Semantics
-from ipu_lang.isa.state import Storage, contents
+from ipu_lang.isa.registers import Storage, contents
+from ipu_lang.isa.semantics import Semantics
 from ipu_lang.isa.values import (
     BOOL,
     INT,
@@ -39,7 +39,7 @@ Tags = tuple[Value, ...]
 """Tags that are yet to be joined. Keeping them apart shows which a value already has."""
 
 
-class Source(NamedTuple):
+class UndefinedOrigin(NamedTuple):
     """What a tag says: an element of a register at reset, or of a memory that a bundle loaded."""
 
     element: int
@@ -54,7 +54,7 @@ class Source(NamedTuple):
         return self.element << _SOURCE_BITS | code
 
     @classmethod
-    def of(cls, tag: int) -> Source:
+    def of(cls, tag: int) -> UndefinedOrigin:
         index, code = divmod(tag, 1 << _SOURCE_BITS)
         return cls(index, load=code - _LOAD) if code >= _LOAD else cls(index, register=code - 1)
 
@@ -131,7 +131,7 @@ class Shadow:
         return every
 
     def _loaded(self, uses: Value, start: Value, lanes: int) -> Value:
-        first = (start << _SOURCE_BITS) + Source(0, load=self._address).tag
+        first = (start << _SOURCE_BITS) + UndefinedOrigin(0, load=self._address).tag
         if not lanes:
             return select(element(uses, start).eq(0), first, 0)
         written = part(uses, start, lanes).ne(0)

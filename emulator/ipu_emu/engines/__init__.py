@@ -1,1 +1,1 @@
-"""The engines. They know the vocabulary of `ipu_lang.isa.values`, and no instruction."""
+"""The execution engines. They know the operations of the value graph, and no instruction."""

@@ -1,4 +1,4 @@
-"""The order in which both engines compute a graph: each value once, and only if it is needed."""
+"""The base of both code generators, which emits each needed value once."""
 
 from __future__ import annotations
 

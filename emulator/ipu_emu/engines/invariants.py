@@ -1,11 +1,11 @@
-"""Which values stay the same while some code runs, and so need be computed only once."""
+"""Invariant analysis: the values that can be hoisted out of some code."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from ipu_emu.engines.step import Step
-from ipu_lang.isa.state import Storage
+from ipu_emu.engines.lowering import LoweredBundle
+from ipu_lang.isa.registers import Storage
 from ipu_lang.isa.values import Op, Value
 
 Changes = Callable[[Storage, int | None], bool]
@@ -22,7 +22,7 @@ class Invariants:
         return cls(lambda storage, _: storage.name != "cr")
 
     @classmethod
-    def of(cls, steps: Iterable[Step]) -> Invariants:
+    def of(cls, steps: Iterable[LoweredBundle]) -> Invariants:
         written: dict[Storage, set[int | None]] = {}
         for store in (store for step in steps for store in step.stores):
             index = None if store.value.lanes else store.start.constant

@@ -1,4 +1,4 @@
-"""A recording's counts, by bundle, line, loop and slot."""
+"""The profile's data model."""
 
 from __future__ import annotations
 
@@ -9,18 +9,18 @@ from functools import cached_property
 from itertools import groupby, islice
 from typing import Literal, NamedTuple
 
-from ipu_emu.profiling.memory import Area
-from ipu_lang.flow import merge_fix
+from ipu_emu.profiling.memory_map import Area
+from ipu_lang.binary.program import Program
+from ipu_lang.flow.cfg import Cfg
 from ipu_lang.flow.constants import Constants
-from ipu_lang.flow.graph import Graph
 from ipu_lang.flow.loops import find_loops
-from ipu_lang.flow.steps import step_of
+from ipu_lang.flow.use_def import use_def_of
 from ipu_lang.isa import Revision
-from ipu_lang.isa.cycle import Setup
 from ipu_lang.isa.encoding import Operation
 from ipu_lang.isa.revision import Slot
-from ipu_lang.program import Program
+from ipu_lang.isa.semantics import Setup
 from ipu_lang.source import Source, Span
+from ipu_lang.transform.merge_bundles import merge_fix
 
 Work = Literal["multiply", "vector", "scalar", "empty", "idle"]
 WORK: Mapping[Work, str] = {
@@ -162,8 +162,8 @@ class Profile:
     def loops(self) -> tuple[Loop, ...]:
         """By address, and outer before inner."""
         known = Constants.at_entry(self.program.revision)
-        steps = (step_of(self.setup, word) for word in self.program.words)
-        graph = Graph([known.targets(step, address) for address, step in enumerate(steps)])
+        steps = (use_def_of(self.setup, word) for word in self.program.words)
+        graph = Cfg([known.targets(step, address) for address, step in enumerate(steps)])
         found = sorted(find_loops(graph), key=lambda loop: (min(loop.body), -len(loop.body)))
         return tuple(
             Loop(

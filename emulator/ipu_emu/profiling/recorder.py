@@ -1,4 +1,4 @@
-"""Taking the counts of every run that passes through the driver."""
+"""Recording of the execution counts of each run."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from ipu_emu import driver
-from ipu_emu.machine import Machine
-from ipu_emu.origins import program_in
-from ipu_emu.stops import Stop
-from ipu_lang.isa.cycle import Setup
-from ipu_lang.program import Program
+from ipu_emu.core import driver
+from ipu_emu.core.machine import Machine
+from ipu_emu.core.source_locations import program_in
+from ipu_emu.core.stops import Stop
+from ipu_lang.binary.program import Program
+from ipu_lang.isa.semantics import Setup
 
 
 @dataclass(eq=False)

@@ -1,1 +1,1 @@
-"""The user's Python: `importing` runs it in this process, and `stacks` finds its lines."""
+"""Running the user's Python in this process, and finding its lines in tracebacks."""

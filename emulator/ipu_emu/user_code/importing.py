@@ -1,4 +1,4 @@
-"""Running a script or importing a harness in this process, so that it can be done again afresh."""
+"""Running a script or importing a harness, so that the next run reloads it."""
 
 from __future__ import annotations
 

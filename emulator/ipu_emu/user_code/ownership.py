@@ -1,4 +1,4 @@
-"""Which objects belong to the user's modules, and which to libraries that stay loaded."""
+"""Telling the objects of the user's modules from those of installed libraries."""
 
 from __future__ import annotations
 

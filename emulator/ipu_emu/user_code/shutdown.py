@@ -190,7 +190,7 @@ def prepare_hard_exit(seconds: float | None = None) -> None:
         thread.start()
         thread.join(seconds)
         return
-    if tiers := sys.modules.get("ipu_emu.engines.tiers"):
+    if tiers := sys.modules.get("ipu_emu.engines.tiering"):
         atexit.unregister(tiers._finish_translations)  # nothing will tear LLVM down
     flush(gc.get_objects())
     atexit._run_exitfuncs()

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ipu_graph.handle import Handle
+from ipu_graph.ir.handle import Handle
+from ipu_graph.ir.per_call_values import Scratchpad
+from ipu_graph.ir.sharded import as_handle
 from ipu_graph.operators.elementwise import (
     ElementwiseAdd,
     ElementwiseMul,
@@ -16,9 +18,7 @@ from ipu_graph.operators.elementwise import (
     WithNumber,
 )
 from ipu_graph.operators.products import GEMM, GEMV, WeightedSum
-from ipu_graph.scratchpad import Scratchpad
 from ipu_graph.shapes import DType
-from ipu_graph.sharded import as_handle
 
 _ELEMENTWISE = {"+": ElementwiseAdd, "-": ElementwiseSub, "*": ElementwiseMul}
 

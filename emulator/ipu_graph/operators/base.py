@@ -1,4 +1,4 @@
-"""What every operator shares: its fields, its choice of tiles, and how it becomes a step."""
+"""`Operator`: the base class, with its fields, its choice of tiles and its recording."""
 
 from __future__ import annotations
 
@@ -7,16 +7,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, Field, dataclass, field, fields, replace
 from typing import Any, ClassVar, Self, dataclass_transform
 
-from ipu_graph.compiled import run_once
-from ipu_graph.device import IpuDevice, Tiles, current_device, tile_ids
-from ipu_graph.handle import Handle
-from ipu_graph.placement import Spread
-from ipu_graph.recording import Step, current_recording, in_body
-from ipu_graph.scratchpad import Count, Scratchpad, Values
+from ipu_graph.frontend.compiled import run_once
+from ipu_graph.ir.device import IpuDevice, Tiles, current_device, tile_ids
+from ipu_graph.ir.handle import Handle
+from ipu_graph.ir.per_call_values import Count, Scratchpad, Values
+from ipu_graph.ir.recording import Step, current_recording, in_body
+from ipu_graph.ir.sharded import as_handle
+from ipu_graph.lowering.placement import Spread
 from ipu_graph.shapes import Array, integer
-from ipu_graph.sharded import as_handle
 from ipu_graph.verify import Tolerance
-from ipu_lang.project.launch_values import Term
+from ipu_lang.project.headers.launch_values import Term
 
 
 def param(default: Any = MISSING) -> Any:

@@ -1,4 +1,4 @@
-"""The operator that is an exchange, and runs no kernel."""
+"""The `Copy` operator, which is an exchange and runs no kernel."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ipu_graph.handle import Handle
+from ipu_graph.ir.handle import Handle
+from ipu_graph.ir.recording import StateWrite, Step, current_recording
+from ipu_graph.ir.views import Repeat
+from ipu_graph.lowering.placement import is_state
+from ipu_graph.lowering.primitives import check_alike
 from ipu_graph.operators.base import Operator
-from ipu_graph.placement import is_state
-from ipu_graph.primitives import check_alike
-from ipu_graph.recording import Step, Write, current_recording
 from ipu_graph.shapes import DTYPES, Array
-from ipu_graph.views import Repeat
 
 
 class Copy(Operator):
@@ -40,7 +40,7 @@ class Copy(Operator):
         if (self.tiles or self.num_tiles) and self.resolved().tiles != dst.tiles:
             raise ValueError(f"Copy writes to a state on the tiles {dst.tiles}, and to no others")
         op = replace(self, tiles=dst.tiles).resolved()
-        recording.add_plain_step(Step(op, self.name, dst.tiles, (dst, src)), Write(src, dst))
+        recording.add_plain_step(Step(op, self.name, dst.tiles, (dst, src)), StateWrite(src, dst))
         return dst
 
 

@@ -1,4 +1,4 @@
-"""Operators whose result has one element for each element of their operands."""
+"""Elementwise operators."""
 
 from __future__ import annotations
 
@@ -8,15 +8,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ipu_graph import lax, library
-from ipu_graph.handle import Handle
-from ipu_graph.numerics import rounded_once
+from ipu_graph import lax
+from ipu_graph.ir.handle import Handle
+from ipu_graph.ir.per_call_values import Count
+from ipu_graph.ir.views import Buffer
+from ipu_graph.lowering import kernel_library
+from ipu_graph.lowering.numerics import rounded_once
+from ipu_graph.lowering.primitives import check_alike
 from ipu_graph.operators.base import Operator, param
-from ipu_graph.primitives import check_alike
-from ipu_graph.scratchpad import Count
 from ipu_graph.shapes import INT32, Array, lines_in
 from ipu_graph.verify import Tolerance
-from ipu_graph.views import Buffer
 from ipu_lang.isa.values import LANES
 
 
@@ -116,7 +117,7 @@ class AXPY(_Binary):
             return np.asarray(x.dtype.type(self.scalar_factor) * x + y)
 
     def _apply(self, inputs: Sequence[Buffer], lines: Count) -> Buffer:
-        return library.axpy(inputs[0], inputs[1], self.scalar_factor, lines)
+        return kernel_library.axpy(inputs[0], inputs[1], self.scalar_factor, lines)
 
 
 class WithNumber(_Unary):
@@ -133,4 +134,4 @@ class WithNumber(_Unary):
         return rounded_once(function, named[left], named[right])
 
     def _apply(self, inputs: Sequence[Buffer], lines: Count) -> Buffer:
-        return library.with_number(self.formula, inputs[0], self.a, lines)
+        return kernel_library.with_number(self.formula, inputs[0], self.a, lines)

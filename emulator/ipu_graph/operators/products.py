@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ipu_graph import library
-from ipu_graph.handle import Handle
-from ipu_graph.numerics import rounded_once, sum_dtype, sum_tolerance
+from ipu_graph.ir.handle import Handle
+from ipu_graph.lowering import kernel_library
+from ipu_graph.lowering.numerics import rounded_once, sum_dtype, sum_tolerance
+from ipu_graph.lowering.placement import Spread
+from ipu_graph.lowering.primitives import check_alike
 from ipu_graph.operators.base import Operator, param
-from ipu_graph.placement import Spread
-from ipu_graph.primitives import check_alike
 from ipu_graph.shapes import DTYPES, Array
 from ipu_graph.verify import Tolerance
 from ipu_lang.isa.values import LANES
@@ -51,8 +51,8 @@ class GEMM(_Product):
         spread = self._spread(a)
         rows, other = spread.deal(a), spread.replicate(b)
         if self.b_col_maj:
-            return spread.join(library.dots(rows, other, spread.share, len(b)))
-        return spread.join(library.matmul(rows, other, spread.share))
+            return spread.join(kernel_library.dots(rows, other, spread.share, len(b)))
+        return spread.join(kernel_library.matmul(rows, other, spread.share))
 
     def reference(self, a: Array, b: Array) -> Array:
         return rounded_once(np.matmul, a, b.T if self.b_col_maj else b, dtype=sum_dtype(a.dtype))
@@ -66,7 +66,9 @@ class GEMV(_Product):
 
     def build(self, w: Handle, x: Handle) -> Handle:
         spread = Spread(self._tiles, len(w), self.valid, LANES)
-        return spread.join(library.dots(spread.replicate(x), spread.deal(w), 1, spread.share))
+        return spread.join(
+            kernel_library.dots(spread.replicate(x), spread.deal(w), 1, spread.share)
+        )
 
     def reference(self, w: Array, x: Array) -> Array:
         return rounded_once(np.matmul, w, x, dtype=sum_dtype(w.dtype))
@@ -94,7 +96,9 @@ class WeightedSum(Operator):
 
     def build(self, p: Handle, v: Handle) -> Handle:
         spread = Spread(self._tiles[:1], len(p), self.valid)
-        out = library.weighted_sum(spread.deal(p), spread.deal(v.reshape(len(v), -1)), self.valid)
+        out = kernel_library.weighted_sum(
+            spread.deal(p), spread.deal(v.reshape(len(v), -1)), self.valid
+        )
         return Handle.of(out).reshape(v.shape[1:])
 
     def reference(self, p: Array, v: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Operators that work along the last axis. On one axis, a bound shortens the row itself."""
+"""Reductions and normalisations along the last axis."""
 
 from __future__ import annotations
 
@@ -10,17 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ipu_graph import lax, library, numerics
-from ipu_graph.handle import Handle
-from ipu_graph.handle import weight as as_weight
-from ipu_graph.numerics import rounded_once, sum_tolerance
+from ipu_graph import lax
+from ipu_graph.ir.handle import Handle
+from ipu_graph.ir.handle import weight as as_weight
+from ipu_graph.ir.per_call_values import Count
+from ipu_graph.lowering import kernel_library, numerics
+from ipu_graph.lowering.numerics import rounded_once, sum_tolerance
+from ipu_graph.lowering.placement import Spread, place
+from ipu_graph.lowering.primitives import check_alike
 from ipu_graph.operators.base import Operator, param
-from ipu_graph.placement import Spread, place
-from ipu_graph.primitives import check_alike
-from ipu_graph.scratchpad import Count
 from ipu_graph.shapes import Array, DType
 from ipu_graph.verify import Tolerance
-from ipu_lang.project.launch_values import Term
+from ipu_lang.project.headers.launch_values import Term
 
 
 class _ByRow(Operator):
@@ -49,7 +50,9 @@ class Softmax(_ByRow):
 
     def build(self, x: Handle) -> Handle:
         spread, matrix, rows, columns = self._by_rows(x)
-        return spread.join(library.softmax(spread.deal(matrix), rows, columns)).reshape(x.shape)
+        return spread.join(kernel_library.softmax(spread.deal(matrix), rows, columns)).reshape(
+            x.shape
+        )
 
     def reference(self, x: Array) -> Array:
         return rounded_once(numerics.softmax, x)
@@ -80,9 +83,9 @@ class RMSNorm(_ByRow):
     def build(self, x: Handle, weight: Handle | None = None) -> Handle:
         spread, matrix, rows, columns = self._by_rows(x)
         factors = spread.replicate(self._factors(columns, x.shape[-1]))
-        out = library.rms_norm(spread.deal(matrix), factors, rows, columns)
+        out = kernel_library.rms_norm(spread.deal(matrix), factors, rows, columns)
         if weight is not None:
-            out = library.scale_columns(out, spread.replicate(weight), rows)
+            out = kernel_library.scale_columns(out, spread.replicate(weight), rows)
         return spread.join(out).reshape(x.shape)
 
     def _factors(self, columns: Count, most: int) -> Handle:
@@ -123,18 +126,18 @@ class ReduceSum(_ByRow):
         spread = self._spread(x)
         blocks, share = spread.deal(x), spread.share
         if x.ndim == 1 and len(spread.tiles) == 1:
-            return Handle.of(library.reduce("SUM", blocks, 1, share)).reshape(())
+            return Handle.of(kernel_library.reduce("SUM", blocks, 1, share)).reshape(())
         if x.ndim == 1:
-            partial = Handle.of(library.reduce("SUM", blocks, 1, share, share))
+            partial = Handle.of(kernel_library.reduce("SUM", blocks, 1, share, share))
             return self._total(partial, (self.valid + spread.block - 1) // spread.block)
         inner = math.prod(x.shape[1:-1])
-        sums = Handle.of(library.reduce("SUM", blocks, share * inner, x.shape[-1]))
+        sums = Handle.of(kernel_library.reduce("SUM", blocks, share * inner, x.shape[-1]))
         sums = sums.reshape(-1, *x.shape[1:-1])[: len(x)]
         return self._total(sums, self.valid * inner) if self._is_total(x.ndim) else sums
 
     def _total(self, sums: Handle, count: Count) -> Handle:
         gathered = place(sums.reshape(1, -1), self._tiles[:1], count)
-        return Handle.of(library.reduce("SUM", gathered, 1, count)).reshape(())
+        return Handle.of(kernel_library.reduce("SUM", gathered, 1, count)).reshape(())
 
     def _is_total(self, ndim: int) -> bool:
         return len(lax.reduced_axes(self.name, self.axes, ndim)) == ndim

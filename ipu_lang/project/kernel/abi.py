@@ -8,16 +8,16 @@ from collections.abc import Iterator, Mapping
 from fractions import Fraction
 
 from ipu_lang.project.case_keys import WORD
-from ipu_lang.project.kernel.expressions import Scope, constant_word
-from ipu_lang.project.kernel.names import Instance, derive
-from ipu_lang.project.kinds import Invalid, reporting
-from ipu_lang.project.rows import RowFormat
+from ipu_lang.project.kernel.expressions import ExpressionScope, constant_word
+from ipu_lang.project.kernel.variables import Instance, derive
+from ipu_lang.project.schema import Invalid, reporting
+from ipu_lang.project.tensor_layout import RowFormat
 
 
 def register_values(instance: Instance, placed: Mapping[str, range]) -> dict[str, int]:
     """Unsigned words by names like `CR7`. CR0 is checked, but left out."""
     tables = instance.selection.kernel.tables
-    scope = Scope(
+    scope = ExpressionScope(
         instance.scope.values
         | {
             "row_bytes": Fraction(instance.format.row_bytes),

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from ipu_lang.diagnostics import Diagnostic, errors
+from ipu_lang.paths import is_file, same_file
 from ipu_lang.project.case import Case
 from ipu_lang.project.case_keys import replaced_region
-from ipu_lang.project.headers import Bindings, Header
+from ipu_lang.project.headers.parsing import Bindings, Header
 from ipu_lang.project.kernel.definition import Kernel, load_kernel
-from ipu_lang.project.kernel.names import instantiate
-from ipu_lang.project.kernel.selection import Selection, selections
-from ipu_lang.project.kernel.setup import case_of
-from ipu_lang.project.paths import is_file, same_file
-from ipu_lang.project.toml_file import Place, Reader
+from ipu_lang.project.kernel.to_case import case_of
+from ipu_lang.project.kernel.variables import instantiate
+from ipu_lang.project.kernel.variants import Selection, selections
+from ipu_lang.project.toml_file import Reader, TomlEntry
 from ipu_lang.source import Source
 
 
@@ -37,7 +37,7 @@ def kernel_cases(kernel: Kernel, read: Reader, problems: list[Diagnostic]) -> li
     return [case_of(instantiate(selection)) for selection in selections(kernel, read, problems)]
 
 
-def overridden(case: Case, settings: Mapping[str, Any], at: Place) -> Case:
+def overridden(case: Case, settings: Mapping[str, Any], at: TomlEntry) -> Case:
     """The case worked out again. Problems go to the document of `at`."""
     assert case.kernel
     instance = instantiate(_reselected(case, case.kernel, settings, at))
@@ -45,7 +45,9 @@ def overridden(case: Case, settings: Mapping[str, Any], at: Place) -> Case:
     return case_of(instance)
 
 
-def _reselected(case: Case, old: Selection, settings: Mapping[str, Any], at: Place) -> Selection:
+def _reselected(
+    case: Case, old: Selection, settings: Mapping[str, Any], at: TomlEntry
+) -> Selection:
     """Sort overrides into those that a kernel's case follows from, and those laid over it."""
     rest = dict(settings)
     define = {**old.define, **rest.pop("define", {})}

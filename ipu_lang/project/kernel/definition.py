@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ipu_lang.paths import absolute
 from ipu_lang.project.case_keys import FORMAT
 from ipu_lang.project.ipu_toml import KERNEL_FILE
-from ipu_lang.project.kinds import (
+from ipu_lang.project.schema import (
     ANY,
     PATH,
     TEXT,
-    Kind,
+    ValueSchema,
     list_of,
     matching,
     number,
@@ -24,9 +25,8 @@ from ipu_lang.project.kinds import (
     table_of,
     wrong,
 )
-from ipu_lang.project.paths import absolute
 from ipu_lang.project.toml_cache import cached_loader
-from ipu_lang.project.toml_file import Document, Place, Reader
+from ipu_lang.project.toml_file import Reader, TomlDocument, TomlEntry
 
 ROLES = ("inputs", "outputs", "scratch")
 
@@ -35,7 +35,7 @@ Table = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Kernel:
-    document: Document
+    document: TomlDocument
     tables: Table
     """The checked top-level tables, all present, without their bad entries."""
     program: Path
@@ -64,7 +64,7 @@ def load_kernel(folder: Path, read: Reader) -> Kernel:
     return _load(absolute(folder) / KERNEL_FILE, read)
 
 
-def _kernel(document: Document) -> Kernel:
+def _kernel(document: TomlDocument) -> Kernel:
     folder = document.folder
     given = {} if document.diagnostics else _KERNEL_TOML.read(document.data, document.root)
     tables = {name: given.get(name, {}) for name in _TABLES}
@@ -74,25 +74,25 @@ def _kernel(document: Document) -> Kernel:
 _load = cached_loader(_kernel, code="template")
 
 
-def lenient(keys: Mapping[str, Kind], *unchecked: str) -> Kind:
+def lenient(keys: Mapping[str, ValueSchema], *unchecked: str) -> ValueSchema:
     """A table whose unknown keys are only warnings, since later toolchains add keys."""
     return table({**keys, **dict.fromkeys(unchecked, ANY)}, unknown="warning")
 
 
-def _required(kind: Kind) -> Kind:
+def _required(kind: ValueSchema) -> ValueSchema:
     return replace(kind, required=True)
 
 
-def _expression(floats: bool) -> Kind:
-    def convert(value: object, _: Place) -> object:
+def _expression(floats: bool) -> ValueSchema:
+    def convert(value: object, _: TomlEntry) -> object:
         if type(value) in (int, str) or (floats and type(value) is float and math.isfinite(value)):
             return value
         raise wrong(f"{'a number' if floats else 'an integer'} or an expression in quotes", value)
 
-    return Kind({}, convert)
+    return ValueSchema({}, convert)
 
 
-def _binding(value: object, at: Place) -> object:
+def _binding(value: object, at: TomlEntry) -> object:
     if isinstance(value, Mapping):
         return _BINDING.convert(value, at)
     return {"register": _REGISTER.convert(value, at)}
@@ -134,7 +134,7 @@ _TABLES = {
     "inputs": table_of(lenient(_TENSOR, *_PLACEMENT, "pack", "range")),
     "outputs": table_of(lenient(_TENSOR, *_PLACEMENT, "pack")),
     "scratch": table_of(lenient(_TENSOR, *_PLACEMENT, "fill", "bytes")),
-    "abi": table_of(Kind({}, _binding)),
+    "abi": table_of(ValueSchema({}, _binding)),
     "cases": table_of(table({"formats": FORMATS}, rest=ANY)),
     "golden": ANY,
     "benchmark": ANY,

@@ -14,8 +14,8 @@ from fractions import Fraction
 
 from ipu_lang.diagnostics import did_you_mean, quoted
 from ipu_lang.isa.values import LANES
-from ipu_lang.project.kinds import Invalid
-from ipu_lang.project.rows import qf_word
+from ipu_lang.project.schema import Invalid
+from ipu_lang.project.tensor_layout import qf_word
 
 _MAX_LENGTH = 1000
 _MAX_BITS = 4096
@@ -26,7 +26,7 @@ class Unavailable(Invalid):
 
 
 @dataclass
-class Scope:
+class ExpressionScope:
     """The names of an expression. Text in place of a value says why there is none."""
 
     values: dict[str, Fraction | str] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Where a library kernel's tensors lie in XMEM."""
+"""XMEM placement of a library kernel's tensors."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from pathlib import Path
 from ipu_lang.diagnostics import did_you_mean, quoted
 from ipu_lang.isa.values import LANES
 from ipu_lang.project.kernel.definition import EXPRESSION, Kernel, Table
-from ipu_lang.project.kernel.expressions import Scope
-from ipu_lang.project.kernel.names import Instance
-from ipu_lang.project.kinds import TEXT, Invalid, reporting, shown, wrong
-from ipu_lang.project.rows import Layout
-from ipu_lang.project.toml_file import Place
+from ipu_lang.project.kernel.expressions import ExpressionScope
+from ipu_lang.project.kernel.variables import Instance
+from ipu_lang.project.schema import TEXT, Invalid, reporting, shown, wrong
+from ipu_lang.project.tensor_layout import Layout
+from ipu_lang.project.toml_file import TomlEntry
 from ipu_lang.source import Source
 
 # A layout is Python that we never run, so it is known by its family and name. None is any family.
@@ -35,17 +35,17 @@ _LAYOUTS = {
 
 
 @dataclass(frozen=True)
-class Tensor:
+class KernelTensor:
     role: str
     name: str
     table: Table
-    at: Place
+    at: TomlEntry
     layout: Layout | None
     """None if the user has given ready-made rows in place of a Python hook."""
     rows: int
 
 
-def tensors_of(instance: Instance) -> Iterator[Tensor]:
+def tensors_of(instance: Instance) -> Iterator[KernelTensor]:
     """The tensors that exist in a case, each with its layout and size."""
     for role, name, table in instance.selection.kernel.tensors():
         if name not in instance.shapes:
@@ -67,7 +67,7 @@ def tensors_of(instance: Instance) -> Iterator[Tensor]:
                 rows = _rows_in(given["file"], instance.format.row_bytes)
             if layout:
                 rows = layout.rows(instance.shapes[name])
-            yield Tensor(role, name, table, at, None if hook else layout, rows)
+            yield KernelTensor(role, name, table, at, None if hook else layout, rows)
         except (OSError, ValueError) as error:
             at.report(f"cannot lay out `{name}`: {error}")
 
@@ -106,9 +106,11 @@ def _rows_in(path: Path, row_bytes: int) -> int:
     return int(shape[1])
 
 
-def place(instance: Instance, tensors: list[Tensor], xmem_rows: int) -> dict[str, range]:
+def place(instance: Instance, tensors: list[KernelTensor], xmem_rows: int) -> dict[str, range]:
     """The rows of each tensor: pinned ones first, then each other at the lowest row that fits."""
-    scope = Scope(instance.scope.values | {"row_bytes": Fraction(instance.format.row_bytes)})
+    scope = ExpressionScope(
+        instance.scope.values | {"row_bytes": Fraction(instance.format.row_bytes)}
+    )
     placed: dict[str, range] = {}
     for tensor in sorted(_in_order(instance, tensors), key=lambda t: "row" not in t.table):
         with reporting(tensor.at / "row", f"the row of `{tensor.name}`"):
@@ -134,9 +136,9 @@ def _overlap(placed: dict[str, range], start: int, count: int) -> str | None:
     return next((n for n, r in placed.items() if r.start < start + count and start < r.stop), None)
 
 
-def _in_order(instance: Instance, tensors: list[Tensor]) -> list[Tensor]:
+def _in_order(instance: Instance, tensors: list[KernelTensor]) -> list[KernelTensor]:
     """Each tensor that has `after` moved to just behind its target, depth first."""
-    followers: dict[str | None, list[Tensor]] = {}
+    followers: dict[str | None, list[KernelTensor]] = {}
     for tensor in tensors:
         target = None
         with reporting(tensor.at / "after"):

@@ -1,22 +1,29 @@
-"""Setting breakpoints of every kind."""
+"""The requests that set breakpoints."""
 
 from __future__ import annotations
 
 import json
 from functools import partial
 
-from ipu_debug.breakpoints import CATCHABLE, Address, Data, Entry, Line, watched
+from ipu_debug.breakpoints.model import (
+    CATCHABLE,
+    AddressLocation,
+    DataLocation,
+    LineLocation,
+    NamedLocation,
+    watched,
+)
+from ipu_debug.dap.protocol import Arguments, Json
 from ipu_debug.dap.requests.memory import address_of
 from ipu_debug.dap.requests.variables import member
-from ipu_debug.dap.session import Session
-from ipu_debug.dap.wire import Arguments, Json
+from ipu_debug.dap.session import DapSession
 from ipu_debug.errors import DebugError
-from ipu_debug.names import Names
-from ipu_debug.source_map import SourceMap
+from ipu_debug.sources.source_map import SourceMap
+from ipu_debug.values.names import NameResolver
 from ipu_lang.diagnostics import quoted
 
 
-def set_lines(session: Session, arguments: Arguments) -> Json:
+def set_lines(session: DapSession, arguments: Arguments) -> Json:
     key, path = session.places.source(arguments.part("source"))
     wanted = arguments.parts("breakpoints")
     if "breakpoints" not in arguments:
@@ -30,13 +37,13 @@ def set_lines(session: Session, arguments: Arguments) -> Json:
             debugger.use(found)
             session.placing.met(found, session.places)
 
-    def line(breakpoint: Arguments) -> Line:
-        return Line(key, max(session.places.line(breakpoint.need("line", int)), 1))
+    def line(breakpoint: Arguments) -> LineLocation:
+        return LineLocation(key, max(session.places.line(breakpoint.need("line", int)), 1))
 
     return {"breakpoints": session.placing.replace(key, wanted, line, session.places)}
 
 
-def locations(session: Session, arguments: Arguments) -> Json:
+def locations(session: DapSession, arguments: Arguments) -> Json:
     key, path = session.places.source(arguments.part("source"))
     if path:
         session.placing.paths[key] = path
@@ -47,30 +54,32 @@ def locations(session: Session, arguments: Arguments) -> Json:
     return {"breakpoints": [{"line": line} for line in sorted(lines) if line in wanted]}
 
 
-def set_functions(session: Session, arguments: Arguments) -> Json:
-    def entry(breakpoint: Arguments) -> Entry:
-        return Entry(breakpoint.need("name", str).strip().removesuffix(":"))
+def set_functions(session: DapSession, arguments: Arguments) -> Json:
+    def entry(breakpoint: Arguments) -> NamedLocation:
+        return NamedLocation(breakpoint.need("name", str).strip().removesuffix(":"))
 
     wanted = arguments.parts("breakpoints")
-    return {"breakpoints": session.placing.replace(Entry, wanted, entry, session.places)}
+    return {"breakpoints": session.placing.replace(NamedLocation, wanted, entry, session.places)}
 
 
-def set_instructions(session: Session, arguments: Arguments) -> Json:
-    def address(breakpoint: Arguments) -> Address:
-        return Address(address_of(breakpoint, "instructionReference"))
+def set_instructions(session: DapSession, arguments: Arguments) -> Json:
+    def address(breakpoint: Arguments) -> AddressLocation:
+        return AddressLocation(address_of(breakpoint, "instructionReference"))
 
     wanted = arguments.parts("breakpoints")
-    return {"breakpoints": session.placing.replace(Address, wanted, address, session.places)}
+    return {
+        "breakpoints": session.placing.replace(AddressLocation, wanted, address, session.places)
+    }
 
 
-def set_exceptions(session: Session, arguments: Arguments) -> Json:
+def set_exceptions(session: DapSession, arguments: Arguments) -> Json:
     filters = arguments.items("filters", str)
     filters += [option.need("filterId", str) for option in arguments.parts("filterOptions")]
     session.placing.breakpoints.caught = frozenset(CATCHABLE).intersection(filters)
     return {"breakpoints": [{"verified": name in CATCHABLE} for name in filters]}
 
 
-def data_info(session: Session, arguments: Arguments) -> Json:
+def data_info(session: DapSession, arguments: Arguments) -> Json:
     """The id holds the bytes, so that it means the same at every stop and in every run."""
     text, size = arguments.need("name", str), arguments.get("bytes", 0)
     reference = arguments.get("variablesReference", 0)
@@ -90,12 +99,12 @@ def data_info(session: Session, arguments: Arguments) -> Json:
     return {"dataId": id, "description": text, "accessTypes": ["write"], "canPersist": False}
 
 
-def set_data(session: Session, arguments: Arguments) -> Json:
+def set_data(session: DapSession, arguments: Arguments) -> Json:
     wanted, data = arguments.parts("breakpoints"), partial(_data, session)
-    return {"breakpoints": session.placing.replace(Data, wanted, data, session.places)}
+    return {"breakpoints": session.placing.replace(DataLocation, wanted, data, session.places)}
 
 
-def _data(session: Session, breakpoint: Arguments) -> Data:
+def _data(session: DapSession, breakpoint: Arguments) -> DataLocation:
     id = breakpoint.need("dataId", str)
     if breakpoint.get("accessType", "write") != "write":
         raise DebugError("only writes can be watched")
@@ -108,12 +117,12 @@ def _data(session: Session, breakpoint: Arguments) -> Data:
             raise ValueError(spans)
     except (ValueError, TypeError, RecursionError):
         raise DebugError(f"{quoted(id)} did not come from `dataBreakpointInfo`") from None
-    return Data(str(text), str(register), ranges)
+    return DataLocation(str(text), str(register), ranges)
 
 
-def _names(session: Session, arguments: Arguments) -> Names:
+def _names(session: DapSession, arguments: Arguments) -> NameResolver:
     run = session.launch and session.launch.preview
     if run and not session.threads:
         source_map = SourceMap(run.program)
-        return Names(run, source_map, source_map.stack(0))
+        return NameResolver(run, source_map, source_map.stack(0))
     return session.frame(arguments)[1]

@@ -1,18 +1,18 @@
-"""Where the run stands, and why."""
+"""The requests for threads, stack traces and exception details."""
 
 from __future__ import annotations
 
-from ipu_debug.dap.session import FRAMES, Session
-from ipu_debug.dap.wire import Arguments, Json
+from ipu_debug.dap.protocol import Arguments, Json
+from ipu_debug.dap.session import FRAMES, DapSession
 from ipu_debug.errors import DebugError
 
 
-def threads(session: Session, _: Arguments) -> Json:
+def threads(session: DapSession, _: Arguments) -> Json:
     named = sorted(session.thread_names.items())
     return {"threads": [{"id": id, "name": name} for id, name in named]}
 
 
-def stack_trace(session: Session, arguments: Arguments) -> Json:
+def stack_trace(session: DapSession, arguments: Arguments) -> Json:
     """The bundle, the macro calls and inclusions around it, and then the Python that ran it."""
     id, places = arguments.get("threadId", 0), session.places
     if id in session.thread_names and id not in session.threads and session.threads:
@@ -40,12 +40,12 @@ def stack_trace(session: Session, arguments: Arguments) -> Json:
     return {"stackFrames": frames[first:][: levels or None], "totalFrames": len(frames)}
 
 
-def source(session: Session, arguments: Arguments) -> Json:
+def source(session: DapSession, arguments: Arguments) -> Json:
     reference = arguments.part("source").get("sourceReference", 0)
     return {"content": session.places.text(reference or arguments.need("sourceReference", int))}
 
 
-def exception_info(session: Session, arguments: Arguments) -> Json:
+def exception_info(session: DapSession, arguments: Arguments) -> Json:
     event = session.stopped_thread(arguments.get("threadId", 0)).debugger.event
     if not event or event.reason not in ("fault", "finding", "mismatch", "break"):
         raise DebugError("the run did not stop for a fault")

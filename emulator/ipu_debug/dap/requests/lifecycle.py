@@ -1,14 +1,14 @@
-"""Starting and ending."""
+"""The requests that start, restart and end a session."""
 
 from __future__ import annotations
 
 from functools import partial
 
-from ipu_debug.breakpoints import CATCHABLE, CAUGHT_BY_DEFAULT
+from ipu_debug.breakpoints.model import CATCHABLE, CAUGHT_BY_DEFAULT
 from ipu_debug.dap.launch import launch_from
-from ipu_debug.dap.places import Places
-from ipu_debug.dap.session import Session
-from ipu_debug.dap.wire import Arguments, Json
+from ipu_debug.dap.positions import ClientPositions
+from ipu_debug.dap.protocol import Arguments, Json
+from ipu_debug.dap.session import DapSession
 from ipu_debug.errors import DebugError
 
 _SUPPORTS = (
@@ -22,8 +22,8 @@ _SUPPORTS = (
 )
 
 
-def initialize(session: Session, arguments: Arguments) -> Json:
-    session.places, session.abilities = Places(arguments), arguments
+def initialize(session: DapSession, arguments: Arguments) -> Json:
+    session.places, session.abilities = ClientPositions(arguments), arguments
     session.afterwards(partial(session.client.event, "initialized"))
     filters = [
         {"filter": name, "label": label, "default": name in CAUGHT_BY_DEFAULT}
@@ -32,13 +32,13 @@ def initialize(session: Session, arguments: Arguments) -> Json:
     return {f"supports{name}": True for name in _SUPPORTS} | {"exceptionBreakpointFilters": filters}
 
 
-def launch(session: Session, arguments: Arguments) -> None:
+def launch(session: DapSession, arguments: Arguments) -> None:
     if session.launch:
         raise DebugError("a program has been launched already; use `restart`")
     _launch(session, arguments)
 
 
-def restart(session: Session, arguments: Arguments) -> None:
+def restart(session: DapSession, arguments: Arguments) -> None:
     """From the files as they are now."""
     if not session.attributes:
         raise DebugError("no program has been launched")
@@ -47,7 +47,7 @@ def restart(session: Session, arguments: Arguments) -> None:
     )
 
 
-def _launch(session: Session, attributes: Arguments) -> None:
+def _launch(session: DapSession, attributes: Arguments) -> None:
     prepared = launch_from(attributes.entries)
     for warning in prepared.warnings:
         session.client.print(warning)
@@ -55,13 +55,13 @@ def _launch(session: Session, attributes: Arguments) -> None:
     session.afterwards(partial(session.relaunch, prepared))
 
 
-def configuration_done(session: Session, _: Arguments) -> None:
+def configuration_done(session: DapSession, _: Arguments) -> None:
     session.afterwards(session.configured)
 
 
-def terminate(session: Session, _: Arguments) -> None:
+def terminate(session: DapSession, _: Arguments) -> None:
     session.afterwards(session.terminate)
 
 
-def disconnect(session: Session, _: Arguments) -> None:
+def disconnect(session: DapSession, _: Arguments) -> None:
     session.afterwards(session.leave)

@@ -1,4 +1,4 @@
-"""Bytes and bundles by address.
+"""The requests that read, write and disassemble memory.
 
 A reference is a byte of XMEM, `0x8000`, or of a register, `r_acc:0x0`; or, for code, a bundle.
 """
@@ -9,20 +9,20 @@ import base64
 
 import numpy as np
 
-from ipu_debug.cells import MAX_ELEMENTS, Cells, plain
-from ipu_debug.dap.session import Session
-from ipu_debug.dap.wire import Arguments, Json
+from ipu_debug.dap.protocol import Arguments, Json
+from ipu_debug.dap.session import DapSession
 from ipu_debug.errors import DebugError
-from ipu_debug.source_map import SourceMap
-from ipu_emu.machine import Machine
+from ipu_debug.sources.source_map import SourceMap
+from ipu_debug.state_slice import MAX_ELEMENTS, StateSlice, plain
+from ipu_emu.core.machine import Machine
 from ipu_lang.diagnostics import quoted
-from ipu_lang.project.kinds import parse_integer
+from ipu_lang.project.schema import parse_integer
 
 _MAX_INSTRUCTIONS = 1 << 14
 _NO_BUNDLE = {"address": "-1", "instruction": "", "presentationHint": "invalid"}
 
 
-def read(session: Session, arguments: Arguments) -> Json:
+def read(session: DapSession, arguments: Arguments) -> Json:
     machine, count = session.thread().debugger.machine, arguments.need("count", int)
     register, start = _located(machine, arguments)
     if count < 0:
@@ -35,7 +35,7 @@ def read(session: Session, arguments: Arguments) -> Json:
     return {"address": hex(start), "data": base64.b64encode(data).decode(), **lacking}
 
 
-def write(session: Session, arguments: Arguments) -> Json:
+def write(session: DapSession, arguments: Arguments) -> Json:
     debugger = session.stopped_thread().debugger
     register, start = _located(debugger.machine, arguments)
     text = arguments.need("data", str)
@@ -46,7 +46,7 @@ def write(session: Session, arguments: Arguments) -> Json:
     if arguments.get("allowPartial", False):
         data = data[: max(len(debugger.machine.view(register)) - start, 0)]
     if data:
-        cells = Cells.run(
+        cells = StateSlice.run(
             debugger.machine, register, range(start, start + len(data)), plain("uint8")
         )
         debugger.write(cells, np.frombuffer(data, np.uint8))
@@ -54,7 +54,7 @@ def write(session: Session, arguments: Arguments) -> Json:
     return {"bytesWritten": len(data)}
 
 
-def disassemble(session: Session, arguments: Arguments) -> Json:
+def disassemble(session: DapSession, arguments: Arguments) -> Json:
     source_map = session.thread().debugger.source_map
     count = arguments.need("instructionCount", int)
     if not 0 <= count <= _MAX_INSTRUCTIONS:
@@ -63,7 +63,7 @@ def disassemble(session: Session, arguments: Arguments) -> Json:
     return {"instructions": [_bundle(session, source_map, first + at) for at in range(count)]}
 
 
-def _bundle(session: Session, source_map: SourceMap, address: int) -> Json:
+def _bundle(session: DapSession, source_map: SourceMap, address: int) -> Json:
     if not 0 <= address < len(source_map.program.words):
         return _NO_BUNDLE
     # `instructionBytes` is left out, as a word's digits would take half of the view.
@@ -77,7 +77,7 @@ def _bundle(session: Session, source_map: SourceMap, address: int) -> Json:
     return instruction
 
 
-def reference_to(cells: Cells) -> str:
+def reference_to(cells: StateSlice) -> str:
     start = hex(cells.span.start)
     return start if cells.register == "xmem" else f"{cells.register}:{start}"
 

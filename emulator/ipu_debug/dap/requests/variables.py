@@ -1,4 +1,4 @@
-"""Looking at values, and changing them."""
+"""The requests that show, evaluate and set variables."""
 
 from __future__ import annotations
 
@@ -8,17 +8,17 @@ from functools import partial
 
 import numpy as np
 
-from ipu_debug import scopes as tree
-from ipu_debug.cells import Cells
+from ipu_debug.core.events import Event
+from ipu_debug.dap.protocol import Arguments, Json
+from ipu_debug.dap.requests.execution import CONSOLE_COMMANDS
 from ipu_debug.dap.requests.memory import reference_to
-from ipu_debug.dap.requests.moves import CONSOLE_COMMANDS
-from ipu_debug.dap.session import Session
-from ipu_debug.dap.wire import Arguments, Json
+from ipu_debug.dap.session import DapSession
 from ipu_debug.errors import DebugError
-from ipu_debug.events import Event
-from ipu_debug.formatting import text_of
-from ipu_debug.items import Item
-from ipu_debug.names import Names
+from ipu_debug.state_slice import StateSlice
+from ipu_debug.values import scopes as tree
+from ipu_debug.values.formatting import text_of
+from ipu_debug.values.names import NameResolver
+from ipu_debug.values.tree import Item
 from ipu_lang.diagnostics import quoted
 
 _MAX_PAGE = 1024
@@ -27,19 +27,19 @@ _ASSIGNMENT = re.compile(r"([^=!<>]+)=(?!=)(.*)", re.DOTALL)
 _INDEX = re.compile(r"\[?([0-9]{1,12})\]?")
 
 
-def scopes(session: Session, arguments: Arguments) -> Json:
+def scopes(session: DapSession, arguments: Arguments) -> Json:
     arguments.need("frameId", int)
     _, names = session.frame(arguments)
     return {"scopes": [_scope(session, group, names) for group in tree.scopes(names)]}
 
 
-def _scope(session: Session, group: Item, names: Names) -> Json:
+def _scope(session: DapSession, group: Item, names: NameResolver) -> Json:
     hint = {"presentationHint": "registers"} if group.name.endswith("registers") else {}
     reference = _reference(session, group, names)
     return {"name": group.name, "variablesReference": reference, "expensive": False, **hint}
 
 
-def variables(session: Session, arguments: Arguments) -> Json:
+def variables(session: DapSession, arguments: Arguments) -> Json:
     parent, names = _item(session, arguments.need("variablesReference", int))
     wanted, first = arguments.get("filter", ""), max(arguments.get("start", 0), 0)
     end = first + min(max(arguments.get("count", 0), 0) or _MAX_PAGE, _MAX_PAGE)
@@ -49,16 +49,16 @@ def variables(session: Session, arguments: Arguments) -> Json:
     return {"variables": [_variable(session, item, names, arguments) for item in items]}
 
 
-def _variable(session: Session, item: Item, names: Names, arguments: Arguments) -> Json:
+def _variable(session: DapSession, item: Item, names: NameResolver, arguments: Arguments) -> Json:
     variable = {"name": item.name, **_value(session, item, names, arguments)}
     if item.expression:
         variable["evaluateName"] = item.expression
-    if not (isinstance(item.value, Cells) or item.expression == "pc"):
+    if not (isinstance(item.value, StateSlice) or item.expression == "pc"):
         variable["presentationHint"] = {"attributes": ["readOnly"]}
     return variable
 
 
-def evaluate(session: Session, arguments: Arguments) -> Json:
+def evaluate(session: DapSession, arguments: Arguments) -> Json:
     text, context = arguments.need("expression", str).strip(), arguments.get("context", "")
     thread, names = session.frame(arguments)
     if context == "repl" and text.startswith(":"):
@@ -78,7 +78,7 @@ def evaluate(session: Session, arguments: Arguments) -> Json:
     }
 
 
-def set_variable(session: Session, arguments: Arguments) -> Json:
+def set_variable(session: DapSession, arguments: Arguments) -> Json:
     reference, name = arguments.need("variablesReference", int), arguments.need("name", str)
     item, names = member(session, reference, name)
     if not item.expression:
@@ -87,13 +87,13 @@ def set_variable(session: Session, arguments: Arguments) -> Json:
     return _value(session, _assigned(session, names, item.expression, value), names, arguments)
 
 
-def set_expression(session: Session, arguments: Arguments) -> Json:
+def set_expression(session: DapSession, arguments: Arguments) -> Json:
     target, value = arguments.need("expression", str), arguments.need("value", str)
     _, names = session.frame(arguments)
     return _value(session, _assigned(session, names, target, value), names, arguments)
 
 
-def completions(session: Session, arguments: Arguments) -> Json:
+def completions(session: DapSession, arguments: Arguments) -> Json:
     places, lines = session.places, arguments.need("text", str).split("\n")
     at = places.line(arguments.get("line", places.first_line)) - 1
     line = lines[min(max(at, 0), len(lines) - 1)]
@@ -105,7 +105,7 @@ def completions(session: Session, arguments: Arguments) -> Json:
     return {"targets": [{"label": word, "length": length} for word in words]}
 
 
-def lanes(session: Session, arguments: Arguments) -> Json:
+def lanes(session: DapSession, arguments: Arguments) -> Json:
     """The vector registers, for the extension's Lanes panel."""
     debugger = session.stopped_thread(arguments.get("threadId", 0)).debugger
     registers = [
@@ -127,7 +127,7 @@ def _as_json(number: np.integer | np.floating) -> int | float | str:
     return float(str(number)) if math.isfinite(number) else str(number)
 
 
-def member(session: Session, reference: int, name: str) -> tuple[Item, Names]:
+def member(session: DapSession, reference: int, name: str) -> tuple[Item, NameResolver]:
     """By its name, or by the register or alias in that."""
     parent, names = _item(session, reference)
     for item in parent.children:
@@ -138,13 +138,13 @@ def member(session: Session, reference: int, name: str) -> tuple[Item, Names]:
     raise DebugError(f"there is no {quoted(name)} in {quoted(parent.name)}")
 
 
-def _evaluated(names: Names, text: str) -> Item:
+def _evaluated(names: NameResolver, text: str) -> Item:
     value = names.evaluate(text)
-    is_simple = isinstance(value, Cells) and " if " not in text
+    is_simple = isinstance(value, StateSlice) and " if " not in text
     return tree.described(names, text, value, text if is_simple else f"({text})")
 
 
-def _assigned(session: Session, names: Names, target: str, value: str) -> Item:
+def _assigned(session: DapSession, names: NameResolver, target: str, value: str) -> Item:
     thread = session.stopped_thread(session.owner(names).id)
     machine = thread.debugger.machine
     before = machine.pc
@@ -156,26 +156,26 @@ def _assigned(session: Session, names: Names, target: str, value: str) -> Item:
     return _evaluated(names, target)
 
 
-def _value(session: Session, item: Item, names: Names, arguments: Arguments) -> Json:
+def _value(session: DapSession, item: Item, names: NameResolver, arguments: Arguments) -> Json:
     fields: Json = {"value": item.shown(as_hex=arguments.part("format").get("hex", False))}
     has_children = item.members or item.length
     fields["variablesReference"] = _reference(session, item, names) if has_children else 0
     if item.length:
         fields["indexedVariables"] = item.length
-    if isinstance(item.value, Cells):
+    if isinstance(item.value, StateSlice):
         fields["type"] = item.value.type
         if item.length:
             fields["memoryReference"] = reference_to(item.value)
     return fields
 
 
-def _reference(session: Session, item: Item, names: Names) -> int:
+def _reference(session: DapSession, item: Item, names: NameResolver) -> int:
     reference = next(session.references)
     session.items[reference] = item, names
     return reference
 
 
-def _item(session: Session, reference: int) -> tuple[Item, Names]:
+def _item(session: DapSession, reference: int) -> tuple[Item, NameResolver]:
     if reference not in session.items:
         raise DebugError(f"there is no variable {reference} at this stop")
     return session.items[reference]

@@ -1,0 +1,1 @@
+"""Execution control: stepping, running and reverse execution."""

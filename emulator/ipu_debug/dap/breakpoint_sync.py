@@ -1,0 +1,120 @@
+"""The client's breakpoints, and the events that report where they are bound."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from ipu_debug.breakpoints.model import Breakpoint, Breakpoints, DataLocation, LineLocation, Target
+from ipu_debug.dap.launch import LaunchConfig
+from ipu_debug.dap.positions import ClientPositions
+from ipu_debug.dap.protocol import Arguments, Client, Json
+from ipu_debug.errors import DebugError
+from ipu_debug.sources.find_source import SourceFinder
+from ipu_debug.sources.source_map import SourceMap
+
+_PROGRAMS_KEPT = 16
+
+
+class BreakpointSync:
+    def __init__(self, client: Client) -> None:
+        self.breakpoints = Breakpoints()
+        self.matcher = SourceFinder()
+        self.files: tuple[Path, ...] = ()
+        """Those that have breakpoints. Any thread may read it."""
+        self.paths: dict[str, Path] = {}
+        """By its key, each file that the client has named."""
+        self._client = client
+        self._groups: dict[object, list[Breakpoint]] = {}
+        self._told: dict[Breakpoint, Json] = {}
+        self._programs: list[SourceMap] = []
+        """Those that have run or are about to, the latest first."""
+        self._others_may_run = True
+
+    def replace(
+        self,
+        group: object,
+        wanted: Sequence[Arguments],
+        target_of: Callable[[Arguments], Target],
+        places: ClientPositions,
+    ) -> list[Json]:
+        """Set all the breakpoints of a file or of a kind. A bad one spoils no other."""
+        made = [_made(target_of, arguments) for arguments in wanted]
+        good = [breakpoint for breakpoint in made if isinstance(breakpoint, Breakpoint)]
+        self._groups[group] = self.breakpoints.replace(self._groups.get(group, ()), good)
+        self.files = tuple(path for key, path in self.paths.items() if self._groups.get(key))
+        told = {b: self._told.get(b, {}) for b in self.breakpoints}
+        self._told = told | {b: self._status(b, places) for b in self._groups[group]}
+        return [self._told[b] if isinstance(b, Breakpoint) else _unbound(b) for b in made]
+
+    def programs_with(self, key: str) -> list[SourceMap]:
+        """Those that come of a source, in part; or else the one that it would give."""
+        found = [program for program in self._programs if program.lines(key)]
+        if not found and self._others_may_run and key in self.paths:
+            guess = self.matcher.guess(self.paths[key])
+            return [guess] if guess else []
+        return found
+
+    def launched(self, launch: LaunchConfig, places: ClientPositions) -> None:
+        run, self.matcher = launch.preview, launch.matcher
+        self._programs = [self.matcher.source_map(run)] if run and run.program.listing else []
+        self._others_may_run = not self._programs or bool(run and run.case and run.case.app)
+        self._update(self.breakpoints, places)
+
+    def met(self, source_map: SourceMap, places: ClientPositions) -> None:
+        if source_map not in self._programs:
+            self._programs = [source_map, *self._programs[:_PROGRAMS_KEPT]]
+            bound = (b for b in self.breakpoints if not _problem(b, source_map))
+            self._update(bound, places)
+
+    def forget_hits(self) -> None:
+        for breakpoint in self.breakpoints:
+            breakpoint.counted.clear()
+
+    def _update(self, breakpoints: Iterable[Breakpoint], places: ClientPositions) -> None:
+        for breakpoint in breakpoints:
+            status = self._status(breakpoint, places)
+            if status != self._told[breakpoint]:
+                self._told[breakpoint] = status
+                self._client.event("breakpoint", reason="changed", breakpoint=status)
+
+    def _status(self, breakpoint: Breakpoint, places: ClientPositions) -> Json:
+        target, programs = breakpoint.target, self._programs
+        status: Json = {"id": breakpoint.id, "verified": True}
+        if isinstance(target, DataLocation):
+            return status
+        if isinstance(target, LineLocation):
+            programs = self.programs_with(target.source) or programs
+            status["line"] = places.of_line(target.line)
+        problems = [_problem(breakpoint, program) for program in programs]
+        if all(problems):
+            pending = {"message": "no program that has it has run yet", "reason": "pending"}
+            return status | (_unbound(problems[0]) if problems else {"verified": False, **pending})
+        program = programs[problems.index("")]
+        if isinstance(target, LineLocation):
+            line, _ = program.bind(target.source, target.line) or (target.line, ())
+            return status | {"line": places.of_line(line)}
+        address = min(breakpoint.addresses(program))
+        origin = program.origin(address)
+        place = places.of_span(origin.span, program) if origin else {}
+        return status | place | {"instructionReference": hex(address)}
+
+
+def _made(target_of: Callable[[Arguments], Target], arguments: Arguments) -> Breakpoint | str:
+    texts = (arguments.get(key, "") for key in ("condition", "hitCondition", "logMessage"))
+    try:
+        return Breakpoint.of(target_of(arguments), *texts)
+    except DebugError as error:
+        return str(error)
+
+
+def _problem(breakpoint: Breakpoint, program: SourceMap) -> str:
+    try:
+        breakpoint.addresses(program)
+    except DebugError as error:
+        return str(error)
+    return ""
+
+
+def _unbound(problem: str) -> Json:
+    return {"verified": False, "message": problem, "reason": "failed"}

@@ -1,0 +1,1 @@
+"""Source maps, and finding the source of a binary."""

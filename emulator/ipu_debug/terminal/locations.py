@@ -1,0 +1,107 @@
+"""Parsing and display of program locations."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ipu_debug.breakpoints.model import AddressLocation, LineLocation, NamedLocation
+from ipu_debug.errors import DebugError
+from ipu_debug.sources.source_map import SourceMap
+from ipu_debug.terminal.session import TerminalSession
+from ipu_lang.diagnostics import did_you_mean, quoted
+from ipu_lang.editor.workspace import file_key
+from ipu_lang.source import Source, Span
+
+Place = LineLocation | NamedLocation | AddressLocation
+
+_LINE = re.compile(r"(?:(.+):)?([0-9]{1,9})")
+_WIDTH = 200
+
+
+def place_named(session: TerminalSession, text: str) -> Place:
+    """`LINE`, `FILE:LINE`, a label, a macro or `*ADDRESS`; by default the bundle at `pc`."""
+    if not text or text.startswith("*"):
+        return AddressLocation(session.number(text[1:]) if text else session.machine.pc)
+    if not (match := _LINE.fullmatch(text)):
+        return NamedLocation(text)
+    source_map = session.debugger.source_map
+    key = _file_named(source_map, match[1]) if match[1] else source_map.key(current(session).source)
+    return LineLocation(key, int(match[2]))
+
+
+def place_words(session: TerminalSession) -> list[str]:
+    source_map = session.debugger.source_map
+    calls = (c for address in range(len(session.machine.words)) for c in source_map.calls(address))
+    files = (f"{source_map.title(source)}:" for source in source_map.sources)
+    return [*source_map.labels, *(call.name for call in calls if call.kind == "macro"), *files]
+
+
+def _file_named(source_map: SourceMap, name: str) -> str:
+    titles = {source_map.title(s): source_map.key(s) for s in reversed(source_map.sources)}
+    if name in titles:
+        return titles[name]
+    if Path(name).is_file():
+        return file_key(Path(name))
+    remedy = did_you_mean(name, titles) or f"the program has {', '.join(titles) or 'none'}"
+    raise DebugError(f"there is no file {quoted(name)}; {remedy}")
+
+
+def current(session: TerminalSession) -> Span:
+    """Where the chosen frame stands, or else the start of the program's source."""
+    if span := session.names.level.span:
+        return span
+    if sources := session.debugger.source_map.sources:
+        return sources[0].span(0)
+    raise DebugError("the program has no source; `disasm` shows its bundles")
+
+
+def place_text(source_map: SourceMap, span: Span) -> str:
+    return f"{source_map.title(span.source)}:{span.line}"
+
+
+def bundle_spans(session: TerminalSession) -> list[Span]:
+    """The instructions of the next bundle. For one that a macro adds to it, that macro's call."""
+    source_map, pc = session.debugger.source_map, session.machine.pc
+    listing = source_map.listing
+    if not listing or not 0 <= pc < len(listing.bundles):
+        return []
+    origins = (listing.origin(s.mnemonic) for s in listing.bundles[pc].syntax.statements)
+    depth = len(session.debugger.stack())
+    spans = (source_map.stack(pc, origin)[-depth:][0].span for origin in origins)
+    return [span for span in spans if span]
+
+
+def show_lines(session: TerminalSession, source: Source, numbers: Iterable[int]) -> None:
+    """With `->` on those that run next, and `B` on those that have a breakpoint."""
+    spans = [current(session)] if session.frame else bundle_spans(session)
+    here = {span.line for span in spans if span.source == source}
+    marked = set(_lines_with_breakpoints(session, source))
+    for number in numbers:
+        text = source.line_span(number).text
+        text = text if len(text) <= _WIDTH else f"{text[:_WIDTH]}..."
+        margin = ("B" if number in marked else " ") + ("->" if number in here else "  ")
+        session.say(f"{margin}{number:>4}  {text}".rstrip(), "green" if number in here else None)
+
+
+def _lines_with_breakpoints(session: TerminalSession, source: Source) -> Iterator[int]:
+    source_map = session.debugger.source_map
+    for breakpoint in session.numbered.values():
+        spans = (
+            spans_of(source_map, breakpoint.target) if isinstance(breakpoint.target, Place) else []
+        )
+        yield from (span.line for span in spans if span.source == source)
+
+
+def spans_of(source_map: SourceMap, place: Place) -> list[Span]:
+    """The lines that a place binds to, if any."""
+    if isinstance(place, LineLocation):
+        bound = source_map.bind(place.source, place.line)
+        sources = (s for s in source_map.sources if source_map.key(s) == place.source)
+        return [source.line_span(bound[0]) for source in sources] if bound else []
+    addresses = (
+        source_map.entries(place.name) if isinstance(place, NamedLocation) else {place.address}
+    )
+    origins = map(source_map.origin, sorted(addresses))
+    return [origin.span for origin in origins if origin]

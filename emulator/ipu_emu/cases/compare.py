@@ -1,0 +1,193 @@
+"""Comparing XMEM with what a case expects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ipu_emu.cases import nans, regions, tensor_layout
+from ipu_emu.cases.data_files import Array, is_raw_bytes
+from ipu_emu.core.machine import Machine
+from ipu_lang.isa.values import LANES
+from ipu_lang.project import Case, Region
+
+_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Difference:
+    index: tuple[int, ...]
+    """In the expected array."""
+    address: int
+    row: int
+    lane: int
+    """Which of the XMEM row's elements it is."""
+    got: int | float
+    want: int | float
+
+
+@dataclass(frozen=True)
+class RegionVerdict:
+    region: Region
+    count: int
+    wrong: int
+    first: tuple[Difference, ...]
+    """Those at the lowest addresses."""
+    largest_error: float
+
+    @property
+    def passed(self) -> bool:
+        return not self.wrong
+
+    @property
+    def headline(self) -> str:
+        unit = "bytes" if self.region.dtype == "uint8" and not self.region.format else "elements"
+        if self.wrong:
+            return f"{self.wrong} of {self.count} {unit} differ"
+        within = f" (largest error {self.largest_error:.3g})" if self.largest_error else ""
+        return f"all {self.count} {unit} match{within}"
+
+    def lines(self) -> Iterator[str]:
+        """One for each of `first`."""
+        for d in self.first:
+            place = f"{self.region.name}{list(d.index)}, row {d.row} lane {d.lane} ({d.address:#x})"
+            yield f"{place}: got {_number(d.got)}, expected {_number(d.want)}"
+
+    def describe(self) -> str:
+        return "\n  ".join([f"{self.region.name}: {self.headline}", *self.lines()])
+
+
+def judge(machine: Machine, case: Case) -> tuple[RegionVerdict, ...]:
+    return tuple(expectation(machine, region).verdict(machine) for region in case.expect)
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """An expected region, read once and compared part by part to bound the memory used."""
+
+    region: Region
+    """With its shape and type."""
+    data: Array
+    """As the file has it, so before any rounding to the region's `format`."""
+    is_raw: bool = False
+    """Whether nothing names the type of the file's bytes."""
+
+    def wrong(self, machine: Machine) -> Array:
+        """Tell, for each element, whether it differs by more than is allowed."""
+        flags = np.zeros(self.data.size, bool)
+        for part in self._compare(machine):
+            flags[part.in_whole(part.wrong)] = True
+        return flags.reshape(self.data.shape)
+
+    def verdict(self, machine: Machine) -> RegionVerdict:
+        wrong = 0
+        first: list[Difference] = []
+        errors = [0.0]
+        for part in self._compare(machine):
+            wrong += part.wrong.size
+            errors.append(part.largest_error)
+            if part.wrong.size and len(first) < _SHOWN:
+                first += self._differences(machine, part)
+        largest = float(np.max(errors))
+        return RegionVerdict(self.region, self.data.size, wrong, tuple(first[:_SHOWN]), largest)
+
+    def _compare(self, machine: Machine) -> Iterator[_Comparison]:
+        """Compare each part, and yield those that are not identical."""
+        flat = self.data.reshape(-1)
+        holds_floats = self.is_raw and nans.stores_floats(machine)
+        for region, span in regions.parts(self.region):
+            got = regions.read_region(machine, region)
+            want = flat[span]
+            if region.format:
+                want = regions.held(region, want)
+            with np.errstate(all="ignore"):
+                same = got == want
+                if same.all():
+                    continue
+                if holds_floats:
+                    same |= nans.in_raw_bytes(got, want, region.address)
+                else:
+                    same |= nans.in_elements(got, want, machine, region)
+                errors = np.where(same, 0.0, np.abs(got.astype(np.float64) - want))
+                wrong = np.flatnonzero(~(errors <= _allowed(region, want)))
+            yield _Comparison(region, span, got, want, wrong, float(errors.max()))
+
+    def _differences(self, machine: Machine, part: _Comparison) -> Iterator[Difference]:
+        """Describe the wrong elements of a part that have the lowest addresses."""
+        region = part.region
+        if region.format:
+            row_bytes = region.format.row_bytes
+            size = row_bytes // LANES
+            offsets = tensor_layout.positions(part.got.shape, region.layout).flat[part.wrong]
+        else:
+            row_bytes = LANES * machine.mode.element.size
+            size = part.got.itemsize
+            offsets = part.wrong
+        for nth in np.argsort(offsets)[:_SHOWN]:
+            at = part.wrong[nth]
+            address = region.address + int(offsets[nth]) * size
+            row, offset = divmod(address, row_bytes)
+            index = tuple(map(int, np.unravel_index(part.in_whole(at), self.data.shape)))
+            values = part.got.flat[at].item(), part.want.flat[at].item()
+            yield Difference(index, address, row, offset // size, *values)
+
+
+class _Comparison(NamedTuple):
+    """The result for one part of a region."""
+
+    region: Region
+    span: Array | slice
+    """The flat indices of its elements in the whole."""
+    got: Array
+    want: Array
+    wrong: Array
+    """Flat indices within the part."""
+    largest_error: float
+
+    def in_whole(self, indices: Array) -> Array:
+        """Convert flat indices within the part to flat indices within the whole."""
+        if isinstance(self.span, slice):
+            return np.asarray(self.span.start + indices)
+        return np.asarray(self.span.flat[indices])
+
+
+def expectation(machine: Machine, region: Region, want: Array | None = None) -> Expectation:
+    """Read what a region expects from its file, or take `want` in its place."""
+    is_raw = want is None and is_raw_bytes(region)
+    want = regions.data_of(machine, region) if want is None else want
+    region = regions.described(machine, region, want)
+    regions.check_encodable(region, want)
+    return Expectation(region, want, is_raw)
+
+
+def _allowed(region: Region, want: Array) -> Array:
+    """Compute the error that each element may have."""
+    if region.format and region.format.is_nx8 and region.ulps >= 1:
+        return region.ulps * _steps(region, want)
+    magnitudes = np.abs(np.where(np.isfinite(want), want, 0).astype(np.float64))
+    return np.asarray(region.atol + region.rtol * magnitudes)
+
+
+def _steps(region: Region, want: Array) -> Array:
+    """For each element, the wider gap next to it among the values that its NX8 row can hold."""
+    _, meta = regions.encoded(region, want)
+    assert region.format and meta is not None
+    meta_of_element = meta[tensor_layout.positions(want.shape, region.layout) // LANES]
+    every_code = np.arange(256, dtype=np.uint8).reshape(-1, LANES)
+    steps = np.empty(want.shape)
+    for value in np.unique(meta):
+        values = regions.decoded(region.format, every_code, np.full(len(every_code), value))
+        ladder = np.unique(values[np.isfinite(values)]).astype(np.float64)
+        gaps = np.diff(ladder, prepend=ladder[0], append=ladder[-1])
+        chosen = meta_of_element == value
+        rungs = np.searchsorted(ladder, want[chosen]).clip(max=len(ladder) - 1)
+        steps[chosen] = np.maximum(gaps[rungs], gaps[rungs + 1])
+    return steps
+
+
+def _number(value: int | float) -> str:
+    """A float with as few digits as tell it from its binary32 neighbours."""
+    return str(np.float32(value) if isinstance(value, float) else value)

@@ -1,0 +1,123 @@
+"""Running a case, and replaying it to find the bundle that stored a wrong value."""
+
+from __future__ import annotations
+
+import io
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from ipu_emu.cases.compare import expectation, judge
+from ipu_emu.cases.harness import run_app
+from ipu_emu.cases.job import Job, prepare
+from ipu_emu.cases.outcome import Outcome
+from ipu_emu.core import driver
+from ipu_emu.core.machine import Machine
+from ipu_emu.core.source_locations import origin_of_store, stores_at
+from ipu_emu.core.stops import Stop, Stops
+from ipu_emu.engines.tiering import EngineError
+from ipu_emu.ipu import EmulatorError
+from ipu_lang.diagnostics import Diagnostic, DiagnosticError
+from ipu_lang.output_guard import recording_opens
+from ipu_lang.source import NOWHERE
+
+if TYPE_CHECKING:
+    from ipu_emu.checking import Checker
+    from ipu_lang.templates import Origin
+
+
+def run_case(job: Job, engine: str = "auto", *, judged: bool = True) -> Outcome:
+    """Run under whichever driver is installed. A fault is part of the outcome, and not raised."""
+    outer, outcomes = driver.current(), list[Outcome]()
+    checkers: dict[Machine, Checker] = {}
+
+    def drive(machine: Machine, max_cycles: int) -> Stop:
+        for region in job.case.expect if judged and not outcomes else ():
+            expectation(machine, region)  # a bad file should not wait for the end of a long run
+        if job.case.check:
+            from ipu_emu.checking import check_next_run
+
+            checkers[machine] = check_next_run(machine, job.ignores)
+        before = machine.counters
+        try:
+            stop = outer(machine, max_cycles)
+        except EngineError as error:
+            raise DiagnosticError([Diagnostic("engine", str(error), NOWHERE)]) from error
+        counters, cycles = machine.counters, machine.cycles
+        counters.subtract(before)
+        if outcomes:  # a harness may run several programs
+            counters.update(outcomes[-1].counters)
+            cycles += outcomes[-1].cycles
+        fault = machine.limit_fault(max_cycles) if stop.reason == "limit" else stop.fault
+        interrupted = stop.reason == "interrupt"
+        outcomes.append(Outcome(job, machine, cycles, Counter(counters), fault, interrupted))
+        return stop
+
+    if job.case.app:
+        try:
+            with driver.installed(drive), recording_opens():
+                run_app(job, engine)
+        except (EmulatorError, KeyboardInterrupt):
+            if not outcomes or outcomes[-1].finished:
+                raise
+    else:
+        machine = prepare(job, engine)
+        drive(machine, driver.cycle_budget(machine, job.max_cycles))
+    found = (finding for checker in checkers.values() for finding in checker.findings)
+    outcome = replace(outcomes[-1], findings=tuple(found))
+    if judged and outcome.finished:
+        return replace(outcome, verdicts=judge(outcome.machine, job.case))
+    return outcome
+
+
+@dataclass(frozen=True)
+class LastWriter:
+    bundle: int
+    cycle: int
+    origin: Origin | None
+
+
+def last_stores(job: Job, addresses: Iterable[int], engine: str = "auto") -> dict[int, LastWriter]:
+    """Run again, and give the last store to each of these bytes that the program stores to."""
+    wanted, found = tuple(addresses), dict[int, LastWriter]()
+
+    def drive(machine: Machine, max_cycles: int) -> Stop:
+        stops = Stops(watches=tuple(machine.watch("xmem", address, 1) for address in wanted))
+        while (stop := machine.run(max_cycles - machine.cycles, stops)).writer is not None:
+            store = LastWriter(
+                stop.writer, machine.cycles - 1, origin_of_store(machine, stop.writer)
+            )
+            found.update((watch.bytes.start, store) for watch in stop.watches)
+        return stop
+
+    _run_again(job, engine, drive)
+    return found
+
+
+def stored_ranges(job: Job, engine: str = "auto") -> list[range]:
+    """Run again, and give the bytes of each store, by address."""
+    found = set[range]()
+
+    def drive(machine: Machine, max_cycles: int) -> Stop:
+        stores = {at: stores_at(machine, at) for at in range(len(machine.words))}
+        stops = Stops(addresses=frozenset(at for at, writes in stores.items() if writes))
+        stop = machine.run(max_cycles, stops)
+        while stop.reason == "address":
+            for write in () if machine.fault() else stores[machine.pc]:
+                happens, start = machine.evaluate(write.when, write.start)
+                size = write.storage.kind.size
+                if happens:
+                    found.add(range(start * size, (start + write.count) * size))
+            stop = machine.run(max_cycles - machine.cycles, stops, resume=True)
+        return stop
+
+    _run_again(job, engine, drive)
+    return sorted(found, key=lambda stored: stored.start)
+
+
+def _run_again(job: Job, engine: str, drive: driver.Driver) -> None:
+    # The user has seen what the harness prints.
+    with driver.installed(drive), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        run_case(replace(job, case=replace(job.case, check=False)), engine, judged=False)

@@ -1,0 +1,1 @@
+"""One emulated core: `Machine`, and its faults, stops and counters."""

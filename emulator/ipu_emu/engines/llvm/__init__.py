@@ -1,0 +1,1 @@
+"""The native engine: a JIT compiler on LLVM."""

@@ -1,0 +1,373 @@
+"""LLVM IR generation for value graphs, on whole vectors.
+
+Nothing here is undefined for any input: indices are clamped and shift counts are masked. So no
+word, however it was made, can reach outside a buffer, and any value may be computed early.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ipu_emu.engines.emitter import Emitter
+from ipu_emu.engines.numpy.codegen import table
+from ipu_lang.isa.registers import Storage
+from ipu_lang.isa.values import (
+    BOOL,
+    COMPARISONS,
+    F32,
+    F64,
+    I32,
+    INT,
+    LANES,
+    Kind,
+    Op,
+    Value,
+    convert,
+    element,
+    scalar_kind,
+    splat,
+)
+
+LIKELY = '!prof !{!"branch_weights", i32 200, i32 1}'
+
+_INTEGER_OPS = {Op.ADD: "add", Op.SUB: "sub", Op.MUL: "mul", Op.AND: "and", Op.OR: "or"}
+_FLOAT_OPS = {Op.ADD: "fadd", Op.SUB: "fsub", Op.MUL: "fmul", Op.DIV: "fdiv"}
+
+
+class LlvmValue(NamedTuple):
+    """An SSA name or a constant; or, for a vector that is left in memory, its address."""
+
+    text: str
+    in_memory: bool = False
+
+
+def type_of(kind: Kind, lanes: int = 0) -> str:
+    scalar = {F32: "float", F64: "double"}.get(kind) or f"i{kind.bits}"
+    return f"<{lanes} x {scalar}>" if lanes else scalar
+
+
+class ValueEmitter(Emitter[LlvmValue]):
+    """Appends to `lines`, in the block named `block`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines: list[str] = []
+        self.block = "entry"
+        self.storages: dict[Storage, str] = {}
+        """The name of the pointer to each storage that has been used."""
+        self.scratch: dict[tuple[int, int], str] = {}
+        self.scratch_in_use: Counter[int] = Counter()
+        self.definitions: dict[str, str] = {}
+        """What the module needs beside its function, by name."""
+        self.libm: set[str] = set()
+        self._names = 0
+
+    # ---- Instructions
+
+    def name(self) -> str:
+        self._names += 1
+        return f"v{self._names}"
+
+    def let(self, instruction: str) -> str:
+        name = f"%{self.name()}"
+        self.lines.append(f"{name} = {instruction}")
+        return name
+
+    def label(self, block: str) -> None:
+        self.lines.append(f"{block}:")
+        self.block = block
+
+    def call(self, result: str, intrinsic: str, *args: tuple[str, str]) -> str:
+        """LLVM works out the overload of an intrinsic from the types in the call."""
+        passed = ", ".join(f"{kind} {text}" for kind, text in args)
+        return self.let(f"call {result} @llvm.{intrinsic}({passed})")
+
+    def loaded(self, value: Value) -> str:
+        operand = self.emit(value)
+        if operand.in_memory:
+            return self.let(f"load {type_of(value.kind, value.lanes)}, ptr {operand.text}, align 1")
+        return operand.text
+
+    def pointer(self, storage: Storage) -> str:
+        return self.storages.setdefault(storage, f"%s{len(self.storages)}")
+
+    def offset(self, base: str, kind: Kind, index: Value, last: int) -> str:
+        at = self.loaded(index)
+        if index.constant is None:
+            at = self.call("i64", "umin", ("i64", at), ("i64", str(last)))
+        elif not 0 <= index.constant <= last:
+            raise IndexError(f"a behaviour reaches element {index.constant}; the last is {last}")
+        return self.let(f"getelementptr {type_of(kind)}, ptr {base}, i64 {at}")
+
+    def store(self, value: Value, kind: Kind, address: str) -> None:
+        text = self._as(value, kind, value.lanes)
+        self.lines.append(f"store {type_of(kind, value.lanes)} {text}, ptr {address}, align 1")
+
+    def _scratch(self, size: int) -> str:
+        """Stack space that lasts until `scratch_in_use` is cleared."""
+        self.scratch_in_use[size] += 1
+        return self.scratch.setdefault((size, self.scratch_in_use[size]), f"%t{len(self.scratch)}")
+
+    def _copy(self, vector: Value, lanes: int = 0) -> str:
+        address = self._scratch((lanes or vector.lanes) * vector.kind.size)
+        self.store(vector, vector.kind, address)
+        return address
+
+    def _address(self, vector: Value) -> str:
+        operand = self.emit(vector)
+        return operand.text if operand.in_memory else self._copy(vector)
+
+    def _as(self, value: Value, kind: Kind, lanes: int) -> str:
+        """A value as an operand of the given type, which a scalar is cut or spread to fit."""
+        if value.constant is not None:
+            literal = _literal(value.constant, kind)
+            return f"splat ({type_of(kind)} {literal})" if lanes else literal
+        if value.lanes:
+            return self.loaded(value)
+        text = self._resize(self.loaded(value), value.kind, kind, 0)
+        if not lanes:
+            return text
+        one = self.let(f"insertelement {type_of(kind, 1)} poison, {type_of(kind)} {text}, i64 0")
+        return self._shuffle(one, type_of(kind, 1), f"<{lanes} x i32> zeroinitializer")
+
+    def _shuffle(self, text: str, vector_type: str, indices: str) -> str:
+        return self.let(f"shufflevector {vector_type} {text}, {vector_type} poison, {indices}")
+
+    def _resize(self, text: str, source: Kind, kind: Kind, lanes: int) -> str:
+        if source.bits == kind.bits and source.is_float == kind.is_float:
+            return text
+        if source.is_float:
+            how = "fptosi" if not kind.is_float else "fpext" if kind is F64 else "fptrunc"
+        elif kind.is_float:
+            how = "sitofp" if source.is_signed else "uitofp"
+        else:
+            how = "trunc" if kind.bits < source.bits else "sext" if source.is_signed else "zext"
+        return self.let(f"{how} {type_of(source, lanes)} {text} to {type_of(kind, lanes)}")
+
+    # ---- Values
+
+    def branch(self, value: Value) -> LlvmValue:
+        condition, *sides = value.args
+        in_memory = all(side.op is Op.SLICE for side in sides)
+        blocks, join, incoming = (self.name(), self.name()), self.name(), []
+        test = self.loaded(condition)
+        self.lines.append(f"br i1 {test}, label %{blocks[0]}, label %{blocks[1]}, {LIKELY}")
+        for block, side in zip(blocks, sides, strict=True):
+            self.label(block)
+            with self.arm():
+                text = (
+                    self.emit(side).text if in_memory else self._as(side, value.kind, value.lanes)
+                )
+            incoming.append(f"[{text}, %{self.block}]")
+            self.lines.append(f"br label %{join}")
+        self.label(join)
+        result = "ptr" if in_memory else type_of(value.kind, value.lanes)
+        return LlvmValue(self.let(f"phi {result} {', '.join(incoming)}"), in_memory)
+
+    def compute(self, value: Value) -> LlvmValue:
+        kind, args = value.kind, value.args
+        match value.op:
+            case Op.STATE:
+                address = self.pointer(value.attr)
+            case Op.SLICE:
+                address = self.offset(
+                    self._address(args[0]), kind, args[1], args[0].lanes - value.lanes
+                )
+            case Op.INSERT:
+                address, last = self._copy(args[0]), value.lanes - max(args[2].lanes, 1)
+                self.store(args[2], kind, self.offset(address, kind, args[1], last))
+            case Op.CONCAT:
+                address = self._copy(args[0], value.lanes)
+                tail = self.let(
+                    f"getelementptr {type_of(kind)}, ptr {address}, i64 {args[0].lanes}"
+                )
+                self.store(args[1], kind, tail)
+            case Op.LIBM:
+                address = self._libm(value)
+            case Op.BITCAST if value.lanes and self.emit(args[0]).in_memory:
+                return self.emit(args[0])
+            case _:
+                return LlvmValue(self._in_registers(value))
+        return LlvmValue(address, in_memory=True)
+
+    def _in_registers(self, value: Value) -> str:
+        op, kind, lanes, args = value.op, value.kind, value.lanes, value.args
+        result = type_of(kind, lanes)
+        match op:
+            case Op.CONST:
+                return _vector(value.attr, kind) if lanes else _literal(value.attr, kind)
+            case Op.SPLAT:
+                return self._as(args[0], kind, lanes)
+            case Op.SELECT:
+                test = f"{type_of(BOOL, args[0].lanes)} {self.loaded(args[0])}"
+                a, b = (self._as(arg, kind, lanes) for arg in args[1:])
+                return self.let(f"select {test}, {result} {a}, {result} {b}")
+            case Op.ELEMENT:
+                return self._element(args[0], args[1])
+            case Op.TABLE:
+                return self._tabulated(value)
+            case Op.SUM if kind.is_float:
+                self.definitions["sum"] = _ORDERED_SUM
+                return self.let(f"call double @sum(ptr {self._copy(args[0])}, i64 {args[0].lanes})")
+        if len(args) == 2:
+            return self._binary(value)
+        source, text = type_of(args[0].kind, args[0].lanes), self.loaded(args[0])
+        match op:
+            case Op.NOT:
+                return self.let(f"xor {result} {text}, {'splat (i1 true)' if lanes else -1}")
+            case Op.SIGNED:
+                low = self.let(f"trunc i64 {text} to i{value.attr}")
+                return self.let(f"sext i{value.attr} {low} to i64")
+            case Op.CONVERT:
+                return self._resize(text, args[0].kind, kind, lanes)
+            case Op.BITCAST if not lanes and args[0].kind is F32:
+                return self.let(f"zext i32 {self.let(f'bitcast float {text} to i32')} to i64")
+            case Op.BITCAST if not lanes and kind is F32:
+                return self.let(f"bitcast i32 {self.let(f'trunc i64 {text} to i32')} to float")
+            case Op.BITCAST:
+                return self.let(f"bitcast {source} {text} to {result}")
+            case Op.FINITE:
+                infinity = _literal(float("inf"), args[0].kind)
+                bound = f"splat ({type_of(args[0].kind)} {infinity})" if lanes else infinity
+                return self.let(
+                    f"fcmp olt {source} {self.call(source, 'fabs', (source, text))}, {bound}"
+                )
+            case Op.SQRT | Op.RINT:
+                return self.call(result, op.name.lower(), (result, text))
+            case Op.SHUFFLE:
+                return self._shuffle(text, source, f"<{lanes} x i32> {_vector(value.attr, I32)}")
+            case Op.SUM | Op.ANY | Op.ALL:
+                how = {Op.SUM: "add", Op.ANY: "or", Op.ALL: "and"}[op]
+                return self.call(result, f"vector.reduce.{how}", (source, text))
+            case Op.GREATEST:
+                return self._greatest(args[0], source, text)
+        raise NotImplementedError(op)
+
+    def _binary(self, value: Value) -> str:
+        op, lanes = value.op, value.lanes
+        kind = next((arg.kind for arg in value.args if arg.lanes), value.args[0].kind)
+        operands = type_of(kind, lanes)
+        left, right = value.args
+        if op is Op.SHL or op is Op.SHR:
+            right &= kind.bits - 1
+        a, b = self._as(left, kind, lanes), self._as(right, kind, lanes)
+        if op is Op.MIN or op is Op.MAX:
+            less = self.let(f"{_comparison(Op.LT, kind)} {operands} {a}, {b}")
+            a, b = (a, b) if op is Op.MIN else (b, a)
+            return self.let(f"select {type_of(BOOL, lanes)} {less}, {operands} {a}, {operands} {b}")
+        if op in COMPARISONS:
+            how = _comparison(op, kind)
+        elif op is Op.SHL or op is Op.SHR:
+            how = "shl" if op is Op.SHL else "ashr" if kind.is_signed else "lshr"
+        else:
+            how = (_FLOAT_OPS if kind.is_float else _INTEGER_OPS)[op]
+        return self.let(f"{how} {operands} {a}, {b}")
+
+    def _element(self, vector: Value, index: Value) -> str:
+        kind = vector.kind
+        if index.constant is not None and not self.emit(vector).in_memory:
+            source = f"{type_of(kind, vector.lanes)} {self.loaded(vector)}"
+            text = self.let(f"extractelement {source}, i64 {index.constant}")
+        else:
+            address = self.offset(self._address(vector), kind, index, vector.lanes - 1)
+            text = self.let(f"load {type_of(kind)}, ptr {address}, align 1")
+        return self._resize(text, kind, scalar_kind(kind), 0)
+
+    def _tabulated(self, value: Value) -> str:
+        codes, *parameters = value.args
+        if codes.lanes:  # a few operations on whole vectors beat a gather
+            return self.loaded(value.attr(convert(codes, I32), *parameters))
+        if parameters:
+            return self.loaded(element(value.attr(splat(codes, I32, 1), *parameters), 0))
+        contents = _vector(table(value.attr).tolist(), F32)
+        name = f"@table{hash(value.attr) % (1 << 64)}"
+        self.definitions[name] = f"{name} = private constant <256 x float> {contents}"
+        return self.let(f"load float, ptr {self.offset(name, F32, codes, 255)}")
+
+    def _greatest(self, vector: Value, vector_type: str, text: str) -> str:
+        kind, lanes = vector.kind, vector.lanes
+        if not kind.is_float:
+            largest = self.call(type_of(kind), "vector.reduce.smax", (vector_type, text))
+            return self._resize(largest, kind, INT, 0)
+        largest = self.call(f"nnan {type_of(kind)}", "vector.reduce.fmax", (vector_type, text))
+        # That is either zero if there are both, so fetch the first lane that equals it.
+        found = Value(Op.GREATEST, kind, 0, (vector,))
+        self.known[found] = LlvmValue(largest)
+        matches = self.let(
+            f"bitcast {type_of(BOOL, lanes)} {self.loaded(vector.eq(found))} to i{lanes}"
+        )
+        first = self.call(f"i{lanes}", "cttz", (f"i{lanes}", matches), ("i1", "false"))
+        index = Value(Op.GREATEST, INT, 0, (vector,))
+        self.known[index] = LlvmValue(self.let(f"trunc i{lanes} {first} to i64"))
+        return self._element(vector, index)
+
+    def _libm(self, value: Value) -> str:
+        *scalars, vector = value.args
+        name, address = value.attr, self._copy(vector)
+        self.libm.add(name)
+        self.definitions[name] = _lane_by_lane(name, len(scalars))
+        leading = "".join(f"double {self.loaded(scalar)}, " for scalar in scalars)
+        self.lines.append(f"call void @each.{name}({leading}ptr {address})")
+        return address
+
+
+def _comparison(op: Op, kind: Kind) -> str:
+    if kind.is_float:
+        return "fcmp une" if op is Op.NE else f"fcmp o{op.name.lower()}"
+    sign = "" if op in (Op.EQ, Op.NE) else "s" if kind.is_signed else "u"
+    return f"icmp {sign}{op.name.lower()}"
+
+
+def _literal(number: float, kind: Kind) -> str:
+    if not kind.is_float:
+        return str(bool(number)).lower() if kind is BOOL else str(int(number))
+    if kind is F32:
+        (number,) = struct.unpack("f", struct.pack("f", number))
+    return f"0x{struct.pack('>d', number).hex()}"
+
+
+def _vector(numbers: Iterable[float], kind: Kind) -> str:
+    return f"<{', '.join(f'{type_of(kind)} {_literal(number, kind)}' for number in numbers)}>"
+
+
+def _lane_by_lane(name: str, scalars: int) -> str:
+    """The symbol is not the C name, or LLVM would swap in what it takes for the same function."""
+    leading = "".join(f"double %a{i}, " for i in range(scalars))
+    return f"""
+declare double @libm.{name}({"double, " * scalars}double)
+define private void @each.{name}({leading}ptr %lanes) noinline {{
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [0, %entry], [%next, %loop]
+  %lane = getelementptr double, ptr %lanes, i64 %i
+  %x = load double, ptr %lane
+  %y = call double @libm.{name}({leading}double %x)
+  store double %y, ptr %lane
+  %next = add i64 %i, 1
+  %more = icmp ult i64 %next, {LANES}
+  br i1 %more, label %loop, label %done
+done:
+  ret void
+}}"""
+
+
+_ORDERED_SUM = """
+define private double @sum(ptr %lanes, i64 %count) noinline {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [0, %entry], [%next, %loop]
+  %before = phi double [0.0, %entry], [%after, %loop]
+  %lane = getelementptr double, ptr %lanes, i64 %i
+  %x = load double, ptr %lane
+  %after = fadd double %before, %x
+  %next = add i64 %i, 1
+  %more = icmp ult i64 %next, %count
+  br i1 %more, label %loop, label %done
+done:
+  ret double %after
+}"""

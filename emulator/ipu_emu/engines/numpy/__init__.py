@@ -1,0 +1,1 @@
+"""The interpreter, which runs bundles as generated NumPy code."""

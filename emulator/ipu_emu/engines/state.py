@@ -1,0 +1,64 @@
+"""The buffers of one machine, which the engines and the host access directly."""
+
+from __future__ import annotations
+
+import mmap
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ipu_lang.isa import Revision
+from ipu_lang.isa.registers import Storage
+
+Buffer = bytearray | mmap.mmap
+
+_MEMORY_SIZE = 1 << 15
+"""No register is as large, and no memory is smaller."""
+
+
+class State:
+    """Buffers by storage name. Each is made when it is first used, and never moves."""
+
+    def __init__(self, revision: Revision) -> None:
+        self.buffers: dict[str, Buffer] = {}
+        self._resets = {register.name: register.reset for register in revision.registers}
+        self._arrays: dict[Storage, NDArray[Any]] = {}
+        self._scalars: dict[Storage, memoryview] = {}
+        self.runs = memoryview(bytearray(8 * revision.capacity)).cast("q")
+        """How often each bundle has run."""
+        self.lr, self.cr = (
+            self.scalars(revision.places[name].register.storage(revision.default_mode))
+            for name in ("lr", "cr")
+        )
+
+    def buffer(self, storage: Storage) -> Buffer:
+        if storage.name not in self.buffers:
+            # The system gives a mapping its pages only as they are touched.
+            self.buffers[storage.name] = (
+                mmap.mmap(-1, storage.size, access=mmap.ACCESS_COPY)
+                if storage.size >= _MEMORY_SIZE
+                else bytearray(self.at_reset(storage.name, storage.size))
+            )
+        return self.buffers[storage.name]
+
+    def array(self, storage: Storage) -> NDArray[Any]:
+        if storage not in self._arrays:
+            self._arrays[storage] = np.frombuffer(self.buffer(storage), storage.kind.value)
+        return self._arrays[storage]
+
+    def scalars(self, storage: Storage) -> memoryview:
+        if storage not in self._scalars:
+            self._scalars[storage] = self.array(storage).data
+        return self._scalars[storage]
+
+    def at_reset(self, name: str, size: int) -> bytes:
+        return self._resets.get(name, b"").ljust(size, b"\0")
+
+    def registers(self) -> dict[str, bytearray]:
+        """The buffers of all registers that have been used."""
+        return {
+            name: buffer
+            for name, buffer in self.buffers.items()
+            if isinstance(buffer, bytearray) and not name.startswith("hook:")
+        }

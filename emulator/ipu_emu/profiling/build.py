@@ -1,0 +1,87 @@
+"""Building a profile from recorded execution counts."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+
+from ipu_emu.cases import Job, Outcome, run_case
+from ipu_emu.core.counters import advanced_by
+from ipu_emu.profiling.memory_map import memory_map
+from ipu_emu.profiling.model import Bundle, Line, Profile, Work
+from ipu_emu.profiling.recorder import Recording, recording
+from ipu_lang.binary.disassembler import bundle_text, label_names
+from ipu_lang.binary.program import Program
+from ipu_lang.isa.encoding import filler_bits
+from ipu_lang.isa.semantics import semantics
+from ipu_lang.isa.values import Value
+from ipu_lang.source import Source
+
+
+def profile_case(job: Job, engine: str = "auto") -> tuple[Outcome, list[Profile]]:
+    """Run a case. Its own program comes first, and then any others that its harness ran."""
+    with recording() as recorded:
+        outcome = run_case(job, engine)
+    size = len(job.program.words)
+    own = [record for record in recorded if record.program.words[:size] == job.program.words]
+    others = (profile_of(record) for record in recorded if record not in own)
+    return outcome, [*(profile_of(record, outcome) for record in own), *others]
+
+
+def profile_of(record: Recording, outcome: Outcome | None = None) -> Profile:
+    """The outcome of the program's case gives it a name, and its memory regions."""
+    program, listing = record.program, record.program.listing
+    case = outcome.job.case if outcome else None
+    path = case.program if case else None
+    if listing:
+        labels = {label.address: label.word.text for label in reversed(listing.labels)}
+        sources = tuple(dict.fromkeys((listing.expansion.source, *listing.expansion.included)))
+    else:
+        labels = label_names(program)
+        sources = (Source("\n".join(_disassembly(program, labels)), path),)
+    size = len(program.words)
+    bundles = tuple(_bundle(record, at, _lines(program, at, sources[0])) for at in range(size))
+    idle, memory = int(record.runs[size:].sum()), memory_map(record.written_pages, outcome)
+    title = sources[0].path.name if sources[0].path else "a program without a file"
+    title += f", case {case.name}" if case and case.span else ""
+    return Profile(title, program, record.setup, sources, labels, bundles, idle, memory)
+
+
+def _bundle(record: Recording, address: int, lines: list[Line]) -> Bundle:
+    revision, word = record.program.revision, record.program.words[address]
+    meaning = semantics(record.setup, word)
+    operations = {
+        operation.slot: operation
+        for operation in meaning.operations
+        if operation.bits != filler_bits(revision, operation.slot, address)
+    }
+    counters = Counter(advanced_by(revision, word))
+    counters["bytes_read"] = _size(r.value for r in meaning.reads if r.place.name == "xmem")
+    counters["bytes_written"] = _size(w.value for w in meaning.writes if w.place.name == "xmem")
+    work: Work = "scalar" if operations else "empty"
+    if counters["mult_active_cycles"]:
+        work = "multiply"
+    elif any(not write.place.is_scalar for write in meaning.writes):
+        work = "vector"
+    cycles, first = int(record.runs[address]), next(iter(lines), None)
+    return Bundle(address, cycles, operations, work, counters, first, frozenset(lines))
+
+
+def _lines(program: Program, address: int, disassembly: Source) -> list[Line]:
+    listing = program.listing
+    if listing is None:
+        return [Line(disassembly, address + 1)]
+    entries = listing.bundles[address].entries if address < len(listing.bundles) else ()
+    origins = [listing.origin(entry.statement.mnemonic) for entry in entries]
+    calls = [frame.site for o in origins for frame in o.frames if frame.kind != "loop"]
+    return [Line.of(span) for span in (*(origin.span for origin in origins), *calls)]
+
+
+def _disassembly(program: Program, labels: Mapping[int, str]) -> Iterator[str]:
+    for address, word in enumerate(program.words):
+        label = f"{labels[address]}: " if address in labels else ""
+        yield label + bundle_text(program.revision, word, address, labels)
+
+
+def _size(values: Iterable[Value]) -> int:
+    return sum(max(value.lanes, 1) * value.kind.size for value in values)

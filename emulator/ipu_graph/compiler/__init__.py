@@ -1,0 +1,1 @@
+"""The graph compiler: memory allocation, and the executable image."""

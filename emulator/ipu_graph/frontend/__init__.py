@@ -1,0 +1,1 @@
+"""The user's entry points: graphs, `jit` and the tile API."""

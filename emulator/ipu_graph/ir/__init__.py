@@ -1,0 +1,1 @@
+"""The graph's intermediate representation: tensors, views and recorded steps."""

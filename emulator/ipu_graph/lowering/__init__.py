@@ -1,0 +1,1 @@
+"""Lowering of steps to kernel launches and exchanges."""

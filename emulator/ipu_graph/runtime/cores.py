@@ -1,0 +1,111 @@
+"""Running one kernel on one emulated core, in this process or another."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from threading import Event
+from typing import Any
+
+import numpy as np
+
+from ipu_emu.core import driver
+from ipu_emu.core.faults import Fault
+from ipu_emu.core.machine import Machine
+from ipu_emu.core.source_locations import origin_of_store
+from ipu_emu.core.stops import NO_STOPS, Stop, Stops
+from ipu_graph.lowering.vertices import tile_revision
+from ipu_graph.shapes import LINE_BYTES, Array
+from ipu_lang.binary.program import Program
+
+_CYCLES_BETWEEN_LOOKS = 1 << 22
+"""At whether the caller has given up."""
+
+
+@dataclass(frozen=True)
+class CoreJob:
+    program: Program
+    mode: str
+    crs: tuple[tuple[int, int], ...]
+    max_cycles: int
+    writable: tuple[range, ...] | None = None
+    """If stores are checked, the lines that they may go to, in order."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets the machine code, without the revision's tables or the source."""
+        return _received, (self.program.words, self.mode, self.crs, self.max_cycles, self.writable)
+
+
+def _received(words: tuple[int, ...], *rest: Any) -> CoreJob:
+    return CoreJob(Program(tile_revision(), words), *rest)
+
+
+@dataclass(frozen=True)
+class CoreResult:
+    cycles: int
+    runs: tuple[int, ...]
+    """How often each bundle ran."""
+    fault: Fault | None
+
+
+def core_holding(lines: Array) -> tuple[Machine, Array]:
+    """A new core whose XMEM starts with a copy of these lines, and that part of its XMEM."""
+    core = Machine(tile_revision())
+    memory = np.frombuffer(core.xmem, np.uint8, lines.size).reshape(lines.shape)
+    memory[:] = lines
+    return core, memory
+
+
+def run_on_copy(
+    job: CoreJob, lines: Array, abandoned: Event | None = None
+) -> tuple[CoreResult, Array]:
+    """For a tile that has no core here: lend it one, and give its memory as the kernel left it."""
+    core, memory = core_holding(lines)
+    return run(job, core, abandoned), memory.copy()
+
+
+def run(job: CoreJob, core: Machine, abandoned: Event | None = None) -> CoreResult:
+    def unattended(core: Machine, max_cycles: int) -> Stop:
+        stops = NO_STOPS if job.writable is None else _outside(job.writable, core)
+        while not (abandoned and abandoned.is_set()):
+            stop = core.run(min(max_cycles - core.cycles, _CYCLES_BETWEEN_LOOKS), stops)
+            if stop.reason != "limit" or core.cycles >= max_cycles:
+                return stop
+        return Stop("interrupt")
+
+    set_up(job, core)
+    return outcome(job, core, driver.drive(core, job.max_cycles, unattended))
+
+
+def set_up(job: CoreJob, core: Machine) -> None:
+    core.load(job.program)
+    core.set_mode(job.mode)
+    core.reset_registers()
+    core.reset_counters()
+    for index, value in job.crs:
+        core.set_cr(index, value)
+
+
+def outcome(job: CoreJob, core: Machine, stop: Stop) -> CoreResult:
+    if stop.reason == "interrupt":
+        raise KeyboardInterrupt
+    runs = tuple(core.runs[: len(core.words)])
+    return CoreResult(core.cycles, runs, _fault(job, core, stop))
+
+
+def _outside(writable: tuple[range, ...], core: Machine) -> Stops:
+    starts = [0, *(lines.stop * LINE_BYTES for lines in writable)]
+    stops = [*(lines.start * LINE_BYTES for lines in writable), len(core.xmem)]
+    gaps = zip(starts, stops, strict=True)
+    return Stops(watches=tuple(core.watch("xmem", a, b - a) for a, b in gaps if a < b))
+
+
+def _fault(job: CoreJob, core: Machine, stop: Stop) -> Fault | None:
+    if stop.reason == "limit":
+        fault = core.limit_fault(job.max_cycles)
+        remedy = "if the kernel needs that many, raise its perf_estimate"
+        return replace(fault, problem=f"{fault.problem}; {remedy}")
+    if stop.writer is not None and job.writable is not None:
+        problem = "a store went outside the kernel's outputs and temps"
+        origin = origin_of_store(core, stop.writer)
+        return Fault("stray-store", stop.writer, core.cycles - 1, problem, origin=origin)
+    return stop.fault

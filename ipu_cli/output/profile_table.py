@@ -1,0 +1,127 @@
+"""A profile as tables for a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import click
+
+from ipu_cli.output.report import printable, short_path
+from ipu_emu.profiling import Area, Line, Profile
+from ipu_emu.profiling.model import WORK
+from ipu_emu.profiling.number_format import mean, percent, size
+from ipu_lang.diagnostics import counted
+
+Row = Sequence[str]
+
+_BAR = 20
+_CODE = 64
+
+
+def tables(profile: Profile, top: int) -> str:
+    """`top` is the most rows in each list, or 0 for all."""
+    limit = top or None
+    parts = (
+        _summary(profile),
+        _table("<work >cycles >share <", _shares(profile, _work(profile))),
+        _table("<slot >cycles >share <", _shares(profile, profile.slot_use.items())),
+        _table("<loop <at >passes >each >multiplier >cycles >share", _loops(profile, limit), limit),
+        _table("<line >cycles >share <", _lines(profile), limit),
+        _table("<mergeable <", _merges(profile), limit),
+        _table("<never_run <", _never_run(profile), limit),
+        _table("<XMEM < >address >size <pages_stored_to", _areas(profile.memory), limit),
+    )
+    return "\n\n".join(part for part in parts if part)
+
+
+def _summary(profile: Profile) -> str:
+    def use(counter: str) -> str:
+        cycles = profile.total(counter)
+        return f"{counted(cycles, 'cycle')} ({percent(profile.share(cycles))})"
+
+    def traffic(counter: str, noun: str, byte_counter: str) -> str:
+        return f"{counted(profile.total(counter), noun)} ({size(profile.total(byte_counter))})"
+
+    reads = traffic("xmem_reads", "read", "bytes_read")
+    rows = {
+        "program": printable(profile.title),
+        "revision": f"{profile.program.isa}, mode {profile.setup.mode.name}",
+        "cycles": f"{profile.cycles:,}, of which {profile.idle_cycles:,} idle",
+        "multiplier": use("mult_active_cycles"),
+        "accumulator": use("acc_active_cycles"),
+        "XMEM": f"{reads}, {traffic('xmem_writes', 'write', 'bytes_written')}",
+    }
+    return "\n".join(f"{label:<13}{text}" for label, text in rows.items())
+
+
+def _work(profile: Profile) -> list[tuple[str, int]]:
+    return [(WORK[kind], cycles) for kind, cycles in profile.work.items() if cycles]
+
+
+def _shares(profile: Profile, counts: Iterable[tuple[str, int]]) -> Iterator[Row]:
+    for name, cycles in counts:
+        share = profile.share(cycles)
+        yield name, f"{cycles:,}", percent(share), "#" * round(share * _BAR)
+
+
+def _loops(profile: Profile, limit: int | None) -> Iterator[Row]:
+    """The hottest come first so as to be shown, but in the order that tells how they nest."""
+    hottest = sorted(profile.loops, key=lambda loop: -loop.cycles)[:limit]
+    for loop in sorted(profile.loops, key=lambda loop: loop not in hottest):
+        if loop.cycles:
+            yield (
+                "  " * loop.depth + printable(loop.name),
+                _place(loop.header.line),
+                f"{loop.passes:,}",
+                mean(loop.cycles, loop.passes),
+                percent(loop.multiplier_use),
+                f"{loop.cycles:,}",
+                percent(profile.share(loop.cycles)),
+            )
+
+
+def _lines(profile: Profile) -> Iterator[Row]:
+    for line, cycles in sorted(profile.lines.items(), key=lambda pair: -pair[1]):
+        if cycles:
+            yield _place(line), f"{cycles:,}", percent(profile.share(cycles)), _code(line)
+
+
+def _merges(profile: Profile) -> Iterator[Row]:
+    for bundle in profile.merges:
+        saving = f"{counted(bundle.cycles, 'cycle')} ({percent(profile.share(bundle.cycles))})"
+        yield _place(bundle.line), f"merging this bundle with the next saves {saving}"
+
+
+def _never_run(profile: Profile) -> Iterator[Row]:
+    for first, *rest in profile.never_run:
+        yield _place(first) + (f"-{rest[-1].number}" if rest else ""), _code(first)
+
+
+def _areas(areas: Sequence[Area]) -> Iterator[Row]:
+    for area in areas:
+        written = area.bytes_written
+        extent = "all" if written == len(area.bytes) else size(written) if written else "none"
+        name, role = (printable(area.name), area.role) if area.name else ("(no region)", "")
+        yield name, role, hex(area.bytes.start), size(len(area.bytes)), extent
+
+
+def _place(line: Line | None) -> str:
+    return f"{short_path(line.source.name)}:{line.number}" if line else ""
+
+
+def _code(line: Line) -> str:
+    text = printable(line.text.strip())
+    return text if len(text) <= _CODE else text[: _CODE - 3] + "..."
+
+
+def _table(columns: str, rows: Iterable[Row], limit: int | None = None) -> str:
+    """Each word of `columns` is an alignment and a heading. Empty if there is no row."""
+    aligns, heads = zip(*((c[0], c[1:].replace("_", " ")) for c in columns.split()), strict=True)
+    if not (body := list(rows)):
+        return ""
+    shown = [heads, *body[:limit]]
+    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
+    head, *lines = ("  ".join(map("{:{}{}}".format, row, aligns, widths)).rstrip() for row in shown)
+    if left_out := len(body) - len(lines):
+        lines.append(f"... and {left_out} more; --top 0 shows all")
+    return "\n".join([click.style(head, bold=True), *lines])

@@ -1,0 +1,1 @@
+"""The test runner behind `ipu test` and the pytest plugin."""

@@ -1,0 +1,1 @@
+"""The assembler: from a syntax tree to a listing of machine words."""

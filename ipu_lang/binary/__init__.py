@@ -1,0 +1,1 @@
+"""Machine code: its file formats, and the disassembler."""

@@ -1,0 +1,52 @@
+"""Code actions: quick fixes, and merging two bundles."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ipu_lang.diagnostics import Diagnostic, Fix
+from ipu_lang.editor.diagnostics import problems
+from ipu_lang.editor.document import Document
+from ipu_lang.lints import RULES
+from ipu_lang.lints.ignores import ignoring_fix
+from ipu_lang.source import Span
+from ipu_lang.transform.merge_bundles import merge_fix
+
+
+@dataclass(frozen=True)
+class Action:
+    fix: Fix
+    diagnostic: Diagnostic | None = None
+    """What it puts right. Without one, it is a refactoring."""
+
+
+def actions(document: Document, selection: Span) -> list[Action]:
+    """For the lines that a selection touches."""
+    near = [found for found in problems(document) if _meet(found.span, selection)]
+    lints = (found for found in near if found.code in RULES and found.severity == "warning")
+    merge = _merge(document, selection)
+    return [
+        *(Action(fix, found) for found in near for fix in found.fixes),
+        *(Action(ignoring_fix(found), found) for found in lints),
+        *([Action(merge)] if merge else []),
+    ]
+
+
+def _merge(document: Document, selection: Span) -> Fix | None:
+    """Of the bundle at the cursor with the next one."""
+    listing, around = document.listing, []
+    for bundle in () if document.is_included else listing.bundles:
+        ends = (bundle.syntax.start, bundle.syntax.end - 1)
+        first, last = (listing.expansion.origin(end, end + 1).span for end in ends)
+        if (
+            first.line <= selection.line <= last.line
+            and first.source == last.source == selection.source
+        ):
+            around.append(
+                (last.end < selection.start, abs(last.end - selection.start), bundle.address)
+            )
+    return merge_fix(listing, min(around)[-1]) if around else None
+
+
+def _meet(a: Span, b: Span) -> bool:
+    return a.line <= b.end_line and b.line <= a.end_line and a.source == b.source

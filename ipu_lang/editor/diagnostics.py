@@ -1,0 +1,102 @@
+"""The diagnostics that an editor shows, including unused code."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ipu_lang.diagnostics import Diagnostic, Related, quoted
+from ipu_lang.editor.document import Document
+from ipu_lang.editor.workspace import Workspace
+from ipu_lang.lints import IGNORABLE
+from ipu_lang.lints.ignores import unknown_rules
+from ipu_lang.project import load_project
+from ipu_lang.project.ipu_toml import KERNEL_FILE, PROJECT_FILE
+from ipu_lang.project.kernel import load_kernel
+from ipu_lang.source import Source
+from ipu_lang.source_tree.tags import IDENTIFIER, STRING
+
+FADED = frozenset({"unused-label", "unused-alias"})
+"""The codes of the diagnostics that fade their text."""
+
+_SET = re.compile(rf"\{{%[-+]?\s*set\s+({IDENTIFIER})\s*=")
+
+
+def problems(document: Document) -> list[Diagnostic]:
+    """Errors and warnings. An error in another file is also shown where this file leads to it."""
+    shown = mistakes_in(document)
+    elsewhere = (d for d in shown if d.span.source != document.source and d.severity == "error")
+    return [*shown, *(_echo(found, document.source) for found in elsewhere)]
+
+
+def mistakes_in(document: Document) -> list[Diagnostic]:
+    """All of a program's; an included file has its own part of them."""
+    if document.is_included:
+        return [found for found in document.diagnostics if found.span.source == document.source]
+    if _is_library(document):
+        return [found for found in document.diagnostics if found not in document.listing.errors]
+    return document.diagnostics
+
+
+def configuration_problems(source: Source, workspace: Workspace) -> list[Diagnostic]:
+    """What is wrong with an `ipu.toml` or a `kernel.toml` by itself."""
+    if source.path and source.path.name == PROJECT_FILE:
+        project = load_project(source.path, workspace.read)
+        return [*project.diagnostics, *unknown_rules(project.ignore.items(), IGNORABLE)]
+    if source.path and source.path.name == KERNEL_FILE:
+        return load_kernel(source.path.parent, workspace.read).document.diagnostics
+    return []
+
+
+def unused(document: Document) -> list[Diagnostic]:
+    """Labels and aliases that nothing names, under any variables. A library has none."""
+    if document.is_included or _is_library(document) or document.analysis.expansion.errors:
+        return []
+    return [*_unused_labels(document), *_unused_aliases(document)]
+
+
+def _is_library(document: Document) -> bool:
+    """Whether the file only defines things, so that having no instructions is no mistake."""
+    return document.listing.is_empty and any(
+        tag.keyword in ("macro", "set") for tag in document.tags
+    )
+
+
+def _echo(found: Diagnostic, source: Source) -> Diagnostic:
+    ways = (way.span for way in found.related if way.expansion and way.span.source == source)
+    path = found.span.source.path
+    return replace(
+        found,
+        problem=f"{path.name if path else 'another file'}:{found.line}: {found.problem}",
+        span=next(ways, source.line_span(1)),
+        related=(Related(found.span, found.problem),),
+    )
+
+
+def _unused_labels(document: Document) -> Iterator[Diagnostic]:
+    if {*document.listing.labels} <= {*document.listing.references.values()}:
+        return
+    targets = {mention.key for mention in document.mentions if not mention.declares}
+    labels = [m for m in document.mentions if m.declares and m.span.source == document.source]
+    used = {label.span for label in labels if label.key in targets}
+    code = " ".join(tag.span.text for tag in document.tags if tag.kind != "comment")
+    strings = {string[1:-1] for string in re.findall(STRING, code)}
+    for span in dict.fromkeys(label.span for label in labels if label.word):
+        if span not in used and span.text not in strings:
+            problem = f"no branch goes to {quoted(span.text)}"
+            yield Diagnostic("unused-label", problem, span, severity="hint")
+
+
+def _unused_aliases(document: Document) -> Iterator[Diagnostic]:
+    # Counting words can only miss one, and unlike resolving names it is quick on every keystroke.
+    tags = [tag.span for tag in document.tags if tag.kind != "comment"]
+    texts = [*(tag.text for tag in tags), *(s.text for s in document.analysis.expansion.included)]
+    counts = Counter(re.findall(IDENTIFIER, " ".join(texts)))
+    for tag in tags:
+        match = _SET.match(tag.source.text, tag.start)
+        # A name that starts with `_` takes the result of a call that is made for its effect.
+        if match and counts[match[1]] == 1 and not match[1].startswith("_"):
+            span = tag.source.span(*match.span(1))
+            yield Diagnostic("unused-alias", f"`{match[1]}` is never used", span, severity="hint")

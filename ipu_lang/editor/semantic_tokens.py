@@ -1,0 +1,82 @@
+"""Semantic tokens."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from ipu_lang.editor.document import Document
+from ipu_lang.source import Span
+from ipu_lang.source_tree.instructions import SourceInstruction
+from ipu_lang.source_tree.names import Occurrence
+
+TokenKind = Literal[
+    "keyword", "variable", "enumMember", "label", "macro", "parameter", "namespace", "property"
+]
+Modifier = Literal["declaration", "readonly", "defaultLibrary"]
+
+_NAME_KINDS: dict[str, TokenKind] = {
+    "macro": "macro",
+    "parameter": "parameter",
+    "module": "namespace",
+    "setting": "property",
+}
+
+
+class Token(NamedTuple):
+    span: Span
+    kind: TokenKind
+    modifiers: tuple[Modifier, ...] = ()
+
+
+def semantic_tokens(document: Document) -> list[Token]:
+    """In order, each within one line, and none overlapping."""
+    names = document.names.within(document.source)
+    tokens = [
+        *(_name(document, name) for name in names if name.definition.kind != "undefined"),
+        *(token for phrase in document.written.phrases for token in _instruction(document, phrase)),
+        *(
+            Token(part, "label", ("declaration",))
+            for label in document.written.labels
+            for part in _outside_tags(label)
+        ),
+    ]
+    # In a broken tag, Jinja may see a name where the text looks like assembly.
+    kept: list[Token] = []
+    for token in sorted(tokens, key=lambda token: token.span.start):
+        if token.span.text and (not kept or kept[-1].span.end <= token.span.start):
+            kept.append(token)
+    return kept
+
+
+def _name(document: Document, name: Occurrence) -> Token:
+    modifiers: list[Modifier] = ["declaration"] if name.declares else []
+    place = document.place_named(name.definition.text)
+    if place and place.register.host_only:
+        modifiers.append("readonly")
+    if name.definition.kind == "builtin":
+        modifiers.append("defaultLibrary")
+    return Token(name.span, _NAME_KINDS.get(name.definition.kind, "variable"), tuple(modifiers))
+
+
+def _instruction(document: Document, phrase: SourceInstruction) -> Iterator[Token]:
+    if phrase.instruction:
+        yield Token(phrase.mnemonic, "keyword")
+    for span, operand in phrase.typed_operands():
+        if operand.type.is_target and not span.text.startswith("+"):
+            yield from (Token(part, "label") for part in _outside_tags(span))
+        elif span.text.lower() in operand.type.codes:
+            place = document.place_named(span.text)
+            if place is None:
+                yield Token(span, "enumMember")
+            elif place.register.host_only:
+                yield Token(span, "variable", ("defaultLibrary", "readonly"))
+            else:
+                yield Token(span, "variable", ("defaultLibrary",))
+
+
+def _outside_tags(word: Span) -> Iterator[Span]:
+    for match in re.finditer(r"\{\{.*?(?:\}\}|\Z)|([\w.]+)", word.text, re.DOTALL):
+        if match[1]:
+            yield word.source.span(word.start + match.start(), word.start + match.end())

@@ -1,0 +1,68 @@
+"""Reaching definitions for one register."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from ipu_lang.flow.cfg import Cfg
+from ipu_lang.flow.constants import Constants
+from ipu_lang.flow.use_def import UseDef, register_set
+from ipu_lang.isa.effects import overlap
+from ipu_lang.isa.registers import Place
+from ipu_lang.isa.values import LANES
+
+_ALL = -1
+
+
+class ReachingWrites:
+    """Sets of writers are bits, by address."""
+
+    def __init__(
+        self, place: Place, graph: Cfg, steps: Sequence[UseDef], known: Mapping[int, Constants]
+    ) -> None:
+        self.place, self.steps, self.known = place, steps, known
+        self.by_extent: dict[range, int] = {}
+        """The writers of each known part of the place, such as a quarter of the ring."""
+        adds, self.removes = [0] * len(steps), [0] * len(steps)
+        extents = {}
+        for address, before in known.items():
+            step, wanted = steps[address], register_set(before.revision, place)
+            if step.writes & wanted:
+                adds[address] = 1 << address
+                if step.replaces & wanted:
+                    self.removes[address] = _ALL
+                elif extent := self._written(address):
+                    extents[address] = extent
+                    self.by_extent[extent] = self.by_extent.get(extent, 0) | 1 << address
+        for address, extent in extents.items():
+            self.removes[address] = self.by_extent[extent]
+        self.arriving = graph.forward(adds, self.removes)
+
+    def at(self, address: int, *, supplied: bool) -> int:
+        """`supplied` for a read that comes after the bundle's own write."""
+        found = self.arriving[address]
+        if supplied:
+            found = found & ~self.removes[address] | 1 << address
+        start, size = self._window(address), self.place.register.count
+        for extent, writers in self.by_extent.items() if start is not None else ():
+            if start not in extent and (extent.start - (start or 0)) % size >= LANES:
+                found &= ~writers
+        return found
+
+    def _written(self, address: int) -> range | None:
+        write, *others = (w for w in self.steps[address].meaning.writes if self._is_mine(w.place))
+        start = self.known[address].value(write.start)
+        merges = write.count == write.storage.count or write.when.constant is not True
+        return None if start is None or merges or others else range(start, start + write.count)
+
+    def _window(self, address: int) -> int | None:
+        """Where the bundle's window into the place starts, if it has one and that is known."""
+        meaning = self.steps[address].meaning
+        readers = {read.slot for read in meaning.reads if self._is_mine(read.place)}
+        for note in meaning.notes if address in self.known else ():
+            if note.name == "window" and readers == {note.slot}:
+                return self.known[address].value(note.value)
+        return None
+
+    def _is_mine(self, place: Place) -> bool:
+        return overlap(place, self.place)

@@ -1,0 +1,1 @@
+"""The 8-bit float formats, FP8 and NX8."""

@@ -1,0 +1,52 @@
+"""Eight-bit floats: a sign, `exponent_bits`, and a fraction in the bits that are left."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from ipu_lang.isa.registers import Mode
+from ipu_lang.isa.values import F32, I32, U8, Value, bitcast, convert, select, tabulated
+
+
+@dataclass(frozen=True)
+class Fp8:
+    exponent_bits: int
+    largest: int
+    """The code of the largest finite value. Those above it are NaN."""
+    infinity: bool = False
+    """Whether the code after `largest` is infinity instead."""
+
+    @classmethod
+    def saturating(cls, exponent_bits: int) -> Fp8:
+        """The format in which the highest exponent means NaN, whatever the fraction."""
+        return cls(exponent_bits, 0x7F - (1 << (7 - exponent_bits)))
+
+    @property
+    def fraction_bits(self) -> int:
+        return 7 - self.exponent_bits
+
+    @property
+    def bias(self) -> int:
+        return (1 << (self.exponent_bits - 1)) - 1
+
+    @property
+    def one(self) -> int:
+        """The code of 1.0, which is subnormal when there is a single exponent bit."""
+        return self.bias << self.fraction_bits or 1 << (self.fraction_bits - 1)
+
+    def mode(self, name: str, doc: str) -> Mode:
+        return Mode(name, doc, U8, F32, self)
+
+    def __call__(self, codes: Value) -> Value:
+        return tabulated(self._decode, codes)
+
+    def _decode(self, codes: Value) -> Value:
+        magnitude = codes & 0x7F
+        normal = (magnitude << (23 - self.fraction_bits)) + ((127 - self.bias) << 23)
+        subnormal = convert(magnitude, F32) * 2.0 ** (1 - self.bias - self.fraction_bits)
+        value = select(magnitude < 1 << self.fraction_bits, subnormal, bitcast(normal, F32))
+        value = select(magnitude > self.largest, math.nan, value)
+        if self.infinity:
+            value = select(magnitude.eq(self.largest + 1), math.inf, value)
+        return bitcast(bitcast(value, I32) | (codes << 24) & -(2**31), F32)

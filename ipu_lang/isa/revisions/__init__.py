@@ -1,0 +1,1 @@
+"""One instruction table per revision, and the behaviour that they share."""

@@ -1,0 +1,322 @@
+"""`Semantics`: the reads, writes, checks and jump of a bundle, as value graphs.
+
+The result is a function of the state at the start of the cycle. A read of a *new* value becomes a
+reference to whatever an earlier slot wrote, so that nothing need be written until every check has
+passed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from typing import Any, Literal
+
+from ipu_lang.isa.encoding import Operation, decode_slot
+from ipu_lang.isa.operands import Operand
+from ipu_lang.isa.registers import Mode, Place, Register, Storage, contents
+from ipu_lang.isa.revision import Hazard, Revision, Slot
+from ipu_lang.isa.values import (
+    FALSE,
+    INT,
+    TRUE,
+    Number,
+    Value,
+    blend,
+    const,
+    element,
+    insert,
+    lift,
+    part,
+    select,
+    signed,
+)
+
+HALT = -1
+"""The target of a jump that ends the run."""
+
+CACHED_BUNDLES = 2048
+"""Bundles in a cache: two full programs. More would only lengthen the collector's pauses."""
+
+Timing = Literal["old", "new"]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a bundle's meaning depends on besides its word."""
+
+    revision: Revision
+    mode: Mode
+    options: tuple[tuple[str, Any], ...] = ()
+    """Those that differ from their defaults."""
+
+    def option(self, name: str) -> Any:
+        return dict(self.options).get(name, self.revision.options[name].default)
+
+    def disables(self, hazard: Hazard) -> bool:
+        return hazard.number in dict(self.options).get("disabled_faults", ())
+
+
+@dataclass(frozen=True, eq=False)
+class Read:
+    slot: Slot
+    place: Place
+    timing: Timing
+    value: Value
+    start: Value | None = None
+    """The first element read, where the instruction takes only `value` out of the place."""
+
+    @property
+    def operand(self) -> Operand | None:
+        operand: Operand | None = self.place.operand
+        return operand
+
+
+@dataclass(frozen=True, eq=False)
+class Write:
+    slot: Slot
+    place: Place
+    storage: Storage
+    start: Value
+    """The first element of `storage` that is written."""
+    value: Value
+    when: Value = TRUE
+    partial: bool = False
+    """Whether some of `place` may keep its contents."""
+    listed_to_end: bool = False
+    """Whether a commit trace lists the elements that follow it too."""
+    lanes: Value | None = None
+    """Those that are written, if not all. In the others, `value` is what the place held."""
+
+    @property
+    def count(self) -> int:
+        return max(self.value.lanes, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    slot: Slot
+    passes: Value
+    hazard: Hazard
+    message: str
+    """A format string over `values`."""
+    values: Mapping[str, Value] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Note:
+    """An intermediate value that a person would want to see: an address, a mask, a scalar."""
+
+    slot: Slot
+    name: str
+    value: Value
+
+
+@dataclass(frozen=True, eq=False)
+class Caution:
+    """Something legal that an author is unlikely to mean. Lints read it, and engines do not."""
+
+    slot: Slot
+    topic: str
+    """What the lint that reports it asks for."""
+    message: str
+    when: Value
+    place: Place | None
+
+
+@dataclass(frozen=True, eq=False)
+class Jump:
+    slot: Slot
+    target: Value
+    when: Value
+
+
+@dataclass(eq=False)
+class Semantics:
+    """What one bundle does. Shared through a cache, so never change one."""
+
+    operations: list[Operation] = field(default_factory=list)
+    """In the order in which they run, no-ops left out."""
+    reads: list[Read] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    """In order of priority. Each may rely on those before it, and all else on all of them."""
+    writes: list[Write] = field(default_factory=list)
+    jump: Jump | None = None
+    pause: Value = FALSE
+    """Whether a debugger stops before the bundle."""
+    raised: dict[str, Value] = field(default_factory=dict)
+    """For each sticky flag that the bundle can raise, whether it does."""
+    notes: list[Note] = field(default_factory=list)
+    cautions: list[Caution] = field(default_factory=list)
+
+    def values(self) -> list[Value]:
+        """All that an engine computes once the checks have passed."""
+        values = [v for write in self.writes for v in (write.value, write.start, write.when)]
+        return values + ([self.jump.when, self.jump.target] if self.jump else [])
+
+
+@lru_cache(maxsize=CACHED_BUNDLES)
+def semantics(setup: Setup, word: int) -> Semantics:
+    last = setup.revision.slots_in_running_order[-1]
+    cycle = _before_last_slot(setup, word & ~last.bits.mask).copy()
+    cycle.run(last, decode_slot(setup.revision, last, word))
+    cycle.result.checks.sort(key=lambda check: check.hazard.priority)
+    return cycle.result
+
+
+@lru_cache(maxsize=CACHED_BUNDLES)
+def _before_last_slot(setup: Setup, word: int) -> Cycle:
+    """The last slot branches, so it alone changes when an edit moves the bundle or its target."""
+    cycle = Cycle(setup)
+    for slot in setup.revision.slots_in_running_order[:-1]:
+        cycle.run(slot, decode_slot(setup.revision, slot, word))
+    return cycle
+
+
+class Cycle:
+    """The machine as a behaviour sees it."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.mode = setup.mode
+        self.result = Semantics()
+        self._slot = setup.revision.slots[0]
+        self._new: dict[Register, Value] = {}
+
+    def copy(self) -> Cycle:
+        twin = Cycle(self.setup)
+        twin._new = dict(self._new)
+        twin.result = Semantics(**{name: _own(part) for name, part in vars(self.result).items()})
+        return twin
+
+    def run(self, slot: Slot, operation: Operation | None) -> None:
+        self._slot = slot
+        meanings = (None,) if operation is None else operation.meanings
+        if operation is None or None in meanings:
+            what = operation.instruction.mnemonic if operation else "opcode"
+            problem = f"the {slot.kind} slot holds a reserved {what} encoding"
+            self.require(False, self.setup.revision.bad_encoding, problem)
+        elif operation.instruction.behaviour:
+            self.result.operations.append(operation)
+            operation.instruction.behaviour(self, *meanings)
+
+    # ---- Reading
+
+    def old(self, what: Register | Place) -> Value:
+        """The value when the cycle started."""
+        return self._read(_place(what), "old")
+
+    def new(self, what: Register | Place) -> Value:
+        """The value after the slots that have already run."""
+        return self._read(_place(what), "new")
+
+    def load(self, memory: Register, start: Value, count: int | None = None) -> Value:
+        """Elements of a memory, or just one, from before this cycle's stores."""
+        held = self._contents(memory, "old")
+        value = element(held, start) if count is None else part(held, start, count)
+        self.result.reads.append(Read(self._slot, memory.whole, "old", value, start))
+        return value
+
+    def _read(self, place: Place, timing: Timing) -> Value:
+        value = self._contents(place.register, timing)
+        if place.is_scalar:
+            value = element(value, place.start)
+        elif place.count:
+            value = part(value, place.start, place.count)
+        if place.half is not None:
+            value = signed(value >> 16 * place.half, 16) & 0xFFFF_FFFF
+        self.result.reads.append(Read(self._slot, place, timing, value))
+        return value
+
+    def _contents(self, register: Register, timing: Timing) -> Value:
+        if timing == "new" and register in self._new:
+            return self._new[register]
+        return _at_start(register, self.mode)
+
+    # ---- Writing
+
+    def write(
+        self,
+        what: Register | Place,
+        data: Number,
+        *,
+        at: Number | None = None,
+        when: Value = TRUE,
+        listed_to_end: bool = False,
+    ) -> None:
+        """Write a place, or its elements from `at` on. `when` is one truth, or one per lane."""
+        place = _place(what)
+        held = self._contents(place.register, "new")
+        start = lift(place.start if at is None else at)
+        value = lift(data, held.kind)
+        if value.kind is INT:
+            width = held.kind.bits
+            value = signed(value, width) if held.kind.is_signed else value & (1 << width) - 1
+        covers = max(value.lanes, 1) == (place.count or held.lanes)
+        partial = not covers or when.constant is not True
+        lanes = when if when.lanes else None
+        if when.lanes:
+            value, when = blend(when, value, part(held, start, value.lanes)), TRUE
+        self._refuse_second_write(place)
+        storage = _at_start(place.register, self.mode).attr
+        self.result.writes.append(
+            Write(self._slot, place, storage, start, value, when, partial, listed_to_end, lanes)
+        )
+        if when.constant is not True:
+            value = select(when, value, element(held, start))
+        self._new[place.register] = insert(held, start, value)
+
+    def _refuse_second_write(self, place: Place) -> None:
+        if place.is_scalar and any(
+            write.place == place and write.slot is not self._slot and write.slot.kind == "lr"
+            for write in self.result.writes
+        ):
+            problem = f"LR conflict: {place.name} is written twice in this bundle"
+            self.require(False, self.setup.revision.lr_conflict, problem)
+
+    def raise_flag(self, name: str, when: Value) -> None:
+        revision = self.setup.revision
+        self.result.raised[name] = self.result.raised.get(name, FALSE) | when
+        flags = revision.places["flags"]
+        raised = select(when, 1 << revision.flags.index(name), 0)
+        self.write(flags, element(self._contents(flags.register, "new"), 0) | raised)
+
+    # ---- Control
+
+    def require(self, passes: Value | bool, hazard: Hazard, message: str, **values: Value) -> None:
+        """Fault unless `passes`. The bundle then changes nothing."""
+        truth = lift(passes)
+        if truth.constant is not True and not self.setup.disables(hazard):
+            self.result.checks.append(Check(self._slot, truth, hazard, message, values))
+
+    def jump(self, target: Number, when: Value = TRUE) -> None:
+        self.result.jump = Jump(self._slot, lift(target), when)
+
+    def halt(self) -> None:
+        self.jump(const(HALT))
+
+    def pause(self, when: Value = TRUE) -> None:
+        self.result.pause = when
+
+    def caution(
+        self, topic: str, when: Value | bool, message: str, place: Place | None = None
+    ) -> None:
+        if when is not False:
+            self.result.cautions.append(Caution(self._slot, topic, message, lift(when), place))
+
+    def note(self, name: str, value: Value) -> Value:
+        self.result.notes.append(Note(self._slot, name, value))
+        return value
+
+
+@cache
+def _at_start(register: Register, mode: Mode) -> Value:
+    return contents(register.storage(mode))
+
+
+def _own(part: Any) -> Any:
+    return part.copy() if isinstance(part, list | dict) else part
+
+
+def _place(what: Register | Place) -> Place:
+    return what if isinstance(what, Place) else what.whole

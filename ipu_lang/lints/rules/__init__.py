@@ -1,0 +1,1 @@
+"""One module per lint, with its check and its documentation."""

@@ -1,0 +1,75 @@
+"""A multiply that reads an input before it is loaded."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from ipu_lang.assembler.listing import ListingBundle
+from ipu_lang.diagnostics import Diagnostic, Related
+from ipu_lang.isa.registers import Place
+from ipu_lang.isa.semantics import Read
+from ipu_lang.lints.context import Context
+from ipu_lang.lints.rule import Rule
+
+RULE = Rule(
+    "unloaded-input",
+    "warning",
+    what="On some path from the start, a multiply reads an input that nothing has loaded.",
+    why="""
+        Except in 2026.03, the multiplier sees its inputs as they were before the bundle. A load
+        beside the multiply is a prefetch for the next one, so the first multiply works on whatever
+        the register held, and nothing faults. Where an LR picks from `r0` and `r1`, a load of
+        either will do. A multiply by `cr0` needs no load, as it gives zero, and nor does one
+        by the ones that follow the ring in 2026.03.
+    """,
+    example="""
+        SET lr0 cr0;;
+        LDR_CYCLIC_MULT_REG lr0 cr2 lr0; MULT.RC.VS lr0 0 lr0 cr15; ACC.ADD.FIRST;;
+        STR_ACC_REG lr0 cr3; BKPT;;
+    """,
+    remedy="Load the first row in an earlier bundle.",
+    corrected="""
+        SET lr0 cr0; LDR_CYCLIC_MULT_REG lr0 cr2 lr0;;
+        MULT.RC.VS lr0 0 lr0 cr15; ACC.ADD.FIRST;;
+        STR_ACC_REG lr0 cr3; BKPT;;
+    """,
+)
+
+
+def check(context: Context) -> Iterator[Diagnostic]:
+    flow = context.flow
+    before_load: dict[Place, Collection[int]] = {}
+    missing: dict[int, dict[Place, Read]] = {}
+    for bundle, read in context.reads_from_before(*context.pipeline.inputs):
+        if read.place not in before_load:
+            before_load[read.place] = flow.reached_before(flow.writers(read.place))
+        if bundle.address in before_load[read.place] and _needs_data(context, bundle):
+            missing.setdefault(bundle.address, {})[read.place] = read
+    for address, reads in missing.items():
+        yield _report(context, context.listing.bundles[address], list(reads.values()))
+
+
+def _needs_data(context: Context, bundle: ListingBundle) -> bool:
+    """Not to multiply by zero, nor for a window that lies in the padding beyond the inputs."""
+    flow, places = context.flow, context.revision.places
+    size = max(places[name].register.count for name in context.pipeline.inputs)
+    notes, known = flow.steps[bundle.address].meaning.notes, context.known_at(bundle.address)
+    return not any(
+        (note.name == "scalar" and flow.at_entry.value(note.value) == 0)
+        or (note.name == "window" and (known.value(note.value) or 0) >= size)
+        for note in notes
+    )
+
+
+def _report(context: Context, bundle: ListingBundle, reads: list[Read]) -> Diagnostic:
+    flow, address, place, slot = context.flow, bundle.address, reads[0].place, reads[0].slot
+    names = " and ".join(" or ".join(part.name for part in read.place.parts) for read in reads)
+    problem = f"{context.mnemonic(bundle, slot)} reads {names} before any load"
+    remedy, related = "load it in an earlier bundle", []
+    if address in flow.writers(place):
+        remedy = f"a load in this bundle is seen only by the next, so {remedy}"
+        related = [Related(context.writer(address, place).span, "this arrives a bundle too late")]
+    elif flow.written_before[address] & flow.register_set(place):
+        problem += ", on some path"
+        related = context.writes_seen(bundle, reads[0], "this load does not always come first")
+    return RULE.at(context.instruction(bundle, slot), problem, remedy, *related)

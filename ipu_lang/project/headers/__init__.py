@@ -1,0 +1,1 @@
+"""The `ipu:params` and `ipu:vertex` headers, which declare a template's inputs."""

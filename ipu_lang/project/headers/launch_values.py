@@ -1,0 +1,144 @@
+"""Symbolic integers that are known only at launch, and their allocation to CRs."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NoReturn
+
+from ipu_lang.project.schema import shown
+from ipu_lang.templates.objects import TemplateObject
+
+_FREE_CRS = range(2, 15)
+_MAX_OPERATIONS = 100
+_OPERATORS: Mapping[str, Callable[..., int]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "clamp": lambda value, low, high: max(low, min(value, high)),
+}
+
+
+@dataclass(frozen=True)
+class Base:
+    """The first XMEM row of an operand."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.name}.base"
+
+
+@dataclass(frozen=True)
+class TermOp:
+    operator: str
+    operands: tuple[Term, ...]
+
+    def __str__(self) -> str:
+        if self.operator.isalpha():
+            return f"{self.operator}({', '.join(map(str, self.operands))})"
+        return f"({f' {self.operator} '.join(map(str, self.operands))})"
+
+
+Term = int | str | Base | TermOp
+"""Text is the name of a per-call attribute, or `tile_index`."""
+
+
+def evaluate(term: Term, values: Mapping[str, int], bases: Mapping[str, int]) -> int:
+    match term:
+        case TermOp(name, operands):
+            return _OPERATORS[name](*(evaluate(operand, values, bases) for operand in operands))
+        case Base(name):
+            return bases[name]
+        case str(name):
+            return values[name]
+    return term
+
+
+def _arithmetic(name: str, *, reflected: bool = False) -> Callable[[Symbol, object], Symbol]:
+    if reflected:
+        return lambda self, other: _apply(name, other, self)
+    return lambda self, other: _apply(name, self, other)
+
+
+class Symbol(TemplateObject):
+    """A term as a template sees it: good for arithmetic and `cr(...)`, and for nothing else."""
+
+    def __init__(self, term: Term, operations: int = 0) -> None:
+        self.term, self.operations = term, operations
+        self.label = f"`{term}`"
+
+    def misuse(self, verb: str) -> ValueError:
+        problem = f"{self.label} is known only at launch, so it cannot be {verb}"
+        return ValueError(f"{problem}; put it in a register with `cr(...)`")
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise self.misuse("tested or used as a number")
+
+    def __neg__(self) -> Symbol:
+        return _apply("-", 0, self)
+
+    __bool__ = __index__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
+    __hash__ = TemplateObject.__hash__
+    __add__, __radd__ = _arithmetic("+"), _arithmetic("+", reflected=True)
+    __sub__, __rsub__ = _arithmetic("-"), _arithmetic("-", reflected=True)
+    __mul__, __rmul__ = _arithmetic("*"), _arithmetic("*", reflected=True)
+    __floordiv__, __rfloordiv__ = _arithmetic("//"), _arithmetic("//", reflected=True)
+    __mod__, __rmod__ = _arithmetic("%"), _arithmetic("%", reflected=True)
+
+
+def _apply(name: str, *operands: object) -> Symbol:
+    terms = tuple(map(_term, operands))
+    if name in ("//", "%") and terms[1] == 0:
+        raise ValueError("division by zero")
+    operations = 1 + sum(o.operations for o in operands if isinstance(o, Symbol))
+    if operations > _MAX_OPERATIONS:
+        raise ValueError(f"a launch value may take at most {_MAX_OPERATIONS} operations")
+    return Symbol(TermOp(name, terms), operations)
+
+
+def _term(value: object) -> Term:
+    if isinstance(value, Symbol):
+        return value.term
+    if isinstance(value, int) and -(2**31) <= value < 2**32:
+        return int(value)
+    given = value.label if isinstance(value, TemplateObject) else shown(value)
+    raise ValueError(f"a launch value is made of 32-bit integers, not {given}")
+
+
+class _Clamp(TemplateObject):
+    label = "`clamp`"
+
+    def __call__(self, value: object, low: object, high: object) -> Symbol | int:
+        result = _apply("clamp", value, low, high)
+        is_symbolic = any(isinstance(operand, Symbol) for operand in (value, low, high))
+        return result if is_symbolic else evaluate(result.term, {}, {})
+
+
+clamp = _Clamp()
+
+
+class CrAllocator(TemplateObject):
+    """The template's `cr(...)`. Equal terms share a CR, so a second rendering changes nothing."""
+
+    label = "`cr`"
+
+    def __init__(self) -> None:
+        self.assigned: dict[int, Term] = {}
+
+    def __call__(self, value: object) -> str:
+        return self.holding(_term(value))
+
+    def holding(self, term: Term) -> str:
+        if term in (0, 1):
+            return f"cr{term}"
+        for index in _FREE_CRS:
+            if self.assigned.setdefault(index, term) == term:
+                return f"cr{index}"
+        held = ", ".join(map(str, self.assigned.values()))
+        raise ValueError(
+            f"no CR is left for `{term}`: a vertex has {len(_FREE_CRS)}, holding {held}"
+        )

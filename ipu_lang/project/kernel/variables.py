@@ -1,0 +1,220 @@
+"""The template variables of a library kernel's case: parameters, shapes and registers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import Any
+
+from ipu_lang.diagnostics import did_you_mean, quoted
+from ipu_lang.project.case_keys import FORMAT
+from ipu_lang.project.headers.parsing import Bindings, as_text, from_text
+from ipu_lang.project.kernel.definition import Table
+from ipu_lang.project.kernel.expressions import ExpressionScope, Unavailable, holds
+from ipu_lang.project.kernel.variants import Selection
+from ipu_lang.project.schema import Invalid, chosen, number, reporting, shown, wrong
+from ipu_lang.project.tensor_layout import RowFormat, Shape
+from ipu_lang.project.toml_file import TomlEntry
+from ipu_lang.templates.objects import TemplateObject
+
+_RUN_ONLY = "is known only once tensors are placed, so it may feed only `[abi]`"
+
+
+@dataclass
+class Instance:
+    """A selection, worked out as far as rendering needs."""
+
+    selection: Selection
+    format: RowFormat
+    at: TomlEntry
+    """The root of `kernel.toml`, in a document that holds only this instance's problems."""
+    parameters: dict[str, Any] = field(default_factory=dict)
+    scope: ExpressionScope = field(default_factory=ExpressionScope)
+    shapes: dict[str, Shape] = field(default_factory=dict)
+    """Of the tensors that exist in this case."""
+    registers: dict[str, str] = field(default_factory=dict)
+    """The bindings that exist in this case, like `"x": "CR7"`."""
+    switched_off: dict[str, str] = field(default_factory=dict)
+    """The false condition of each tensor and binding that does not."""
+
+    def bindings(self) -> Bindings:
+        tables = self.selection.kernel.tables
+        places = {name: self.at / "params" / name for name in tables["params"]}
+        places["format"] = self.at / "kernel" / "formats"
+        for role, name, _ in self.selection.kernel.tensors():
+            places[f"shapes.{name}"] = self.at / role / name
+        for name, register in self.registers.items():
+            places[f"{register[:2].lower()}.{name}"] = self.at / "abi" / name
+        variables = {
+            **self.parameters,
+            "format": self.format.name,
+            "shapes": {name: list(shape) for name, shape in self.shapes.items()},
+            "cr": Bank("cr", self.registers, self.switched_off),
+            "lr": Bank("lr", self.registers, self.switched_off),
+        }
+        definitions = {name: place.key for name, place in places.items()}
+        return Bindings(variables, definitions, list(self.at.document.diagnostics))
+
+
+@dataclass(repr=False)
+class Bank(TemplateObject):
+    """`cr` or `lr`: the registers that `[abi]` binds, by name."""
+
+    bank: str
+    registers: Mapping[str, str]
+    switched_off: Mapping[str, str]
+
+    def __post_init__(self) -> None:
+        self.label = f"`{self.bank}`"
+
+    def names(self) -> tuple[str, ...]:
+        return tuple(n for n, r in self.registers.items() if r.lower().startswith(self.bank))
+
+    def lookup(self, name: object) -> object:
+        name = str(name)
+        if name in self.names():
+            return self.registers[name]
+        if register := self.registers.get(name):
+            raise ValueError(
+                f"`{name}` is bound to {register}; write `{register[:2].lower()}.{name}`"
+            )
+        if condition := self.switched_off.get(name):
+            raise ValueError(f"`{name}` has no register in this case: {quoted(condition)} is false")
+        return super().lookup(name)
+
+
+def instantiate(selection: Selection) -> Instance:
+    """Never raises. Work stops after the first step that finds a problem, to avoid echoes."""
+    instance = Instance(selection, selection.format, selection.kernel.document.fresh().root)
+    for step in (_format, _parameters, _derived, _shapes, _registers):
+        if not instance.at.document.diagnostics:
+            step(instance)
+    return instance
+
+
+def _format(instance: Instance) -> None:
+    selection, at = instance.selection, instance.at / "kernel" / "formats"
+    if "format" in selection.define:
+        listed = (
+            *selection.kernel.tables["kernel"]["formats"],
+            *selection.table.get("formats", ()),
+        )
+        with reporting(at, "the format"):
+            name = chosen(str(selection.define["format"]), dict.fromkeys(f.name for f in listed))
+            instance.format = FORMAT.convert(name, at)
+
+
+def _parameters(instance: Instance) -> None:
+    selection, problems = instance.selection, instance.at.document.diagnostics
+    declared = selection.kernel.tables["params"]
+    strangers = {name: instance.at / "params" for name in selection.define if name != "format"}
+    for name, at in (strangers | {name: at for name, (_, at) in selection.values.items()}).items():
+        if name not in declared:
+            remedy = did_you_mean(name, declared) or f"it has {', '.join(declared) or 'none'}"
+            problem = at.diagnostic(f"the kernel has no parameter {quoted(name)}", remedy)
+            problems.append(replace(problem, code="template", span=at.key))
+    for name, parameter in declared.items():
+        at = instance.at / "params" / name
+        value, written = selection.values.get(name, (parameter.get("default"), at / "default"))
+        try:
+            if name in ("cr", "lr", "format", "shapes"):
+                raise Invalid("has a reserved name", "call it something else")
+            if name in selection.define:
+                written = at
+                value = _from_define(parameter["type"], selection.define[name], at)
+            if value is None:
+                remedy = f"give it a `default`, or a value in `[cases.{selection.key}]`"
+                raise Invalid("has no value", remedy)
+            instance.parameters[name] = _checked(value, parameter, at)
+        except Invalid as error:
+            problem = written.diagnostic(f"parameter `{name}` {error.problem}", error.remedy)
+            problems.append(replace(problem, code="template"))
+
+
+def _from_define(kind: str, value: object, at: TomlEntry) -> object:
+    return number().convert(value, at) if kind == "float" else from_text(kind, as_text(value))
+
+
+def _checked(value: Any, parameter: Table, at: TomlEntry) -> object:
+    kind = parameter["type"]
+    if kind == "float" and type(value) in (int, float):
+        value = number().convert(value, at)
+    if type(value).__name__ != kind:
+        raise wrong(f"of type {kind}", value)
+    if "choices" in parameter and value not in parameter["choices"]:
+        raise wrong(f"one of {', '.join(map(shown, parameter['choices']))}", value)
+    if kind in ("int", "float"):
+        if value < parameter.get("min", -math.inf):
+            raise wrong(f"at least {parameter['min']:.15g}", value)
+        if value > parameter.get("max", math.inf):
+            raise wrong(f"at most {parameter['max']:.15g}", value)
+        if (step := parameter.get("multiple_of")) and Fraction(value) % Fraction(step):
+            raise wrong(f"a multiple of {step:.15g}", value)
+    return value
+
+
+def _derived(instance: Instance) -> None:
+    kernel, scope = instance.selection.kernel, instance.scope
+    scope.values = dict.fromkeys(("row_bytes", "case_qf"), _RUN_ONLY)
+    scope.bases = {name: _RUN_ONLY for _, name, _ in kernel.tensors()}
+    scope.values |= {n: Fraction(v) for n, v in instance.parameters.items() if isinstance(v, int)}
+    derive(scope, kernel.tables["derived"], instance.at / "derived", _RUN_ONLY)
+
+
+def derive(scope: ExpressionScope, derived: Table, at: TomlEntry, excuse: str) -> None:
+    """Add what can be computed. A value that needs an unavailable one gets the `excuse`."""
+    for name, expression in derived.items():
+        value: Fraction | str = excuse
+        try:
+            value = Fraction(scope.whole(expression))
+        except Unavailable:
+            pass
+        except Invalid as error:
+            error.report(at / name)
+        scope.values[name] = value
+
+
+def _exists(instance: Instance, name: str, entry: Table, at: TomlEntry) -> bool:
+    flags = {key: value for key, value in instance.parameters.items() if isinstance(value, bool)}
+    with reporting(at / "when"):
+        if "when" not in entry or holds(entry["when"], flags):
+            return True
+        instance.switched_off[name] = entry["when"]
+    return False
+
+
+def _shapes(instance: Instance) -> None:
+    for role, name, tensor in instance.selection.kernel.tensors():
+        at = instance.at / role / name
+        if not _exists(instance, name, tensor, at):
+            continue
+        if name in instance.shapes:
+            at.report(f"there is already a tensor {quoted(name)}")
+        shape = []
+        for index, dimension in enumerate(tensor["shape"]):
+            with reporting(at / "shape" / index):
+                shape.append(instance.scope.whole(dimension))
+                if shape[-1] < 1:
+                    raise wrong("positive", shape[-1])
+        instance.shapes[name] = tuple(shape)
+
+
+def _registers(instance: Instance) -> None:
+    kernel = instance.selection.kernel
+    known = [*instance.scope.bases, *instance.parameters, *kernel.tables["derived"]]
+    for name, binding in kernel.tables["abi"].items():
+        at, register = instance.at / "abi" / name, binding["register"]
+        is_tensor, value = name in instance.scope.bases, instance.parameters.get(name)
+        if name not in known:
+            problem = f"{quoted(name)} is not a parameter, a tensor or a derived value"
+            at.report(problem, did_you_mean(name, known))
+        elif not is_tensor and (register == "CR0" or "offset" in binding):
+            at.report(f"`{name}` is not a tensor, so it can have neither CR0 nor an `offset`")
+        elif not is_tensor and isinstance(value, str):
+            at.report(f"`{name}` is text, which no register can hold")
+        elif not is_tensor and isinstance(value, float) and register.startswith("LR"):
+            at.report(f"`{name}` is a float, which only a CR can hold")
+        elif (not is_tensor or name in instance.shapes) and _exists(instance, name, binding, at):
+            instance.registers[name] = register

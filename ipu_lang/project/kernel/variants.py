@@ -1,0 +1,129 @@
+"""The cases that a library kernel lists: each combination of parameters, format and variant."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ipu_lang.diagnostics import Diagnostic, did_you_mean, quoted
+from ipu_lang.paths import is_file
+from ipu_lang.project.kernel.definition import FORMATS, Kernel, Table, lenient
+from ipu_lang.project.schema import ANY, TEXT, list_of, table, table_of
+from ipu_lang.project.tensor_layout import RowFormat
+from ipu_lang.project.toml_cache import cached_loader
+from ipu_lang.project.toml_file import Reader, TomlDocument, TomlEntry
+
+_MAX_COMBINATIONS = 1024
+_NOT_PARAMETERS = ("formats", "inputs", "expected", "generator", "tier")
+_VARIANT = lenient(
+    {
+        "name": replace(TEXT, required=True),
+        "template": replace(TEXT, required=True),
+        "params": table_of(ANY),
+        "formats": FORMATS,
+        "cases": list_of(TEXT),
+    },
+    "op",
+    "cost",
+)
+_REGISTRY = table({"kernel": list_of(ANY)}, rest=ANY)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """One case of a kernel, before anything is computed from it."""
+
+    kernel: Kernel
+    name: str
+    """What the user chooses it by: `[VARIANT/]CASE[@FORMAT]`, with no mark for the first format."""
+    key: str
+    """The name of its table in `[cases]`."""
+    seed_name: str
+    """`KERNEL/CASE`, from which its data is seeded."""
+    format: RowFormat
+    values: Mapping[str, tuple[object, TomlEntry]]
+    """The parameters that the files set, each with its place."""
+    define: Mapping[str, object] = field(default_factory=dict)
+    """The user's parameters, as text or values; also `format`."""
+    given: Mapping[tuple[str, str], Table] = field(default_factory=dict)
+    """The user's files, by keys like `("load", "x")` and `("expect", "y")`."""
+    overrides: tuple[tuple[Mapping[str, Any], TomlEntry], ...] = ()
+    """The user's other settings, to lay over the case whenever it is worked out again."""
+
+    @property
+    def table(self) -> Table:
+        case: Table = self.kernel.tables["cases"].get(self.key, {})
+        return case
+
+    @property
+    def at(self) -> TomlEntry:
+        return self.kernel.document.root / "cases" / self.key
+
+
+def selections(kernel: Kernel, read: Reader, problems: list[Diagnostic]) -> Iterator[Selection]:
+    """The default first. Later cases and the registry are read only if iteration reaches them."""
+    yield from _cases(kernel, {}, kernel.document.root, problems)
+    path = kernel.folder.parent / "registry.toml"
+    if not is_file(path):
+        return
+    shared, entries = _load_registry(path, read)
+    registry = shared.fresh()
+    for index in entries.get(kernel.folder.name, ()):
+        at = registry.root / "kernel" / index
+        if "name" in (variant := _VARIANT.read(registry.data["kernel"][index], at)):
+            yield from _cases(kernel, variant, at, problems)
+    problems += [*shared.diagnostics, *registry.diagnostics]
+
+
+def _index_registry(registry: TomlDocument) -> tuple[TomlDocument, Mapping[str, list[int]]]:
+    """Find the positions of each template's variants."""
+    entries: dict[str, list[int]] = {}
+    for index, entry in enumerate(_REGISTRY.read(registry.data, registry.root).get("kernel", ())):
+        if isinstance(entry, Mapping) and isinstance(template := entry.get("template"), str):
+            entries.setdefault(template, []).append(index)
+    return registry, entries
+
+
+_load_registry = cached_loader(_index_registry)
+
+
+def _cases(
+    kernel: Kernel, variant: Table, variant_at: TomlEntry, problems: list[Diagnostic]
+) -> Iterator[Selection]:
+    cases = {"default": {}} | kernel.tables["cases"]
+    fixed = {k: (v, variant_at / "params" / k) for k, v in variant.get("params", {}).items()}
+    prefix = f"{variant['name']}/" if variant else ""
+    for key in variant.get("cases", cases):
+        if key not in cases:
+            problem = f"{kernel.folder.name} has no case {quoted(key)}"
+            problems.append((variant_at / "cases").diagnostic(problem, did_you_mean(key, cases)))
+            continue
+        formats = cases[key].get("formats") or kernel.tables["kernel"].get("formats", ())
+        formats = [f for f in formats if f in variant.get("formats", formats)]
+        at = kernel.document.root / "cases" / key
+        own = {k: v for k, v in cases[key].items() if k not in _NOT_PARAMETERS and k not in fixed}
+        for suffix, values in _combinations(own, at, problems):
+            seed_name = f"{variant.get('name', kernel.folder.name)}/{key}{suffix}"
+            for index, row_format in enumerate(formats):
+                name = f"{prefix}{key}{suffix}{f'@{row_format.name}' if index else ''}"
+                yield Selection(kernel, name, key, seed_name, row_format, values | fixed)
+
+
+def _combinations(
+    parameters: Table, at: TomlEntry, problems: list[Diagnostic]
+) -> Iterator[tuple[str, dict[str, tuple[object, TomlEntry]]]]:
+    """Multiply the lists out, last key fastest, each with a name suffix like `[rows=2,s=0.5]`."""
+    lists = {key: value for key, value in parameters.items() if isinstance(value, list)}
+    single = {key: (value, at / key) for key, value in parameters.items() if key not in lists}
+    count = math.prod(map(len, lists.values()))
+    if not 0 < count <= _MAX_COMBINATIONS:
+        problem = f"the lists of {at} make {count} cases, not from 1 to {_MAX_COMBINATIONS}"
+        problems.append(at.diagnostic(problem))
+        return
+    for items in itertools.product(*map(enumerate, lists.values())):
+        picked = {key: (v, at / key / index) for key, (index, v) in zip(lists, items, strict=True)}
+        labels = (f"{k}={str(v).lower() if type(v) is bool else v}" for k, (v, _) in picked.items())
+        yield f"[{','.join(labels)}]" if picked else "", single | picked

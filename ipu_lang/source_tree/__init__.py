@@ -1,0 +1,1 @@
+"""The source as written, before Jinja renders it."""

@@ -1,0 +1,1 @@
+"""The parser of rendered assembly, and its syntax tree."""

@@ -1,0 +1,62 @@
+"""The requests under `ipu/`, which docs/language-server.md describes."""
+
+from __future__ import annotations
+
+from lsprotocol import types
+
+from ipu_lang.diagnostics import DiagnosticError
+from ipu_lang.editor.expanded_view import expanded_view
+from ipu_lang.editor.registers import free_registers
+from ipu_lang.editor.set_revision import revision_edit
+from ipu_lang.project import cases_under
+from ipu_lsp.handler_types import DocumentRequest, Handler, Refusal, RequestContext, required
+from ipu_lsp.positions import path_of
+
+
+def _revision_edit(request: DocumentRequest, params: object) -> list[types.TextEdit]:
+    try:
+        edit = revision_edit(request.document.source, required(params, "isa"))
+    except ValueError as error:
+        raise Refusal(str(error)) from None
+    return [request.positions.text_edit(edit)]
+
+
+def _expansion(request: DocumentRequest, _: object) -> dict[str, object]:
+    view, positions = expanded_view(request.document), request.positions
+    mappings = [
+        {
+            "expanded": positions.range(span),
+            "source": positions.location(origin.span),
+            "callers": [positions.location(f.site) for f in origin.frames if f.kind != "loop"],
+        }
+        for span, origin in view.mappings
+    ]
+    return {"text": view.source.text, "mappings": mappings}
+
+
+def _free_registers(request: DocumentRequest, _: object) -> dict[str, list[str]]:
+    return free_registers(request.document)
+
+
+def _cases(request: RequestContext, params: object) -> list[dict[str, object]]:
+    path, positions = path_of(required(params, "uri")), request.positions
+    try:
+        cases = cases_under(path, request.workspace.read) if path else []
+    except DiagnosticError as error:
+        raise Refusal(str(error)) from None
+    return [
+        {
+            "name": case.name,
+            "program": positions.uri(case.program),
+            "location": positions.location(case.span) if case.span else None,
+        }
+        for case in cases
+    ]
+
+
+HANDLERS = (
+    Handler("ipu/revisionEdit", _revision_edit, patience=0),
+    Handler("ipu/expansion", _expansion, follows_changes=True),
+    Handler("ipu/freeRegisters", _free_registers, follows_changes=True),
+    Handler("ipu/cases", _cases, needs_document=False),
+)

@@ -1,0 +1,93 @@
+"""The tiles of a graph as threads."""
+
+import pytest
+
+from tests.debug.dap.client import Refused
+from tests.debug.dap.kernels import write
+
+VERTEX = """\
+{# ipu:vertex
+input  x: float32[1, 8]
+output y: float32[1, 8]
+attribute factor: int = 1
+attribute stray: int = 0
+#}
+    SET lr2 {{ cr(stray) }};;
+row:
+    LDR_CYCLIC_MULT_REG lr1 {{ x.base }} lr0;;
+    MULT.RC.VE lr0 {{ cr(factor) }} 0 lr0 cr15; ACC.ADD.FIRST;;
+    STR_ACC_REG lr1 {{ y.base }}; LDR_MULT_REG r0 lr2 cr0;;
+    INC lr1 1; BLT lr1 {{ cr(x.lines - 1) }} row;;
+    BKPT;;
+"""
+STORE = 11
+SCRIPT = """\
+import sys
+import numpy as np
+from ipu_graph import *
+
+@declare_ipu_tile_primitive("Scale", "scale.asm")
+def scale_p(x, factor, stray):
+    return {"y": x}, None, None, 100
+
+class Net(Graph):
+    def body(self, x, z, *, n: Scratchpad[np.int32]):
+        y = tile_map(scale_p, tile_put_sharded(x, (0, 2, 5)), factor=3, stray=int(sys.argv[1]))
+        return y, operators.ReLU.step(z[:n])
+
+y, _ = Net()(np.arange(30, dtype=np.float32).reshape(3, 2, 5), np.ones(8, np.float32), n=6)
+print(y.array[:, 0, 0])
+"""
+
+
+@pytest.fixture
+def graph(dap, tmp_path):
+    def launch(*lines, stray=0):
+        write(tmp_path, {"scale.asm": VERTEX, "net.py": SCRIPT})
+        dap.break_at(tmp_path / "scale.asm", *lines)
+        return dap.launch(script="net.py", argv=[stray], cwd=str(tmp_path))
+
+    return launch
+
+
+def test_a_breakpoint_in_a_vertex_stops_on_each_tile(dap, graph):
+    assert graph({"line": STORE, "condition": "lr1 == 1"})["threadId"] == 1
+    names = {thread["id"]: thread["name"] for thread in dap.ask("threads")["threads"]}
+    assert names == {1: "tile 0", 3: "tile 2", 6: "tile 5"}
+    assert dap.where() == [("scale.asm", STORE), ("Net.body", 11), ("<module>", 14)]
+    assert [dap.move("continue")["threadId"] for _ in range(2)] == [3, 6]
+    assert dap.evaluate("x[1]") == "[25.0, 26.0, 27.0, 28.0, 29.0]"
+    assert dap.evaluate("y[0, :2]") == "[60.0, 63.0]"
+    assert list(dap.view("Memory")) == ["x", "y", "xmem"]
+    assert dap.view("Machine")["n"] == "6"
+    assert dap.ask("stackTrace", threadId=1)["stackFrames"] == []
+    with pytest.raises(Refused, match="tile 0 is idle"):
+        dap.ask("stepIn", threadId=1)
+    assert dap.move("continue")["exitCode"] == 0
+
+
+def test_names_have_the_values_of_the_launch_and_not_of_the_header(dap, graph):
+    graph(STORE)
+    assert (dap.number("factor"), dap.number("x.lines")) == (3, 2)
+    assert dap.evaluate("row(x.base)[:2]") == dap.evaluate("x[0, :2]") == "[0.0, 1.0]"
+
+
+def test_a_step_moves_only_the_chosen_tile(dap, graph, tmp_path):
+    graph(STORE)
+    dap.break_at(tmp_path / "scale.asm")
+    dap.thread = 6
+    assert dap.move("stepIn")["threadId"] == 6
+    frames = {id: dap.ask("stackTrace", threadId=id)["stackFrames"][0]["id"] for id in (1, 3, 6)}
+    assert [dap.number("cycle", frameId=frame) for frame in frames.values()] == [3, 0, 1]
+    dap.evaluate("x[0, 0] = 1", context="repl", frameId=frames[3])
+    dap.move("stepBack")
+    assert dap.move("continue")["exitCode"] == 0
+    assert dap.output().endswith("[ 0.  3. 60.]\n")
+
+
+def test_a_fault_in_a_tile_stops_and_then_reaches_the_script(dap, graph):
+    assert "xmem-range" in graph(stray=1 << 20)["description"]
+    assert dap.line() == STORE
+    assert [dap.move("continue")["threadId"] for _ in range(2)] == [3, 6]
+    assert dap.move("continue")["exitCode"] == 1
+    assert "TileFault" in dap.output()

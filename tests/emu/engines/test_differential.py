@@ -1,0 +1,60 @@
+"""The engines give the same bits on random programs, however a run is cut up."""
+
+import random
+
+import pytest
+
+from ipu_emu.core.stops import NO_STOPS, Stops
+from ipu_emu.engines import tiering
+from ipu_lang.isa import REVISIONS
+from tests.emu.engines.random_programs import contents, random_machine, random_program, scramble
+
+SETUPS = [(name, mode) for name, revision in REVISIONS.items() for mode in revision.modes]
+SIZE = 8
+
+
+def run_in_pieces(machine, cycles, rng, stops):
+    end = machine.cycles + cycles
+    while True:
+        machine.engine = rng.choice(["native", "native", "native", "interpreter"])
+        stop = machine.run(rng.randint(0, end - machine.cycles), stops, resume=True)
+        if stop.reason in ("halted", "fault") or machine.cycles == end:
+            return stop
+
+
+def compare_engines(isa, mode, seed):
+    """Returns how many of the bundles ran."""
+    rng = random.Random(f"{isa} {mode} {seed}")
+    program = random_program(rng, REVISIONS[isa], mode, SIZE)
+    plain, switching = (random_machine(seed, program, mode, "interpreter") for _ in range(2))
+    stops = NO_STOPS
+    if rng.random() < 0.4:
+        watches = (switching.watch("xmem", 0, 4096), switching.watch("r_acc", 8, 4))
+        stops = Stops(frozenset({rng.randrange(SIZE)}), breaks=True, watches=watches)
+        switching.records_pages = True
+    for attempt in range(24):
+        for machine in (plain, switching):
+            machine.pc = attempt % SIZE
+            scramble(machine, seed * 100 + attempt)
+        expected = plain.run(40)
+        actual = run_in_pieces(switching, 40, rng, stops)
+        assert actual.fault == expected.fault
+        assert contents(switching) == contents(plain)
+    return sum(map(bool, plain.runs[:SIZE]))
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 6))]
+)
+@pytest.mark.parametrize(("isa", "mode"), SETUPS)
+def test_engines_agree(isa, mode, seed):
+    assert compare_engines(isa, mode, seed) >= SIZE // 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("isa", "mode"), SETUPS)
+def test_engines_agree_on_the_baseline_cpu(isa, mode, monkeypatch):
+    monkeypatch.setenv("IPU_NATIVE_CPU", "baseline")
+    tiering.forget_translations()
+    assert compare_engines(isa, mode, seed=0) >= SIZE // 2
+    tiering.forget_translations()
