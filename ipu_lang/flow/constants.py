@@ -13,9 +13,10 @@ from heapq import heappop, heappush
 from ipu_lang.flow.use_def import UseDef
 from ipu_lang.isa import Revision
 from ipu_lang.isa.constant_folding import fold
+from ipu_lang.isa.ops import Op
 from ipu_lang.isa.registers import Storage
 from ipu_lang.isa.semantics import CACHED_BUNDLES
-from ipu_lang.isa.values import Op, Value
+from ipu_lang.isa.values import Value
 
 _VALUES = 8 * CACHED_BUNDLES
 

@@ -56,13 +56,12 @@ class ReachingWrites:
         return None if start is None or merges or others else range(start, start + write.count)
 
     def _window(self, address: int) -> int | None:
-        """Where the bundle's window into the place starts, if it has one and that is known."""
-        meaning = self.steps[address].meaning
-        readers = {read.slot for read in meaning.reads if self._is_mine(read.place)}
-        for note in meaning.notes if address in self.known else ():
-            if note.name == "window" and readers == {note.slot}:
-                return self.known[address].value(note.value)
-        return None
+        """Find where the bundle's one window into the place starts, if that is known."""
+        reads = [r for r in self.steps[address].meaning.reads if self._is_mine(r.place)]
+        window = reads[0].window if len(reads) == 1 else None
+        if window is None or window.count != LANES or address not in self.known:
+            return None
+        return self.known[address].value(window.start)
 
     def _is_mine(self, place: Place) -> bool:
         return overlap(place, self.place)

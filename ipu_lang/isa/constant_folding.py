@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ipu_lang.isa.ops import FOLDS, Op
 from ipu_lang.isa.registers import Storage
-from ipu_lang.isa.values import ALL_LANES, BOOL, FOLDS, MASK, Op, Value, const, signed
+from ipu_lang.isa.values import ALL_LANES, BOOL, MASK, Value, const, signed
 
 Known = Callable[[Storage, int], int | None]
 """An element's value at the start of the cycle, or None."""
@@ -38,7 +39,7 @@ def fold(value: Value, known: Known) -> int | None:
 
 def _combined(value: Value, known: Known) -> int | None:
     op, (left, right) = value.op, value.args
-    if op is Op.SUB and _is_same_element(left, right):
+    if op is Op.SUB and left is right:
         return 0
     a, b = fold(left, known), fold(right, known)
     if a is not None and b is not None:
@@ -46,9 +47,3 @@ def _combined(value: Value, known: Known) -> int | None:
         return number & ALL_LANES if value.kind is MASK else number
     settling = op is Op.OR
     return settling if left.kind is BOOL and op in (Op.AND, Op.OR) and settling in (a, b) else None
-
-
-def _is_same_element(a: Value, b: Value) -> bool:
-    if not (a.op is b.op is Op.ELEMENT and a.args[0] is b.args[0]):
-        return False
-    return a.args[1].constant is not None and a.args[1].constant == b.args[1].constant

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, Literal, SupportsFloat
 
-from ipu_lang.isa.values import U32, Kind, Op, Value, convert
+from ipu_lang.isa.ops import Kind, Op
+from ipu_lang.isa.values import U32, Value, convert
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,6 @@ class Storage:
         return self.count * self.kind.size
 
 
-@cache
 def contents(storage: Storage) -> Value:
     """What a storage holds when the cycle starts."""
     return Value(Op.STATE, storage.kind, storage.count, (), storage)

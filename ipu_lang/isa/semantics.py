@@ -7,8 +7,9 @@ passed.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import cache, lru_cache
 from typing import Any, Literal
 
@@ -58,13 +59,27 @@ class Setup:
 
 
 @dataclass(frozen=True, eq=False)
+class Window:
+    """Consecutive elements of a register, or just one. Past its end they wrap or are padding."""
+
+    start: Value
+    value: Value
+
+    @property
+    def count(self) -> int:
+        return max(self.value.lanes, 1)
+
+
+@dataclass(frozen=True, eq=False)
 class Read:
     slot: Slot
     place: Place
     timing: Timing
     value: Value
     start: Value | None = None
-    """The first element read, where the instruction takes only `value` out of the place."""
+    """For a load, the first element of the memory that `value` holds."""
+    window: Window | None = None
+    """The part of a register that the instruction uses, if not all of `value`."""
 
     @property
     def operand(self) -> Operand | None:
@@ -103,13 +118,35 @@ class Check:
     values: Mapping[str, Value] = field(default_factory=dict)
 
 
+class NoteKind(Enum):
+    ROW = "row"
+    ADDRESS = "address"
+    """In bytes."""
+    LANE = "lane"
+    """The first lane of the accumulator that is written."""
+    MASK = "effective mask"
+    FACTOR = "scalar"
+    """The number by which a multiply scales every lane."""
+
+
 @dataclass(frozen=True, eq=False)
 class Note:
-    """An intermediate value that a person would want to see: an address, a mask, a scalar."""
+    """An intermediate value of an instruction, for the debugger and the lints."""
 
     slot: Slot
-    name: str
+    kind: NoteKind
     value: Value
+
+
+class CautionKind(Enum):
+    FIXED_BASE = auto()
+    FIXED_SHAPE = auto()
+    NO_VALID_LANE = auto()
+    MASK_NOT_LOADED = auto()
+    FLOAT_AS_INTEGER = auto()
+    LEAVES_FLOAT = auto()
+    MISLEADING_KEYWORD = auto()
+    IGNORED_OPERAND = auto()
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,8 +154,7 @@ class Caution:
     """Something legal that an author is unlikely to mean. Lints read it, and engines do not."""
 
     slot: Slot
-    topic: str
-    """What the lint that reports it asks for."""
+    kind: CautionKind
     message: str
     when: Value
     place: Place | None
@@ -217,6 +253,19 @@ class Cycle:
         self.result.reads.append(Read(self._slot, memory.whole, "old", value, start))
         return value
 
+    def read_part(
+        self,
+        register: Register,
+        timing: Timing,
+        start: Value,
+        take: Callable[[Value, Value], Value],
+    ) -> Value:
+        """Read the elements that `take`, such as `window` or `element`, picks from `start` on."""
+        held = self._contents(register, timing)
+        used = Window(start, take(held, start))
+        self.result.reads.append(Read(self._slot, register.whole, timing, held, window=used))
+        return used.value
+
     def _read(self, place: Place, timing: Timing) -> Value:
         value = self._contents(place.register, timing)
         if place.is_scalar:
@@ -299,13 +348,13 @@ class Cycle:
         self.result.pause = when
 
     def caution(
-        self, topic: str, when: Value | bool, message: str, place: Place | None = None
+        self, kind: CautionKind, when: Value | bool, message: str, place: Place | None = None
     ) -> None:
         if when is not False:
-            self.result.cautions.append(Caution(self._slot, topic, message, lift(when), place))
+            self.result.cautions.append(Caution(self._slot, kind, message, lift(when), place))
 
-    def note(self, name: str, value: Value) -> Value:
-        self.result.notes.append(Note(self._slot, name, value))
+    def note(self, kind: NoteKind, value: Value) -> Value:
+        self.result.notes.append(Note(self._slot, kind, value))
         return value
 
 

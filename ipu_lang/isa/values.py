@@ -1,113 +1,69 @@
-"""The vocabulary in which behaviour is written: pure, typed operations on scalars and lanes.
+"""The value graph: the IR in which each instruction's behaviour is written.
 
-Calling these functions computes nothing. It builds a graph of `Value`s, which each engine reads
-in its own way. Operations on constant integers fold at once, so that an instruction's fixed
-operands leave no trace.
+Calling these functions computes nothing. It builds a graph of `Value`s: pure, typed operations on
+scalars and lanes, which each engine reads in its own way. Operations on constant integers fold at
+once, so that an instruction's fixed operands leave no trace.
 
 A scalar integer is always an `INT`: exact, and never beyond 64 bits. Lanes of narrower integers
 wrap. A scalar beside a vector stands for every lane, and must fit in one.
 
-Nodes are shared between bundles, so a node says nothing of where it is used.
+Nodes are interned: equal expressions are one object, which says nothing of where it is used.
 """
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from enum import Enum, auto
+import os
+import struct
+import threading
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from string import ascii_lowercase
 from typing import Any, TypeVar, cast
+from weakref import WeakValueDictionary
 
-LANES = 128
+from ipu_lang.isa.ops import COMPARISONS, FOLDS, Kind, Op
+from ipu_lang.isa.ops import LANES as LANES
+
 SCALAR = 0
 """The `lanes` of a value that is no vector."""
 
 ALL_LANES = (1 << LANES) - 1
-
-
-class Kind(Enum):
-    """What a scalar or a lane holds. Apart from `MASK`, the values are NumPy's names."""
-
-    BOOL = "bool"
-    INT = "int64"
-    MASK = "mask"  # a scalar with one bit per lane
-    I8 = "int8"
-    U8 = "uint8"
-    U16 = "uint16"
-    I32 = "int32"
-    U32 = "uint32"
-    F32 = "float32"
-    F64 = "float64"
-
-    def __init__(self, name: str) -> None:
-        self.is_float = name.startswith("float")
-        self.is_signed = name.startswith("int")
-        self.bits = {"bool": 1, "mask": LANES}.get(name) or int(name.lstrip(ascii_lowercase))
-        self.size = self.bits // 8
-
-    __hash__ = object.__hash__
-
 
 BOOL, INT, MASK = Kind.BOOL, Kind.INT, Kind.MASK
 I8, U8, U16, I32, U32 = Kind.I8, Kind.U8, Kind.U16, Kind.I32, Kind.U32
 F32, F64 = Kind.F32, Kind.F64
 
 
-class Op(Enum):
-    CONST = auto()  # attr: a number, or a tuple of them
-    STATE = auto()  # attr: a Storage; its contents when the cycle starts
-    # Lane by lane
-    ADD = auto()
-    SUB = auto()
-    MUL = auto()
-    DIV = auto()
-    AND = auto()
-    OR = auto()
-    SHL = auto()
-    SHR = auto()
-    MIN = auto()
-    MAX = auto()
-    LT = auto()
-    LE = auto()
-    EQ = auto()
-    NE = auto()
-    NOT = auto()
-    SELECT = auto()
-    SIGNED = auto()  # attr: a width in bits
-    CONVERT = auto()
-    FINITE = auto()
-    SQRT = auto()
-    RINT = auto()
-    LIBM = auto()  # attr: the C function's name
-    TABLE = auto()  # attr: the function that is tabulated
-    # Moving bits
-    EITHER = auto()
-    BITCAST = auto()
-    SPLAT = auto()
-    ELEMENT = auto()
-    SLICE = auto()
-    INSERT = auto()
-    CONCAT = auto()
-    SHUFFLE = auto()  # attr: the lane that each result lane copies
-    # Across lanes
-    SUM = auto()
-    GREATEST = auto()
-    ANY = auto()
-    ALL = auto()
-
-    __hash__ = object.__hash__
-
-
 class Value:
-    """A node of the graph. Nodes compare by identity: the test for equal contents is `eq`."""
+    """A node of the graph. `is` tells equal expressions; `eq` builds a test for equal contents."""
 
-    __slots__ = ("args", "attr", "kind", "lanes", "op")
+    __slots__ = ("__weakref__", "args", "attr", "kind", "lanes", "op")
 
-    def __init__(
-        self, op: Op, kind: Kind, lanes: int, args: tuple[Value, ...] = (), attr: Any = None
-    ) -> None:
-        self.op, self.kind, self.lanes, self.args, self.attr = op, kind, lanes, args, attr
+    op: Op
+    kind: Kind
+    lanes: int
+    args: tuple[Value, ...]
+    attr: Any
+
+    def __new__(
+        cls, op: Op, kind: Kind, lanes: int, args: tuple[Value, ...] = (), attr: Any = None
+    ) -> Value:
+        # Floats are keyed by their bits, so that the two zeros differ and a NaN equals itself.
+        is_float = op is Op.CONST and kind.is_float
+        key = (op, kind, lanes, args, _float_bits(attr) if is_float else attr)
+        node = _NODES.get(key)
+        if node is None:
+            node = super().__new__(cls)
+            node.op = op
+            node.kind = kind
+            node.lanes = lanes
+            node.args = args
+            node.attr = attr
+            with _INTERNING:
+                node = _NODES.setdefault(key, node)
+        return node
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Value, (self.op, self.kind, self.lanes, self.args, self.attr)
 
     @property
     def constant(self) -> Any:
@@ -115,60 +71,60 @@ class Value:
         return self.attr if self.op is Op.CONST and not self.lanes else None
 
     def __add__(self, other: Number) -> Value:
-        return _binary(Op.ADD, self, other)
+        return binary(Op.ADD, self, other)
 
     def __sub__(self, other: Number) -> Value:
-        return _binary(Op.SUB, self, other)
+        return binary(Op.SUB, self, other)
 
     def __rsub__(self, other: Number) -> Value:
-        return _binary(Op.SUB, other, self)
+        return binary(Op.SUB, other, self)
 
     def __mul__(self, other: Number) -> Value:
-        return _binary(Op.MUL, self, other)
+        return binary(Op.MUL, self, other)
 
     def __truediv__(self, other: Number) -> Value:
-        return _binary(Op.DIV, self, other)
+        return binary(Op.DIV, self, other)
 
     def __rtruediv__(self, other: Number) -> Value:
-        return _binary(Op.DIV, other, self)
+        return binary(Op.DIV, other, self)
 
     def __and__(self, other: Number) -> Value:
-        return _binary(Op.AND, self, other)
+        return binary(Op.AND, self, other)
 
     def __or__(self, other: Number) -> Value:
-        return _binary(Op.OR, self, other)
+        return binary(Op.OR, self, other)
 
     def __lshift__(self, other: Number) -> Value:
         """The count must be less than the width, as for `>>`."""
-        return _binary(Op.SHL, self, other)
+        return binary(Op.SHL, self, other)
 
     def __rlshift__(self, other: Number) -> Value:
-        return _binary(Op.SHL, other, self)
+        return binary(Op.SHL, other, self)
 
     def __rshift__(self, other: Number) -> Value:
-        return _binary(Op.SHR, self, other)
+        return binary(Op.SHR, self, other)
 
     def __rrshift__(self, other: Number) -> Value:
-        return _binary(Op.SHR, other, self)
+        return binary(Op.SHR, other, self)
 
     def __lt__(self, other: Number) -> Value:
-        return _binary(Op.LT, self, other)
+        return binary(Op.LT, self, other)
 
     def __le__(self, other: Number) -> Value:
-        return _binary(Op.LE, self, other)
+        return binary(Op.LE, self, other)
 
     def __gt__(self, other: Number) -> Value:
-        return _binary(Op.LT, other, self)
+        return binary(Op.LT, other, self)
 
     def __ge__(self, other: Number) -> Value:
-        return _binary(Op.LE, other, self)
+        return binary(Op.LE, other, self)
 
     def eq(self, other: Number) -> Value:
-        return _binary(Op.EQ, self, other)
+        return binary(Op.EQ, self, other)
 
     def ne(self, other: Number) -> Value:
         """True where either side is NaN, unlike every other comparison."""
-        return _binary(Op.NE, self, other)
+        return binary(Op.NE, self, other)
 
     def __invert__(self) -> Value:
         return _inverse(self)
@@ -181,20 +137,29 @@ class Value:
         return repr(self.attr) if self.op is Op.CONST else f"{self.op.name}({', '.join(parts)})"
 
 
+_NODES: WeakValueDictionary[Hashable, Value] = WeakValueDictionary()
+_INTERNING = threading.RLock()
+if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from another thread
+    os.register_at_fork(
+        before=_INTERNING.acquire,
+        after_in_parent=_INTERNING.release,
+        after_in_child=_INTERNING.release,
+    )
+
+
+def _float_bits(numbers: float | tuple[float, ...]) -> bytes:
+    lanes = numbers if isinstance(numbers, tuple) else (numbers,)
+    return struct.pack(f"{len(lanes)}d", *lanes)
+
+
 Number = Value | int | float
 
 _Builder = TypeVar("_Builder", bound=Callable[..., Any])
 
 
 def shared(build: _Builder) -> _Builder:
-    """Make a function of nodes give the same nodes again, for as long as it remembers them.
-
-    A program's bundles differ, but few of their parts do. Each part is then built and folded once.
-    """
+    """Memoise a function that builds nodes. It saves time, and changes no result."""
     return cast(_Builder, lru_cache(maxsize=4096, typed=True)(build))
-
-
-_node = shared(Value)
 
 
 def const(number: float | Sequence[float], kind: Kind = INT) -> Value:
@@ -202,12 +167,19 @@ def const(number: float | Sequence[float], kind: Kind = INT) -> Value:
         return _whole(number, kind)
     if isinstance(number, float):
         return Value(Op.CONST, kind, SCALAR, (), number)
-    return Value(Op.CONST, kind, len(number), (), tuple(number))
+    return Value(Op.CONST, kind, len(number), (), tuple(map(_python_type(kind), number)))
 
 
 @shared
 def _whole(number: int, kind: Kind) -> Value:
-    return Value(Op.CONST, kind, SCALAR, (), float(number) if kind.is_float else number)
+    return Value(Op.CONST, kind, SCALAR, (), _python_type(kind)(number))
+
+
+def _python_type(kind: Kind) -> type[float | int | bool]:
+    """1, 1.0 and True are one key, so a node must not depend on which of them came first."""
+    if kind is BOOL:
+        return bool
+    return float if kind.is_float else int
 
 
 TRUE, FALSE = const(True, BOOL), const(False, BOOL)
@@ -235,11 +207,11 @@ def scalar_kind(kind: Kind) -> Kind:
 
 def minimum(a: Number, b: Number) -> Value:
     """Neither side may be NaN, as for `maximum`."""
-    return _binary(Op.MIN, a, b)
+    return binary(Op.MIN, a, b)
 
 
 def maximum(a: Number, b: Number) -> Value:
-    return _binary(Op.MAX, a, b)
+    return binary(Op.MAX, a, b)
 
 
 @shared
@@ -362,9 +334,9 @@ def splat(number: Number, kind: Kind, lanes: int = LANES) -> Value:
 def element(vector: Value, index: Number) -> Value:
     index = lift(index)
     vector = _past_unrelated_inserts(vector, index, 1)
-    if vector.op is Op.INSERT and not vector.args[2].lanes and _same(vector.args[1], index):
+    if vector.op is Op.INSERT and not vector.args[2].lanes and vector.args[1] is index:
         return vector.args[2]
-    return _node(Op.ELEMENT, scalar_kind(vector.kind), SCALAR, (vector, index))
+    return Value(Op.ELEMENT, scalar_kind(vector.kind), SCALAR, (vector, index))
 
 
 def part(vector: Value, start: Number, lanes: int = LANES) -> Value:
@@ -373,9 +345,9 @@ def part(vector: Value, start: Number, lanes: int = LANES) -> Value:
     vector = _past_unrelated_inserts(vector, start, lanes)
     if lanes == vector.lanes:
         return vector
-    if vector.op is Op.INSERT and vector.args[2].lanes == lanes and _same(vector.args[1], start):
+    if vector.op is Op.INSERT and vector.args[2].lanes == lanes and vector.args[1] is start:
         return vector.args[2]
-    return _node(Op.SLICE, vector.kind, lanes, (vector, start))
+    return Value(Op.SLICE, vector.kind, lanes, (vector, start))
 
 
 @shared
@@ -434,43 +406,26 @@ def all_of(truth: Value) -> Value:
 # ---- For readers of the graph
 
 
-def walk(roots: Iterable[Value]) -> Iterator[Value]:
-    """Every node that `roots` depend on, once, each after its arguments."""
+def walk(roots: Iterable[Value], known: Container[Value] = ()) -> Iterator[Value]:
+    """Yield each node that `roots` depend on, after its arguments. Stop at the `known` ones."""
     seen: set[Value] = set()
-
-    def visit(value: Value) -> Iterator[Value]:
-        seen.add(value)
-        for arg in value.args:
-            if arg not in seen:
-                yield from visit(arg)
-        yield value
-
     for root in roots:
-        if root not in seen:
-            yield from visit(root)
+        pending = [(root, False)]
+        while pending:
+            value, is_expanded = pending.pop()
+            if is_expanded:
+                yield value
+            elif value not in seen and value not in known:
+                seen.add(value)
+                pending.append((value, True))
+                pending += [(arg, False) for arg in reversed(value.args)]
 
 
-FOLDS: dict[Op, Callable[[Any, Any], Any]] = {
-    Op.ADD: operator.add,
-    Op.SUB: operator.sub,
-    Op.MUL: operator.mul,
-    Op.AND: operator.and_,
-    Op.OR: operator.or_,
-    Op.SHL: operator.lshift,
-    Op.SHR: operator.rshift,
-    Op.MIN: min,
-    Op.MAX: max,
-    Op.LT: operator.lt,
-    Op.LE: operator.le,
-    Op.EQ: operator.eq,
-    Op.NE: operator.ne,
-}
-COMPARISONS = frozenset({Op.LT, Op.LE, Op.EQ, Op.NE})
 _NEUTRAL = {Op.ADD: 0, Op.SUB: 0, Op.MUL: 1, Op.OR: 0, Op.SHL: 0, Op.SHR: 0}
 
 
 @shared
-def _binary(op: Op, left: Number, right: Number) -> Value:
+def binary(op: Op, left: Number, right: Number) -> Value:
     a, b, kind = _unify(left, right)
     result = BOOL if op in COMPARISONS else kind
     if not kind.is_float:
@@ -502,10 +457,6 @@ def _unify(a: Number, b: Number) -> tuple[Value, Value, Kind]:
     assert kind is MASK or scalar_kind(a.kind) is scalar_kind(b.kind), (a.kind, b.kind)
     assert not (a.lanes and b.lanes) or (a.lanes, a.kind) == (b.lanes, b.kind)
     return a, b, kind
-
-
-def _same(a: Value, b: Value) -> bool:
-    return a is b or (a.constant is not None and a.constant == b.constant)
 
 
 def _past_unrelated_inserts(vector: Value, start: Value, lanes: int) -> Value:

@@ -15,7 +15,7 @@ from ipu_lang.isa.effects import overlap
 from ipu_lang.isa.operands import Operand, OperandType
 from ipu_lang.isa.registers import Place
 from ipu_lang.isa.revision import Slot
-from ipu_lang.isa.semantics import Caution, Read, Setup
+from ipu_lang.isa.semantics import Caution, CautionKind, Read, Setup
 from ipu_lang.syntax.tree import Statement, Word
 from ipu_lang.templates import Origin
 
@@ -81,11 +81,11 @@ class Context:
         )
         return [Setup(self.revision, mode) for mode in ([named] if named else modes.values())]
 
-    def cautions(self, topic: str) -> Iterator[tuple[ListingBundle, Caution]]:
-        """What the revision's table has to say on a topic, where it is known to apply."""
+    def cautions(self, kind: CautionKind) -> Iterator[tuple[ListingBundle, Caution]]:
+        """Yield the cautions of one kind that are known to apply."""
         for bundle, step in self.bundles:
             for caution in step.meaning.cautions:
-                if caution.topic == topic and self.known_at(bundle.address).value(caution.when):
+                if caution.kind is kind and self.known_at(bundle.address).value(caution.when):
                     yield bundle, caution
 
     # ---- Reads and writes

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ipu_lang.diagnostics import Diagnostic, Fix, Related, Severity
+from ipu_lang.isa.semantics import CautionKind
 from ipu_lang.lints.context import Context
 from ipu_lang.templates import Origin
 
@@ -45,9 +46,11 @@ class Rule(Topic):
         places = (*related, *origin.related)
         return Diagnostic(self.code, problem, origin.span, remedy, self.severity, places, fix)
 
-    def from_cautions(self, context: Context, remedy: str) -> Iterator[Diagnostic]:
+    def from_cautions(
+        self, context: Context, kind: CautionKind, remedy: str
+    ) -> Iterator[Diagnostic]:
         """For a rule whose findings the revision's table words itself."""
-        for bundle, caution in context.cautions(self.code):
+        for bundle, caution in context.cautions(kind):
             yield self.at(context.instruction(bundle, caution.slot), caution.message, remedy)
 
 

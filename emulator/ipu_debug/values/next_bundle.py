@@ -14,8 +14,8 @@ from ipu_debug.values.tree import Item, titled, unpacked
 from ipu_lang.binary.disassembler import operation_text
 from ipu_lang.isa.encoding import Operation, filler_bits
 from ipu_lang.isa.registers import Place
-from ipu_lang.isa.semantics import HALT, Note, Read, Semantics, Write
-from ipu_lang.isa.values import LANES, Op, Value, signed, walk
+from ipu_lang.isa.semantics import HALT, Note, NoteKind, Read, Semantics, Write
+from ipu_lang.isa.values import LANES, Value, signed
 
 
 def bundle_items(names: NameResolver) -> list[Item]:
@@ -46,7 +46,9 @@ def _effects(names: NameResolver, bundle: Semantics, operation: Operation) -> li
     reads = (r for r in bundle.reads if r.slot is slot and (is_sound or r.place.is_scalar))
     items = [_read(names, read) for read in reads if read.place.name != "flags"]
     if is_sound:
-        items += [_note(names, bundle, note) for note in bundle.notes if note.slot is slot]
+        windows = (r for r in bundle.reads if r.slot is slot and r.window and r.window.value.lanes)
+        items += [_window(names, read) for read in windows]
+        items += [_note(names, note) for note in bundle.notes if note.slot is slot]
         writes = (w for w in bundle.writes if w.slot is slot and w.place.name != "flags")
         items += [_write(names, bundle, write) for write in writes]
         if (jump := bundle.jump) and jump.slot is slot:
@@ -71,28 +73,23 @@ def _read(names: NameResolver, read: Read) -> Item:
     return unpacked(item, word, layout)
 
 
-def _note(names: NameResolver, bundle: Semantics, note: Note) -> Item:
+def _note(names: NameResolver, note: Note) -> Item:
     (value,) = names.machine.evaluate(note.value)
-    if note.name == "mask":
-        return Item("effective mask", lanes_text(int(value)))
-    if note.name == "window" and (window := _window(names, bundle, note, value)):
-        return window
-    return Item(note.name, value, f"{value:#x}" if note.name == "address" else "")
+    if note.kind is NoteKind.MASK:
+        return Item(note.kind.value, lanes_text(int(value)))
+    return Item(note.kind.value, value, f"{value:#x}" if note.kind is NoteKind.ADDRESS else "")
 
 
-def _window(names: NameResolver, bundle: Semantics, note: Note, start: int) -> Item | None:
-    """The elements that an instruction takes out of a ring, which may wrap or be padded."""
-    rings = {read.value: read for read in bundle.reads if read.slot is note.slot}
-    for node in walk(write.value for write in bundle.writes if write.slot is note.slot):
-        inside = node.args[1].args if node.op is Op.EITHER else ()
-        if len(inside) == 2 and inside[1] is note.value and (read := rings.get(inside[0])):
-            remark = f"from {read.place.name}[{start}]"
-            if not names.machine.mode.scaled:
-                return Item("window", _computed(names, read.place, node), remark)
-            ring = names.cells(read.place)  # each row has its own scale
-            offsets = np.roll(np.array(ring.offsets), -start)[:LANES]
-            return Item("window", replace(ring, offsets=offsets), remark)
-    return None
+def _window(names: NameResolver, read: Read) -> Item:
+    """Show the elements that an instruction takes out of a ring, which may wrap or be padded."""
+    assert read.window
+    (start,) = names.machine.evaluate(read.window.start)
+    remark = f"from {read.place.name}[{start}]"
+    if not names.machine.mode.scaled:
+        return Item("window", _computed(names, read.place, read.window.value), remark)
+    ring = names.cells(read.place)  # each row has its own scale
+    offsets = np.roll(np.array(ring.offsets), -start)[:LANES]
+    return Item("window", replace(ring, offsets=offsets), remark)
 
 
 def _write(names: NameResolver, bundle: Semantics, write: Write) -> Item:

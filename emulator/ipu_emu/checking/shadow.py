@@ -10,13 +10,13 @@ from collections.abc import Mapping
 from functools import reduce
 from typing import NamedTuple
 
+from ipu_lang.isa.ops import Op, OpClass
 from ipu_lang.isa.registers import Storage, contents
 from ipu_lang.isa.semantics import Semantics
 from ipu_lang.isa.values import (
     BOOL,
     INT,
     MASK,
-    Op,
     Value,
     all_of,
     concat,
@@ -104,20 +104,39 @@ class Shadow:
         every = _union(*map(self.tags, args))
         if not every:
             return ()
-        match op:
-            case Op.SELECT | Op.EITHER:
+        match op.op_class:
+            case OpClass.LANE_WISE:
+                return self._lane_wise(value, every)
+            case OpClass.MOVEMENT:
+                return self._moved(value, every)
+            case OpClass.REDUCTION:
+                return (greatest(self(args[0])),)
+        raise NotImplementedError(op)
+
+    def _lane_wise(self, value: Value, every: Tags) -> Tags:
+        """Pass each lane's tags on, unless the result does not depend on that argument."""
+        match value.op:
+            case Op.SELECT:
                 return self._chosen(value)
-            case Op.MUL if factor := [a for a in args if not a.lanes and not self.tags(a)]:
+            case Op.MUL if factor := [a for a in value.args if not a.lanes and not self.tags(a)]:
                 # Multiplying by a CR that holds 0 is the way to clear lanes.
                 return (self._unless(factor[0].eq(0), every, value.lanes),)
             case Op.AND | Op.OR if value.kind is BOOL:
                 return (self._unless(self._decided(value), every, value.lanes),)
-            case Op.SUM | Op.GREATEST | Op.ANY | Op.ALL:
-                return (greatest(self(args[0])),)
+        return every
+
+    def _moved(self, value: Value, every: Tags) -> Tags:
+        """Move the tags as the operation moves the data."""
+        args = value.args
+        match value.op:
+            case Op.EITHER:
+                return self._chosen(value)
             case Op.BITCAST if value.kind is MASK:
                 return (greatest(self(args[0])),)
             case Op.BITCAST if args[0].lanes not in (0, value.lanes):
                 return _regrouped(self(args[0]), value.lanes)
+            case Op.BITCAST | Op.SPLAT:
+                return every
             case Op.ELEMENT:
                 return (element(self(args[0]), args[1]),)
             case Op.SLICE:
@@ -128,7 +147,7 @@ class Shadow:
                 return (concat(self(args[0]), self(args[1])),)
             case Op.SHUFFLE:
                 return (shuffle(self(args[0]), value.attr),)
-        return every
+        raise NotImplementedError(value.op)
 
     def _loaded(self, uses: Value, start: Value, lanes: int) -> Value:
         first = (start << _SOURCE_BITS) + UndefinedOrigin(0, load=self._address).tag

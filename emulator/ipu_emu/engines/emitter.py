@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Generic, TypeVar
 
-from ipu_lang.isa.values import Op, Value
+from ipu_lang.isa.ops import Op
+from ipu_lang.isa.values import Value
 
 Handle = TypeVar("Handle")
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from ipu_emu.engines.lowering import LoweredBundle
+from ipu_lang.isa.ops import Op
 from ipu_lang.isa.registers import Storage
-from ipu_lang.isa.values import Op, Value
+from ipu_lang.isa.values import Value
 
 Changes = Callable[[Storage, int | None], bool]
 """Whether an element of a storage may change, or with None, whether any may."""

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
+from ipu_lang.isa.ops import Op
 from ipu_lang.isa.registers import Storage, contents
 from ipu_lang.isa.semantics import Semantics, Setup, semantics
-from ipu_lang.isa.values import INT, TRUE, U8, Op, Value, const, element
+from ipu_lang.isa.values import INT, TRUE, U8, Value, const, element
 
 PAGE_BITS = 12
 PAGE_SIZE = 1 << PAGE_BITS

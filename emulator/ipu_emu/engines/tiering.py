@@ -24,7 +24,8 @@ from ipu_emu.engines.lowering import LoweredBundle
 from ipu_emu.engines.numpy.interpreter import Interpreter
 from ipu_emu.engines.numpy.ops import Array
 from ipu_emu.engines.state import State
-from ipu_lang.isa.values import Op, walk
+from ipu_lang.isa.ops import Op
+from ipu_lang.isa.values import walk
 
 if TYPE_CHECKING:
     from ipu_emu.engines.llvm.jit import Native, Translation

@@ -5,20 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 
+from ipu_lang.isa.ops import Kind
 from ipu_lang.isa.semantics import Cycle
-from ipu_lang.isa.values import (
-    F64,
-    Kind,
-    Value,
-    clamp,
-    const,
-    convert,
-    is_nan,
-    libm,
-    rint,
-    select,
-    sqrt,
-)
+from ipu_lang.isa.values import F64, Value, clamp, const, convert, is_nan, libm, rint, select, sqrt
 
 Activation = Callable[[Cycle, Value], Value]
 

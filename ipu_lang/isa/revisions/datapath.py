@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ipu_lang.isa.registers import Place, Register, register_file
 from ipu_lang.isa.revision import Hazard
-from ipu_lang.isa.semantics import Cycle
+from ipu_lang.isa.semantics import Cycle, NoteKind
 from ipu_lang.isa.values import (
     ALL_LANES,
     BOOL,
@@ -74,7 +74,7 @@ def stored(value: Value) -> Value:
 
 def masked(m: Cycle, products: Value, on: Value, pad: Number) -> Value:
     """The products of the lanes whose bit is set in `on`, and `pad` in the others."""
-    lanes = bitcast(m.note("mask", on), BOOL)
+    lanes = bitcast(m.note(NoteKind.MASK, on), BOOL)
     return either(on.eq(ALL_LANES), products, select(lanes, products, pad))
 
 
@@ -123,7 +123,7 @@ def aggregate_sum(m: Cycle, lane: Value, count: Value, *, first: bool) -> None:
     if not first:
         exact += convert(element(m.old(R_ACC), lane), exact.kind)
     result = convert(exact, m.mode.lane)
-    m.write(R_ACC, result, at=m.note("lane", lane))
+    m.write(R_ACC, result, at=m.note(NoteKind.LANE, lane))
     flag_arithmetic(m, result, exact)
 
 
@@ -131,7 +131,7 @@ def aggregate_max(m: Cycle, lane: Value, count: Value, *, first: bool) -> None:
     lowest = const(-(2**31)) if m.mode.lane is I32 else const(-math.inf, m.mode.lane)
     held = lowest if first else element(m.old(R_ACC), lane)
     result = running_maximum(held, blend(LANE_INDEX < count, m.new(MULT_RES), lowest))
-    m.write(R_ACC, result, at=m.note("lane", lane))
+    m.write(R_ACC, result, at=m.note(NoteKind.LANE, lane))
     flag_arithmetic(m, result)
 
 
@@ -141,7 +141,7 @@ def stride(m: Cycle, picked: Sequence[int], quarter: Place, hazard: Hazard) -> N
     if LANES in picked:
         products = concat(products, splat(0, m.mode.lane))
     lanes = shuffle(products, picked)
-    start = m.note("lane", (m.new(quarter) & 3) * 32)
+    start = m.note(NoteKind.LANE, (m.new(quarter) & 3) * 32)
     message = f"{len(picked)} lanes from lane {{start}} on would pass the end of r_acc"
     m.require(start <= LANES - len(picked), hazard, message, start=start)
     m.write(R_ACC, lanes, at=start, listed_to_end=True)

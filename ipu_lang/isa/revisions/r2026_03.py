@@ -21,7 +21,7 @@ from ipu_lang.isa.revisions.datapath import (
     stride,
     xmem,
 )
-from ipu_lang.isa.semantics import Cycle
+from ipu_lang.isa.semantics import CautionKind, Cycle, NoteKind
 from ipu_lang.isa.values import (
     F32,
     F64,
@@ -179,7 +179,7 @@ BASE = Operand("base", C, "the base address", "byte").at(143, 140)
 
 def address(m: Cycle, offset: Place, base: Place, size: int = LANES) -> Value:
     distance, origin = m.new(offset), m.old(base)
-    start = m.note("address", distance + origin)
+    start = m.note(NoteKind.ADDRESS, distance + origin)
     message = (
         f"{size} bytes at address {{start:#x}} ({{origin:#x}} {{distance:+}}, which does not wrap) "
         f"are out of bounds: XMEM ends at {XMEM.size:#x}"
@@ -242,7 +242,7 @@ def multiply(m: Cycle, x: Value, y: Value, which: Place, shift: Place) -> None:
     message = "cr15 names no mode: it must be 0, 1 or 2 for a multiply"
     m.require(m.mode is not NO_MODE, BAD_MODE, message)
     chosen = m.new(which) & 7
-    m.caution("mask-not-loaded", chosen.ne(0), f"the mask that {which.name} picks")
+    m.caution(CautionKind.MASK_NOT_LOADED, chosen.ne(0), f"the mask that {which.name} picks")
     off, lanes = bitcast(part(m.new(R_MASK), chosen * 16, 16), MASK), m.new(shift)
     up, down = clamp(signed(lanes), 0, 127), clamp(0 - signed(lanes), 0, 127)
     in_reach = (signed(lanes) > -LANES) & (signed(lanes) < LANES)
@@ -250,22 +250,28 @@ def multiply(m: Cycle, x: Value, y: Value, which: Place, shift: Place) -> None:
     x, y = m.mode.decode(x), m.mode.decode(y)
     for factor in (x, y):
         if not factor.lanes:
-            m.note("scalar", factor)
+            m.note(NoteKind.FACTOR, factor)
     m.write(MULT_RES, masked(m, x * y, ~off, 0))
 
 
 def ring(m: Cycle, index: Place) -> Value:
-    return window(m.new(R_CYCLIC), m.note("window", m.new(index) & 511))
+    return m.read_part(R_CYCLIC, "new", m.new(index) & 511, window)
 
 
 def scale_ring(m: Cycle, index: Place, which: Place, shift: Place, scalar: Place) -> None:
     """Multiply the ring by a register's low byte. Here the ring ends, and ones follow it."""
     one = m.mode.decoder.one if isinstance(m.mode.decoder, Fp8) else 1
-    contents, start = m.new(R_CYCLIC), m.note("window", m.new(index))
-    padded = part(concat(contents, splat(one, m.mode.element)), minimum(start, 512))
-    m.caution("float-as-integer", scalar.register is AAQ, "takes only its low byte", scalar)
+
+    def padded_window(contents: Value, start: Value) -> Value:
+        padded = part(concat(contents, splat(one, m.mode.element)), minimum(start, 512))
+        return either(start <= 384, part(contents, start), padded)
+
+    elements = m.read_part(R_CYCLIC, "new", m.new(index), padded_window)
+    m.caution(
+        CautionKind.FLOAT_AS_INTEGER, scalar.register is AAQ, "takes only its low byte", scalar
+    )
     low_byte = signed(m.old(scalar), 8) if m.mode is INT8 else m.old(scalar) & 0xFF
-    multiply(m, low_byte, either(start <= 384, part(contents, start), padded), which, shift)
+    multiply(m, low_byte, elements, which, shift)
 
 
 @instruction("mult.ee", "mult", 0, INPUT, RING_INDEX, *MASKING)
@@ -323,12 +329,12 @@ TERM = Operand("aaq", A, "a value that applies to every lane").at(108, 107)
 
 def as_lane(m: Cycle, register: Place) -> Value:
     as_integer = m.mode is INT8 and register.register is AAQ
-    m.caution("float-as-integer", as_integer, "reads its bits as an integer", register)
+    m.caution(CautionKind.FLOAT_AS_INTEGER, as_integer, "reads its bits as an integer", register)
     return signed(m.old(register)) if m.mode is INT8 else bitcast(m.old(register), F32)
 
 
 def add_register(m: Cycle, register: Place, first: Value, *others: Value) -> None:
-    m.caution("float-as-integer", True, "adds its bits as an integer", register)
+    m.caution(CautionKind.FLOAT_AS_INTEGER, True, "adds its bits as an integer", register)
     if m.mode is INT8:
         m.write(R_ACC, sum(others, first) + signed(m.old(register)))
     else:
@@ -412,7 +418,7 @@ def acc_stride(m: Cycle, width: str, across: str, down: str, quarter: Place) -> 
         return range(code >> 1 & 1, count, 2) if code & 1 else range(count)
 
     surprises = ". ".join(filter(None, (MISLEADING_COLUMNS.get(across), MISLEADING_ROWS.get(down))))
-    m.caution("misleading-keyword", bool(surprises), surprises)
+    m.caution(CautionKind.MISLEADING_KEYWORD, bool(surprises), surprises)
     size, code = int(width), H.codes[across]
     zeros = [LANES] * (size // 2) if code & 0b101 == 0b101 else []
     rows = (
@@ -455,7 +461,7 @@ def agg(m: Cycle, reduction: str, then: str, factor: Place, dest: Place) -> None
         # Binary64 is exact for every result that fits.
         fits, word = (result >= -(2**31)) & (result < 2**31), convert(result, INT)
     else:
-        m.caution("leaves-float", True, f"`{then}` leaves a float in {dest.name}", dest)
+        m.caution(CautionKind.LEAVES_FLOAT, True, f"`{then}` leaves a float in {dest.name}", dest)
         rounded = convert(result, F32)
         fits, word = finite(rounded) | ~finite(result), bitcast(stored(rounded), INT)
     m.require(fits, AGG_OVERFLOW, "the result, {result:g}, does not fit in 32 bits", result=result)
@@ -501,14 +507,14 @@ def blt(m: Cycle, a: Place, b: Place, target: int) -> None:
 @instruction("bnz", "cond", 3, LEFT, IGNORED, LABEL)
 def bnz(m: Cycle, a: Place, ignored: Place, target: int) -> None:
     """Branch if the first LR is not zero. The second plays no part."""
-    m.caution("ignored-operand", a != ignored, f"compares {a.name} with zero", ignored)
+    m.caution(CautionKind.IGNORED_OPERAND, a != ignored, f"compares {a.name} with zero", ignored)
     m.jump(target, m.old(a).ne(0))
 
 
 @instruction("bz", "cond", 4, LEFT, IGNORED, LABEL)
 def bz(m: Cycle, a: Place, ignored: Place, target: int) -> None:
     """Branch if the first LR is zero. The second plays no part."""
-    m.caution("ignored-operand", a != ignored, f"compares {a.name} with zero", ignored)
+    m.caution(CautionKind.IGNORED_OPERAND, a != ignored, f"compares {a.name} with zero", ignored)
     m.jump(target, m.old(a).eq(0))
 
 

@@ -30,7 +30,7 @@ from ipu_lang.isa.revisions.datapath import (
     greater,
     stored,
 )
-from ipu_lang.isa.semantics import Cycle
+from ipu_lang.isa.semantics import CautionKind, Cycle, NoteKind
 from ipu_lang.isa.values import (
     F32,
     I8,
@@ -193,8 +193,8 @@ def valid_lanes(m: Cycle, register: Place, *, may_be_empty: bool = False) -> Val
     """How many lanes a `ds` operand lets through. `may_be_empty` where none makes sense."""
     count = ISA.fixed_crs.get(register.start)
     message = f"{register.name} is always {count}, so {'only one' if count else 'no'} lane is valid"
-    m.caution("fixed-shape", count == 1 or (count == 0 and not may_be_empty), message)
-    m.caution("no-valid-lane", count == 0, message)
+    m.caution(CautionKind.FIXED_SHAPE, count == 1 or (count == 0 and not may_be_empty), message)
+    m.caution(CautionKind.NO_VALID_LANE, count == 0, message)
     return dstructure(m, register).valid
 
 
@@ -333,8 +333,8 @@ SOURCE_ROW = (OFFSET.at(96, 93), BASE.at(100, 97))
 
 def checked_row(m: Cycle, offset: Place, base: Place, rows: int, hazard: Hazard) -> Value:
     distance, origin = m.new(offset), m.old(base)
-    row = m.note("row", distance + origin)
-    m.note("address", row * (LANES * m.mode.element.size))
+    row = m.note(NoteKind.ROW, distance + origin)
+    m.note(NoteKind.ADDRESS, row * (LANES * m.mode.element.size))
     message = (
         "row {row} ({origin} {distance:+}, which does not wrap) is out of bounds: "
         f"XMEM has {rows} rows"
@@ -352,7 +352,7 @@ def ring_quarter(m: Cycle, index: Place, hazard: Hazard) -> Value:
 
 def address(m: Cycle, offset: Place, base: Place) -> Value:
     message = "cr1 is always 1, whatever the host writes to it, so this base is row 1"
-    m.caution("fixed-base", base.start == 1, message)
+    m.caution(CautionKind.FIXED_BASE, base.start == 1, message)
     return checked_row(m, offset, base, ROWS, XMEM_RANGE) * LANES
 
 
@@ -398,26 +398,26 @@ def keep_products(m: Cycle, products: Value, which: int, shift: Place, register:
     if not m.mode.lane.is_float:
         message = f"{register.name} asks for an infinite pad, which {m.mode.name} cannot hold"
         m.require(ds.pad.eq(0), BAD_MODE, message)
-    m.caution("mask-not-loaded", which != 0, f"mask {which}")
+    m.caution(CautionKind.MASK_NOT_LOADED, which != 0, f"mask {which}")
     mask = bitcast(part(m.new(R_MASK), 16 * which, 16), MASK)
     on = datapath.grouped_mask(mask, m.new(shift), ds.groups)
     m.write(MULT_RES, datapath.masked(m, products, on, datapath.padding(m, ds.pad)))
 
 
 def ring(m: Cycle, register: Register, index: Place) -> Value:
-    start = m.note("window", m.new(index) & register.count - 1)
-    return m.mode.decode(window(m.old(register), start))
+    start = m.new(index) & register.count - 1
+    return m.mode.decode(m.read_part(register, "old", start, window))
 
 
 def scalar(m: Cycle, source: Place) -> Value:
     """The element of `r0` and `r1` that an LR picks, or the low byte of a CR."""
     if source.register is LR:
-        value = m.mode.decode(element(m.old(R), m.new(source) & 255))
+        value = m.mode.decode(m.read_part(R, "old", m.new(source) & 255, element))
     elif m.mode.decoder:
         value = m.mode.decode(m.old(source) & 0xFF)
     else:
         value = convert(signed(m.old(source), 8), m.mode.lane)
-    return m.note("scalar", value)
+    return m.note(NoteKind.FACTOR, value)
 
 
 @instruction(

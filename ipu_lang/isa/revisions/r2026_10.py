@@ -25,7 +25,7 @@ from ipu_lang.isa.revisions import r2026_08 as before
 from ipu_lang.isa.revisions.activations import ACTIVATIONS, activate
 from ipu_lang.isa.revisions.datapath import LR, MULT_RES, R_ACC, R_CYCLIC, R, stored
 from ipu_lang.isa.revisions.r2026_08 import FP32, R_MASK
-from ipu_lang.isa.semantics import Cycle
+from ipu_lang.isa.semantics import CautionKind, Cycle, NoteKind
 from ipu_lang.isa.values import (
     F32,
     F64,
@@ -47,6 +47,7 @@ from ipu_lang.isa.values import (
     insert,
     is_nan,
     libm,
+    lift,
     part,
     select,
     splat,
@@ -327,23 +328,24 @@ class Multiplier:
 
     def __init__(self, m: Cycle, which: int, shift: Place, ds: Place, qf: Place) -> None:
         self.m, self.which, self.shift = m, which, shift
-        m.caution("mask-not-loaded", which != 0, f"mask {which}")
+        m.caution(CautionKind.MASK_NOT_LOADED, which != 0, f"mask {which}")
         self.ds, self.format = dstructure(m, ds), number_format(m, qf)
 
     def decode(self, codes: Value, register: Register, row: Value | int) -> Value:
         if self.format is None:
             return codes
-        return nx8.decode(codes, self.format, element(self.m.old(META[register]), row))
+        meta = self.m.read_part(META[register], "old", lift(row), element)
+        return nx8.decode(codes, self.format, meta)
 
     def window(self, register: Register, index: Place) -> Value:
-        start = self.m.note("window", self.m.new(index) & register.count - 1)
-        codes = window(self.m.old(register), start)
+        start = self.m.new(index) & register.count - 1
+        codes = self.m.read_part(register, "old", start, window)
         if self.format is None:
             return codes
         # A window that straddles two rows has two scales.
         row, skipped = start >> 7, start & 127
         first = self.decode(codes, register, row)
-        second = self.decode(codes, register, (row + 1) & META[register].count - 1)
+        second = self.decode(codes, register, (start + 127) >> 7 & META[register].count - 1)
         return either(skipped.eq(0), first, select(LANE_INDEX < LANES - skipped, first, second))
 
     def scalar(self, source: Place) -> Value:
@@ -351,15 +353,17 @@ class Multiplier:
         m = self.m
         if source.register is LR:
             index = m.new(source) & 255
-            return m.note("scalar", self.decode(element(m.old(R), index), R, index >> 7))
+            return m.note(
+                NoteKind.FACTOR, self.decode(m.read_part(R, "old", index, element), R, index >> 7)
+            )
         word = m.old(source)
         if source.start in ISA.fixed_crs:
-            return m.note("scalar", const(ISA.fixed_crs[source.start], F32))
+            return m.note(NoteKind.FACTOR, const(ISA.fixed_crs[source.start], F32))
         if self.format is None:
-            return m.note("scalar", bitcast(word, F32))
+            return m.note(NoteKind.FACTOR, bitcast(word, F32))
         message = f"{source.name} holds {{word:#010x}}, which is no legal NX8 constant"
         m.require(nx8.Format.of_constant(word).is_legal, BAD_FORMAT, message, word=word)
-        return m.note("scalar", nx8.decode_constant(word))
+        return m.note(NoteKind.FACTOR, nx8.decode_constant(word))
 
     def multiply(self, x: Value, y: Value) -> None:
         m = self.m

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ipu_lang.diagnostics import Diagnostic
+from ipu_lang.isa.semantics import CautionKind
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.rule import Rule
 
@@ -31,4 +32,4 @@ RULE = Rule(
 
 
 def check(context: Context) -> Iterator[Diagnostic]:
-    return RULE.from_cautions(context, "pass the address in another CR")
+    return RULE.from_cautions(context, CautionKind.FIXED_BASE, "pass the address in another CR")

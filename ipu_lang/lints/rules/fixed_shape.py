@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ipu_lang.diagnostics import Diagnostic
+from ipu_lang.isa.semantics import CautionKind
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.rule import Rule
 
@@ -32,4 +33,6 @@ RULE = Rule(
 
 
 def check(context: Context) -> Iterator[Diagnostic]:
-    return RULE.from_cautions(context, "use a CR that holds a dstructure, by habit cr15")
+    return RULE.from_cautions(
+        context, CautionKind.FIXED_SHAPE, "use a CR that holds a dstructure, by habit cr15"
+    )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ipu_lang.diagnostics import Diagnostic
 from ipu_lang.isa.registers import Place
+from ipu_lang.isa.semantics import CautionKind
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.rule import Rule
 
@@ -35,7 +36,7 @@ RULE = Rule(
 
 
 def check(context: Context) -> Iterator[Diagnostic]:
-    for bundle, caution in context.cautions(RULE.code):
+    for bundle, caution in context.cautions(CautionKind.IGNORED_OPERAND):
         if caution.place and _may_be_set(context, bundle.address, caution.place):
             mnemonic, name = context.mnemonic(bundle, caution.slot), caution.place.name
             problem = f"{mnemonic} {caution.message} and ignores {name}, which may not be zero"

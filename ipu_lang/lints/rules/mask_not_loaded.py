@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ipu_lang.diagnostics import Diagnostic
+from ipu_lang.isa.semantics import CautionKind
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.rule import Rule
 
@@ -31,7 +32,7 @@ RULE = Rule(
 def check(context: Context) -> Iterator[Diagnostic]:
     flow = context.flow
     mask = flow.register_set(context.pipeline.mask)
-    for bundle, caution in context.cautions(RULE.code):
+    for bundle, caution in context.cautions(CautionKind.MASK_NOT_LOADED):
         address, step = bundle.address, flow.steps[bundle.address]
         if address in flow.reachable and step.needs & mask & ~flow.written_before[address]:
             problem = f"{caution.message} is used, but no mask is loaded before it"

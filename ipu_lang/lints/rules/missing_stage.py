@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ipu_lang.diagnostics import Diagnostic
+from ipu_lang.isa.semantics import CautionKind
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.rule import Rule
 
@@ -34,7 +35,8 @@ def check(context: Context) -> Iterator[Diagnostic]:
     flow, pipeline = context.flow, context.pipeline
     # These write a constant, such as the identity of a maximum.
     empty = {
-        (bundle.address, caution.slot) for bundle, caution in context.cautions("no-valid-lane")
+        (bundle.address, caution.slot)
+        for bundle, caution in context.cautions(CautionKind.NO_VALID_LANE)
     }
     for name, stage in ((pipeline.products, "multiply"), (pipeline.activation, "activation")):
         for bundle, read in context.reads_from_before(name) if name else ():

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from ipu_lang.assembler.listing import ListingBundle
 from ipu_lang.diagnostics import Diagnostic, Related
 from ipu_lang.isa.registers import Place
-from ipu_lang.isa.semantics import Read
+from ipu_lang.isa.semantics import NoteKind, Read
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.rule import Rule
 
@@ -51,13 +51,15 @@ def check(context: Context) -> Iterator[Diagnostic]:
 
 def _needs_data(context: Context, bundle: ListingBundle) -> bool:
     """Not to multiply by zero, nor for a window that lies in the padding beyond the inputs."""
-    flow, places = context.flow, context.revision.places
-    size = max(places[name].register.count for name in context.pipeline.inputs)
-    notes, known = flow.steps[bundle.address].meaning.notes, context.known_at(bundle.address)
+    flow = context.flow
+    meaning = flow.steps[bundle.address].meaning
+    known = context.known_at(bundle.address)
+    factors = (note.value for note in meaning.notes if note.kind is NoteKind.FACTOR)
+    if any(flow.at_entry.value(factor) == 0 for factor in factors):
+        return False
     return not any(
-        (note.name == "scalar" and flow.at_entry.value(note.value) == 0)
-        or (note.name == "window" and (known.value(note.value) or 0) >= size)
-        for note in notes
+        read.window and (known.value(read.window.start) or 0) >= read.place.register.count
+        for read in meaning.reads
     )
 
 

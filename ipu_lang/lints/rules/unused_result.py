@@ -8,10 +8,10 @@ from functools import cache, partial
 from ipu_lang.assembler.listing import ListingBundle
 from ipu_lang.diagnostics import Diagnostic
 from ipu_lang.flow.use_def import UseDef
+from ipu_lang.isa.ops import Op
 from ipu_lang.isa.registers import Place
 from ipu_lang.isa.revision import Slot
 from ipu_lang.isa.semantics import Write, semantics
-from ipu_lang.isa.values import Op
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.rule import Rule
 from ipu_lang.source import Span

@@ -13,17 +13,15 @@ from typing import NamedTuple
 
 from ipu_emu.engines.emitter import Emitter
 from ipu_emu.engines.numpy.codegen import table
+from ipu_lang.isa.ops import COMPARISONS, Kind, Op
 from ipu_lang.isa.registers import Storage
 from ipu_lang.isa.values import (
     BOOL,
-    COMPARISONS,
     F32,
     F64,
     I32,
     INT,
     LANES,
-    Kind,
-    Op,
     Value,
     convert,
     element,
@@ -294,15 +292,17 @@ class ValueEmitter(Emitter[LlvmValue]):
             return self._resize(largest, kind, INT, 0)
         largest = self.call(f"nnan {type_of(kind)}", "vector.reduce.fmax", (vector_type, text))
         # That is either zero if there are both, so fetch the first lane that equals it.
-        found = Value(Op.GREATEST, kind, 0, (vector,))
-        self.known[found] = LlvmValue(largest)
-        matches = self.let(
-            f"bitcast {type_of(BOOL, lanes)} {self.loaded(vector.eq(found))} to i{lanes}"
-        )
+        one = self.let(f"insertelement {type_of(kind, 1)} poison, {type_of(kind)} {largest}, i64 0")
+        everywhere = self._shuffle(one, type_of(kind, 1), f"<{lanes} x i32> zeroinitializer")
+        equal = self.let(f"fcmp oeq {vector_type} {text}, {everywhere}")
+        matches = self.let(f"bitcast {type_of(BOOL, lanes)} {equal} to i{lanes}")
         first = self.call(f"i{lanes}", "cttz", (f"i{lanes}", matches), ("i1", "false"))
-        index = Value(Op.GREATEST, INT, 0, (vector,))
-        self.known[index] = LlvmValue(self.let(f"trunc i{lanes} {first} to i64"))
-        return self._element(vector, index)
+        index = self.let(f"trunc i{lanes} {first} to i64")
+        index = self.call("i64", "umin", ("i64", index), ("i64", str(lanes - 1)))
+        address = self.let(
+            f"getelementptr {type_of(kind)}, ptr {self._address(vector)}, i64 {index}"
+        )
+        return self.let(f"load {type_of(kind)}, ptr {address}, align 1")
 
     def _libm(self, value: Value) -> str:
         *scalars, vector = value.args

@@ -19,21 +19,9 @@ from ipu_emu.engines.invariants import Invariants
 from ipu_emu.engines.lowering import LoweredBundle, Store
 from ipu_emu.engines.numpy import ops
 from ipu_emu.engines.numpy.ops import Array
+from ipu_lang.isa.ops import Kind, Op
 from ipu_lang.isa.registers import Storage, contents
-from ipu_lang.isa.values import (
-    ALL_LANES,
-    BOOL,
-    F32,
-    I32,
-    INT,
-    MASK,
-    U32,
-    Kind,
-    Op,
-    Value,
-    const,
-    part,
-)
+from ipu_lang.isa.values import ALL_LANES, BOOL, F32, I32, INT, MASK, U32, Value, const, part
 
 REFUSED = -2
 """What a step returns, having changed nothing, when one of its guards fails."""
