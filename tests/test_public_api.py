@@ -10,10 +10,12 @@ from functools import cache
 from pathlib import Path
 
 import click
+import pytest
 
 from tests.conftest import ROOT
 
 LISTING = Path(__file__).with_name("public_api.txt")
+RELEASED = ROOT / "tests/fixtures/0.1.0/public_api.txt"
 DOCS = ROOT / "docs"
 
 _HOST = "emulator debug_cli execute ipu ipu_config ipu_math ipu_state nx8 regfile stats xmem"
@@ -30,8 +32,27 @@ PAGES = {
 """The public modules. Of their classes, what the page shows as code is public."""
 
 
-def test_the_listing_is_true():
+def test_the_listing_is_up_to_date():
     assert listing().splitlines() == LISTING.read_text("utf-8").splitlines()
+
+
+def test_the_listing_keeps_every_released_line():
+    assert entries(RELEASED) - entries(LISTING) == set()
+
+
+@pytest.mark.parametrize(
+    ("function", "lines"),
+    [
+        (lambda value: 0, ["(value)"]),
+        (lambda value, a=1, *, b=2: 0, ["(value)", "    + a=1", "    + *, b=2"]),
+        (lambda value, required: 0, ["(value, required)"]),
+        (lambda a=1, value=2: 0, ["(a=1, value=2)"]),
+        (lambda renamed: 0, ["(renamed)"]),
+    ],
+)
+def test_only_a_compatible_new_parameter_gets_its_own_line(function, lines):
+    path = "ipu_emu.ipu_config.decode_dstructure"
+    assert [line.removeprefix(path) for line in signature_lines(path, function)] == lines
 
 
 def test_the_manual_has_every_name():
@@ -81,7 +102,7 @@ def module_lines(module, shown, seen):
         elif inspect.isclass(value):
             yield from class_lines(path, value, shown)
         else:
-            yield path + signature(value)
+            yield from signature_lines(path, value)
 
 
 def class_lines(path, cls, shown):
@@ -91,26 +112,72 @@ def class_lines(path, cls, shown):
     if issubclass(cls, BaseException):
         bases = (base.__name__ for base in cls.__mro__[1:-2] if base.__module__ == "builtins")
         yield f"{path}: {', '.join(bases)}"
+    elif f"{cls.__name__}(" in shown and ("", path) not in entries(RELEASED):
+        yield from signature_lines(path, cls)
     else:
-        yield path + (signature(cls) if f"{cls.__name__}(" in shown else "")
+        yield path
     fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
     names = {*vars(cls), *(field.name for field in fields)} & shown
     for name in sorted(name for name in names if not name.startswith("_")):
         member = getattr(cls, name, None)
-        yield f"    .{name}" + (signature(member) if is_method(member) else "")
+        if is_method(member):
+            yield from signature_lines(f"    .{name}", member, owner=path)
+        else:
+            yield f"    .{name}"
 
 
 def is_method(member):
     return inspect.isfunction(member) or inspect.ismethod(member)
 
 
-def signature(function):
-    """Without annotations, which may be reworded."""
-    parameters = [
+@cache
+def entries(file):
+    """Return each line with its owner: the class or command above it, if it is indented."""
+    found = set()
+    owner = ""
+    for line in file.read_text("utf-8").splitlines():
+        if line.startswith(" "):
+            found.add((owner, line))
+        else:
+            found.add(("", line))
+            owner = re.split("[(:]", line)[0]
+    return found
+
+
+def signature_lines(name, function, owner=""):
+    """List the released signature, then each optional parameter added since on its own line."""
+    kept = parameters_of(function)
+    added = []
+    while (owner, name + written(kept)) not in entries(RELEASED):
+        # A positional parameter can be added only after the other positional ones.
+        named = [p for p in kept if p.kind == p.KEYWORD_ONLY]
+        positional = [p for p in kept if p.kind < p.KEYWORD_ONLY]
+        new = [p for p in positional[-1:] + named if is_added(p, name, owner)]
+        if not new:
+            return [name + written(parameters_of(function))]
+        kept.remove(new[-1])
+        added.insert(0, new[-1])
+    indent = " " * (8 if owner else 4)
+    return [name + written(kept), *(f"{indent}+ {written([p])[1:-1]}" for p in added)]
+
+
+def is_added(parameter, name, owner):
+    """Tell whether a parameter is optional, and absent from the released signature."""
+    lines = (line for of, line in entries(RELEASED) if of == owner and line.startswith(f"{name}("))
+    released = re.findall(r"(?:\(|, )(\w+)", next(lines, ""))
+    return parameter.default is not parameter.empty and parameter.name not in released
+
+
+def parameters_of(function):
+    """Return them without annotations, which may be reworded."""
+    return [
         p.replace(annotation=p.empty, default=p.empty if p.default is p.empty else _Text(p.default))
         for p in inspect.signature(function).parameters.values()
         if p.name != "self"
     ]
+
+
+def written(parameters):
     return str(inspect.Signature(parameters))
 
 
