@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ipu_emu.core import driver
 from ipu_emu.core.data_checks import warn_unless_raw
 from ipu_emu.core.faults import Fault, flags_after
+from ipu_emu.core.findings import Finding
 from ipu_emu.core.machine import Machine
 from ipu_emu.host.loading import read_program
 from ipu_emu.ipu_state import IpuState
 from ipu_lang.binary.program import Program
 from ipu_lang.source import StrPath
-
-if TYPE_CHECKING:
-    from ipu_emu.checking import Finding
 
 
 @dataclass(frozen=True)
@@ -97,7 +95,7 @@ def run_state(state: IpuState, max_cycles: int, default: driver.Driver = Machine
     stop = driver.drive(machine, driver.cycle_budget(machine, max_cycles), default)
     if stop.reason == "interrupt":
         raise KeyboardInterrupt
-    fault = machine.limit_fault(max_cycles) if stop.reason == "limit" else stop.fault
+    fault = machine.fault_of(stop, max_cycles)
     stats = state.stats
     if fault is None:
         stats.total_cycles = machine.cycles

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ipu_emu.core.data_checks import refuse_objects
 from ipu_emu.core.machine import Machine
+from ipu_emu.core.machine_state import refuse_objects
 from ipu_emu.host.dtypes import cr_code
 from ipu_emu.host.lazy_machine import LazyMachine
 from ipu_emu.ipu_config import LR_CR_SCALAR_VALUE_MASK

@@ -47,7 +47,7 @@ def trace_to(write: Callable[[bytes], bool], machine: Machine, max_cycles: int) 
         stop, record = _cycle(machine)
         if record:
             is_tracing = emit(record)
-    fault = machine.limit_fault(max_cycles) if stop.reason == "limit" else stop.fault
+    fault = machine.fault_of(stop, max_cycles)
     if fault and fault.number:
         emit(_fault_record(fault))
     return stop

@@ -9,6 +9,7 @@ import numpy as np
 
 from ipu_emu.core import data_checks
 from ipu_emu.core.data_checks import warn
+from ipu_emu.core.machine_state import refuse_objects
 from ipu_emu.host.lazy_machine import LazyMachine
 
 XMEM_SIZE_BYTES = 8 << 20
@@ -30,7 +31,7 @@ class XMem:
         """Store bytes, or an array in C order. On `ValueError`, nothing is written."""
         stored = data
         if isinstance(data, np.ndarray):
-            data_checks.refuse_objects(data)
+            refuse_objects(data)
             data = data.astype(data.dtype.newbyteorder("<"), copy=False)
             stored = data.tobytes()
         stored = _bytes_of(stored)
@@ -72,7 +73,7 @@ class XMem:
     def load_matrix_to(self, matrix: Any, rows: int, cols: int, start_address: int) -> None:
         """Store row `i` of a flat matrix at `start_address + align_addr(i * cols)`."""
         data = matrix.tobytes() if isinstance(matrix, np.ndarray) else _bytes_of(matrix)
-        data_checks.refuse_objects(matrix)
+        refuse_objects(matrix)
         self._check_type(start_address, matrix, len(data))
         if data_checks.element_type(matrix).itemsize > 1 and np.size(matrix) == rows * cols:
             warn("`cols` counts bytes, not elements, so only a part of the matrix is stored")
@@ -124,7 +125,7 @@ class XMem:
 
 
 def _bytes_of(data: Any) -> bytes:
-    data_checks.refuse_objects(data)
+    refuse_objects(data)
     if isinstance(data, int | np.integer):  # `bytes` would take it for a length
         raise TypeError(f"XMEM takes bytes or an array, not the number {data}")
     if isinstance(data, list | tuple) and any(isinstance(item, float) for item in data):

@@ -13,9 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental import io_callback
 
-from ipu_graph.ir.device import Tiles
 from ipu_graph.ir.recording import Recording
-from ipu_graph.ir.sharded import TileShardedArray, is_traced
+from ipu_graph.ir.sharded import is_traced, register_pytree
 from ipu_graph.shapes import Array, ShapedArray
 
 
@@ -47,11 +46,4 @@ def is_tracing() -> bool:
     return is_traced(jnp.add(0, 0))
 
 
-def _unflatten(tiles: Tiles, leaves: Any) -> TileShardedArray:
-    # JAX also builds trees of placeholders, which would not pass the constructor's checks.
-    sharded = object.__new__(TileShardedArray)
-    vars(sharded).update(array=leaves[0], tiles=tiles)
-    return sharded
-
-
-jax.tree_util.register_pytree_node(TileShardedArray, lambda s: ((s.array,), s.tiles), _unflatten)
+register_pytree()

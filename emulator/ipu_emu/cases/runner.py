@@ -14,7 +14,7 @@ from ipu_emu.cases.harness import run_app
 from ipu_emu.cases.job import Job, prepare
 from ipu_emu.cases.outcome import Outcome
 from ipu_emu.core import driver
-from ipu_emu.core.machine import Machine
+from ipu_emu.core.machine import Machine, RunChecker
 from ipu_emu.core.source_locations import origin_of_store, stores_at
 from ipu_emu.core.stops import Stop, Stops
 from ipu_emu.engines.tiering import EngineError
@@ -24,14 +24,13 @@ from ipu_lang.output_guard import recording_opens
 from ipu_lang.source import NOWHERE
 
 if TYPE_CHECKING:
-    from ipu_emu.checking import Checker
     from ipu_lang.templates import Origin
 
 
 def run_case(job: Job, engine: str = "auto", *, judged: bool = True) -> Outcome:
     """Run under whichever driver is installed. A fault is part of the outcome, and not raised."""
     outer, outcomes = driver.current(), list[Outcome]()
-    checkers: dict[Machine, Checker] = {}
+    checkers: dict[Machine, RunChecker] = {}
 
     def drive(machine: Machine, max_cycles: int) -> Stop:
         for region in job.case.expect if judged and not outcomes else ():
@@ -50,7 +49,7 @@ def run_case(job: Job, engine: str = "auto", *, judged: bool = True) -> Outcome:
         if outcomes:  # a harness may run several programs
             counters.update(outcomes[-1].counters)
             cycles += outcomes[-1].cycles
-        fault = machine.limit_fault(max_cycles) if stop.reason == "limit" else stop.fault
+        fault = machine.fault_of(stop, max_cycles)
         interrupted = stop.reason == "interrupt"
         outcomes.append(Outcome(job, machine, cycles, Counter(counters), fault, interrupted))
         return stop

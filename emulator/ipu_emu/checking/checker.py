@@ -1,11 +1,9 @@
-"""The run-time checker of one machine, and its findings."""
+"""The run-time checker of one machine."""
 
 from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,54 +20,24 @@ from ipu_emu.checking.instrument import (
 )
 from ipu_emu.checking.ranges import ranges_text
 from ipu_emu.checking.shadow import UndefinedOrigin
+from ipu_emu.core.findings import Finding
+from ipu_emu.core.machine import Machine, RunChecker
 from ipu_emu.core.source_locations import origin_of
 from ipu_emu.engines.numpy.ops import Array
 from ipu_lang.diagnostics import Diagnostic, Related
 from ipu_lang.isa.registers import Register, Storage
 from ipu_lang.isa.values import LANES
-from ipu_lang.source import NOWHERE
-
-if TYPE_CHECKING:
-    from ipu_emu.core.machine import Machine
-    from ipu_lang.templates import Origin
 
 Ignores = Callable[[Diagnostic], bool]
 
 _SHOWN_RUNS = 4
 
 
-def check_next_run(machine: Machine, ignores: Ignores = lambda _: False) -> Checker:
+def check_next_run(machine: Machine, ignores: Ignores = lambda _: False) -> RunChecker:
     """Call this once the host has set a machine up, and again before each later run."""
     machine.checker = machine.checker or Checker(machine, ignores)
     machine.checker.begin_run()
     return machine.checker
-
-
-@dataclass(frozen=True)
-class Finding:
-    """A store that is probably wrong. It has been made all the same."""
-
-    code: str
-    pc: int
-    cycle: int
-    problem: str
-    remedy: str
-    origin: Origin | None = field(default=None, compare=False, repr=False)
-    cause: Related | None = field(default=None, compare=False, repr=False)
-    """The load that brought the lane, or the store that made the result."""
-
-    @property
-    def message(self) -> str:
-        line = f"{self.origin.span}, " if self.origin else ""
-        return f"{self.problem} ({line}PC {self.pc}, cycle {self.cycle})"
-
-    @property
-    def diagnostic(self) -> Diagnostic:
-        if not self.origin:
-            return Diagnostic(self.code, self.message, NOWHERE, self.remedy)
-        related = (*filter(None, [self.cause]), *self.origin.related)
-        problem = f"{self.problem} (cycle {self.cycle})"
-        return Diagnostic(self.code, problem, self.origin.span, self.remedy, related=related)
 
 
 class Checker:

@@ -8,15 +8,13 @@ import re
 import warnings
 from collections.abc import Collection
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ipu_emu.core.machine_state import MachineState
 from ipu_lang.isa.registers import Mode
 from ipu_lang.isa.values import F32, LANES
-
-if TYPE_CHECKING:
-    from ipu_emu.core.machine import Machine
 
 SAMPLE_BYTES = 1 << 16
 """How much of a file's start `file_format` looks at."""
@@ -44,16 +42,6 @@ class Problem(NamedTuple):
     remedy: str
 
 
-def refuse_objects(data: object) -> None:
-    """Raise `TypeError` for an array of Python objects, whose bytes are the host's pointers."""
-    view = np.asarray(data) if isinstance(data, memoryview) and "O" in data.format else data
-    if isinstance(view, np.ndarray | np.void) and view.dtype.hasobject:
-        raise TypeError(
-            "the array holds Python objects, whose bytes are pointers; "
-            "convert it with astype(), for example to float32"
-        )
-
-
 def element_type(data: object) -> np.dtype[Any]:
     """Find the type of an array's or a buffer's elements. Anything else is a sequence of bytes."""
     if isinstance(data, np.ndarray | np.generic):
@@ -78,7 +66,7 @@ def unreadable_type(dtype: np.dtype[Any], size: int) -> Problem | None:
     return Problem(f"no mode reads {name}", remedy)
 
 
-def misread_input(machine: Machine, dtype: str, size: int, all_types: Collection[str]) -> bool:
+def misread_input(machine: MachineState, dtype: str, size: int, all_types: Collection[str]) -> bool:
     """Tell whether an input of `size` bytes is neither elements of the mode, a mask nor sums.
 
     `all_types` has the type of each input of the run.
@@ -100,7 +88,7 @@ def misread_result(mode: Mode, dtype: str) -> bool:
     return not (dtype == "int8" or dtype.startswith("uint") or _holds_lanes(dtype, mode))
 
 
-def mode_reading(machine: Machine, dtype: str) -> str | None:
+def mode_reading(machine: MachineState, dtype: str) -> str | None:
     """Find the mode of the machine's revision whose elements have this type."""
     modes = machine.revision.modes.values()
     return next((mode.name for mode in modes if mode.element.value == dtype), None)
@@ -172,7 +160,7 @@ def _same_bits(dtype: str, kind: str) -> bool:
     return dtype in (kind, f"u{kind}")
 
 
-def _loads_masks(machine: Machine) -> bool:
+def _loads_masks(machine: MachineState) -> bool:
     bundles = filter(None, map(machine.bundle, range(len(machine.words))))
     mask = machine.revision.pipeline.mask
     return any(write.storage.name == mask for bundle in bundles for write in bundle.writes)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING
 
+from ipu_emu.core.machine_state import MachineState
 from ipu_emu.core.source_locations import origin_of
 from ipu_lang.binary.disassembler import operation_text
 from ipu_lang.isa.registers import Mode
@@ -15,7 +16,6 @@ from ipu_lang.isa.semantics import Check, Semantics, Setup, semantics
 from ipu_lang.isa.values import signed
 
 if TYPE_CHECKING:
-    from ipu_emu.core.machine import Machine
     from ipu_lang.templates import Origin
 
 
@@ -60,7 +60,7 @@ class Fault:
         return self.message
 
 
-def next_fault(machine: Machine) -> Fault | None:
+def next_fault(machine: MachineState) -> Fault | None:
     pc, size = machine.pc, len(machine.words)
     if bundle := machine.bundle():
         failed = (check for check in bundle.checks if not machine.evaluate(check.passes)[0])
@@ -74,7 +74,7 @@ def next_fault(machine: Machine) -> Fault | None:
     return fault_at(machine, pc, hazard, f"there is no bundle {pc}: the program has {size}")
 
 
-def refusal(machine: Machine) -> Fault | None:
+def refusal(machine: MachineState) -> Fault | None:
     """The fault of a program that may not even start in the machine's mode."""
     for slot, opcode in _refused_opcodes(machine.revision, machine.mode):
         for address, word in enumerate(machine.words):
@@ -85,7 +85,7 @@ def refusal(machine: Machine) -> Fault | None:
     return None
 
 
-def flags_after(machine: Machine, fault: Fault | None, max_cycles: int) -> frozenset[str]:
+def flags_after(machine: MachineState, fault: Fault | None, max_cycles: int) -> frozenset[str]:
     """The numbers of the faults that a run met: the one that ended it, and the disabled ones."""
     revision, setup = machine.revision, machine.setup
     met = {fault.number if fault else None}
@@ -107,7 +107,7 @@ def _refused_opcodes(revision: Revision, mode: Mode) -> list[tuple[Slot, int]]:
     return [(slot, i.opcode) for i in refused for slot in revision.slots if slot.kind == i.slot]
 
 
-def _explained(machine: Machine, pc: int, bundle: Semantics, check: Check) -> Fault:
+def _explained(machine: MachineState, pc: int, bundle: Semantics, check: Check) -> Fault:
     values = dict(zip(check.values, machine.evaluate(*check.values.values()), strict=True))
     reads = {
         r.place.name: r.value for r in bundle.reads if r.slot is check.slot and r.place.is_scalar
@@ -123,7 +123,7 @@ def _explained(machine: Machine, pc: int, bundle: Semantics, check: Check) -> Fa
 
 
 def fault_at(
-    machine: Machine,
+    machine: MachineState,
     pc: int,
     hazard: Hazard,
     problem: str,

@@ -2,34 +2,25 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
-from ipu_emu.core import counters, faults
-from ipu_emu.core.data_checks import refuse_objects
+from ipu_emu.core import faults
 from ipu_emu.core.faults import Fault
+from ipu_emu.core.findings import Finding
 from ipu_emu.core.float_mode import gradual_underflow
+from ipu_emu.core.machine_state import MachineState
 from ipu_emu.core.stops import NO_STOPS, Stop, Stops, Watch, arm, written_by
 from ipu_emu.core.used_pages import pages_of, used_pages
 from ipu_emu.engines.compilation_unit import CompilationUnit
-from ipu_emu.engines.lowering import Hooks, page_table
-from ipu_emu.engines.numpy.interpreter import evaluate
-from ipu_emu.engines.state import State
+from ipu_emu.engines.lowering import Additions, Hooks, page_table
 from ipu_emu.engines.tiering import ENGINES, TieredEngine
-from ipu_lang.binary.program import Program
 from ipu_lang.isa import Revision
-from ipu_lang.isa.registers import Mode, Place, Storage
-from ipu_lang.isa.semantics import HALT, Semantics, Setup, semantics
-from ipu_lang.isa.values import Value
+from ipu_lang.isa.semantics import HALT, Setup
 
-if TYPE_CHECKING:
-    from ipu_emu.checking import Checker
-
-_WORD = 0xFFFF_FFFF
 _PROGRAMS_KEPT = 64
 
 
@@ -44,7 +35,23 @@ class Snapshot:
     runs: bytes
 
 
-class Machine:
+class RunChecker(Protocol):
+    """The run-time checker that a machine consults. `ipu_emu.checking` implements it."""
+
+    findings: list[Finding]
+
+    @property
+    def instrument(self) -> Callable[[Setup, int, int], Additions]:
+        """The function that adds the checks to a bundle."""
+
+    def begin_run(self) -> None:
+        """Take account of what the host has read and written since the last run."""
+
+    def review(self) -> bool:
+        """Check the next bundle, and tell whether it gives a new finding."""
+
+
+class Machine(MachineState):
     """Separate machines may run on separate threads. Only `interrupt` is for another thread."""
 
     def __init__(
@@ -52,165 +59,16 @@ class Machine:
     ) -> None:
         if engine not in ENGINES:
             raise ValueError(f"unknown engine {engine!r}; choose {', '.join(ENGINES)}")
-        self.revision, self.engine = revision, engine
-        self.state = State(revision)
-        self.program: Program | None = None
-        """The one loaded last."""
-        self.words: tuple[int, ...] = ()
-        self.cycles = 0
-        """Completed so far. The host may set it."""
+        super().__init__(revision, mode, **options)
+        self.engine = engine
         self.records_pages = False
-        """Whether `take_written_pages` has anything to tell."""
-        self.checker: Checker | None = None
-        self.loaded: set[tuple[int, int, bool]] = set()
-        """The start, end and `scratch` of each `write`, until a checker takes note."""
-        self._pc, self._halted, self._interrupted = 0, False, False
-        self._setup = Setup(revision, revision.default_mode)
-        self._earlier_counts: Counter[str] = Counter()
+        """Whether to record the pages for `take_written_pages`."""
+        self.checker: RunChecker | None = None
+        self._interrupted = False
         self._tiers: dict[tuple[CompilationUnit, str], TieredEngine] = {}
         self._armed: tuple[Stops, CompilationUnit] | None = None
-        self.lr = self.state.lr
-        self.cr = self.state.cr.toreadonly()
-        self.xmem = memoryview(self.state.buffer(self.storage("xmem")))
-        if mode is not None:
-            self.set_mode(mode)
-        self.set_options(**options)
 
-    # ---- Settings
-
-    @property
-    def setup(self) -> Setup:
-        revision = self.revision
-        if revision.mode_cr is not None:
-            modes, index = list(revision.modes.values()), self.cr[revision.mode_cr]
-            mode = modes[index] if index < len(modes) else revision.no_mode
-            if mode and mode is not self._setup.mode:
-                self._setup = replace(self._setup, mode=mode)
-        return self._setup
-
-    @property
-    def mode(self) -> Mode:
-        return self.setup.mode
-
-    def set_mode(self, name: str) -> None:
-        self._setup = replace(self._setup, mode=self.revision.mode_named(name))
-        if self.revision.mode_cr is not None:
-            self.set_cr(self.revision.mode_cr, list(self.revision.modes).index(name))
-
-    def set_options(self, **options: object) -> None:
-        known, chosen = self.revision.options, dict(self._setup.options)
-        for name, value in options.items():
-            if name not in known:
-                names = ", ".join(known) or "none"
-                raise ValueError(
-                    f"revision {self.revision.name} has no option {name!r}; it has {names}"
-                )
-            chosen[name] = known[name].check(value)
-        changed = sorted((name, v) for name, v in chosen.items() if v != known[name].default)
-        self._setup = replace(self._setup, options=tuple(changed))
-
-    def load(self, program: Program, *, overlay: bool = False) -> None:
-        """Put a program at address 0. With `overlay`, cells past its end keep their bundles."""
-        if program.revision is not self.revision:
-            raise ValueError(f"a {self.revision.name} machine cannot run a {program.isa} program")
-        words = program.words
-        if overlay and self.revision.idles:
-            words += self.words[len(words) :]
-        if words != self.words:
-            self._earlier_counts = self.counters if self.words else self._earlier_counts
-            np.asarray(self.state.runs).fill(0)
-        self.program, self.words = program, words
-
-    # ---- State
-
-    @property
-    def pc(self) -> int:
-        return self._pc
-
-    @pc.setter
-    def pc(self, address: int) -> None:
-        self._pc, self._halted = int(address), False
-
-    @property
-    def halted(self) -> bool:
-        return self._halted or (self.revision.idles and self._pc >= self.revision.capacity)
-
-    def place(self, name: str) -> Place:
-        if name not in self.revision.places:
-            raise KeyError(f"revision {self.revision.name} has no register {name!r}")
-        return self.revision.places[name]
-
-    def storage(self, name: str) -> Storage:
-        """Where the register that holds `name` is kept in the present mode."""
-        return self.place(name).register.storage(self.mode)
-
-    def view(self, name: str) -> memoryview:
-        """The live bytes of a register, a part of one such as `r1` or `lr3`, or a memory."""
-        covered = self.place(name).byte_range(self.mode)
-        return memoryview(self.state.buffer(self.storage(name)))[covered.start : covered.stop]
-
-    def set_lr(self, index: int, value: int) -> None:
-        self.lr[_register_number("lr", index)] = int(value) & _WORD
-
-    def set_cr(self, index: int, value: int) -> None:
-        """A write to a fixed CR is dropped or is a `ValueError`, as the revision has it."""
-        fixed = self.revision.fixed_crs
-        if _register_number("cr", index) not in fixed:
-            self.state.cr[index] = int(value) & _WORD
-        elif self.revision.fixed_crs_refuse:
-            raise ValueError(f"cr{index} is fixed at {fixed[index]} in {self.revision.name}")
-
-    def read(self, address: int, size: int) -> bytes:
-        return bytes(self.xmem[self._span(address, size)])
-
-    def write(self, address: int, data: Any, *, scratch: bool = False) -> None:
-        """Copy bytes or an array to XMEM. Raises `ValueError`, with nothing written."""
-        refuse_objects(data)
-        raw: Any = data.tobytes() if isinstance(data, memoryview) else data
-        if isinstance(data, np.ndarray) and data.size:  # without a copy, as it may fill XMEM
-            raw = np.ascontiguousarray(data).reshape(-1).view(np.uint8).data
-        span = self._span(address, len(raw))
-        self.xmem[span] = raw if isinstance(raw, bytearray | memoryview) else bytes(raw)
-        self.loaded.add((address, address + len(raw), scratch))
-
-    def _span(self, address: int, size: int) -> slice:
-        if address < 0 or size < 0 or address + size > len(self.xmem):
-            raise ValueError(
-                f"{size} bytes at address {address:#x} are out of bounds: "
-                f"XMEM ends at {len(self.xmem):#x}"
-            )
-        return slice(address, address + size)
-
-    @property
-    def flags(self) -> set[str]:
-        """The sticky flags that are set."""
-        names = self.revision.flags
-        return {name for bit, name in enumerate(names) if self.view("flags")[0] >> bit & 1}
-
-    @property
-    def runs(self) -> memoryview:
-        """How often the bundle at each address has run since its program was loaded."""
-        return self.state.runs
-
-    @property
-    def counters(self) -> Counter[str]:
-        """The revision's counters, and `idle_cycles`, since `reset_counters`."""
-        totals = counters.count(self.revision, self.words, self.runs)
-        totals.update(self._earlier_counts)
-        return totals
-
-    def reset_counters(self) -> None:
-        self.cycles, self._earlier_counts = 0, Counter()
-        np.asarray(self.state.runs).fill(0)
-
-    def reset_registers(self) -> None:
-        """Back to reset, but for the memories, the program and the settings."""
-        mode_cr = self.revision.mode_cr
-        kept = {} if mode_cr is None else {mode_cr: self.cr[mode_cr]}
-        self._restore_registers({})
-        self.pc = 0
-        for index, value in kept.items():
-            self.set_cr(index, value)
+    # ---- Snapshots and pickling
 
     def snapshot(self) -> Snapshot:
         registers = {name: bytes(buffer) for name, buffer in self.state.registers().items()}
@@ -241,29 +99,18 @@ class Machine:
             self.state.buffers.setdefault(name, bytearray(data))
         self.restore(snapshot)
 
-    def _restore_registers(self, saved: Mapping[str, bytes]) -> None:
-        for name, buffer in self.state.registers().items():
-            buffer[:] = saved.get(name) or self.state.at_reset(name, len(buffer))
-
-    # ---- Looking ahead
-
-    def bundle(self, address: int | None = None) -> Semantics | None:
-        """What the bundle at an address, by default `pc`, does. None where there is none."""
-        address = self._pc if address is None else address
-        return (
-            semantics(self.setup, self.words[address]) if 0 <= address < len(self.words) else None
-        )
-
-    def evaluate(self, *values: Value) -> list[Any]:
-        """Values of a `bundle`, as they would be if it ran now. Its checks must pass."""
-        return evaluate(self.state, values)
+    # ---- Faults
 
     def fault(self) -> Fault | None:
         """The fault that the next cycle would meet."""
         return faults.next_fault(self)
 
+    def fault_of(self, stop: Stop, max_cycles: int) -> Fault | None:
+        """Return the fault that a run ended with. Reaching the cycle limit counts as one."""
+        return self.limit_fault(max_cycles) if stop.reason == "limit" else stop.fault
+
     def limit_fault(self, max_cycles: int) -> Fault:
-        """The fault for a caller that treats a `limit` stop as one."""
+        """Build the fault of a run that has reached its cycle limit."""
         problem = f"Exceeded {max_cycles} cycles without halting"
         return faults.fault_at(self, self._pc, self.revision.cycle_limit, problem)
 
@@ -372,9 +219,3 @@ class Machine:
                 self._tiers.clear()
             tiers = self._tiers[code, self.engine] = TieredEngine(code, self.state, self.engine)
         return tiers
-
-
-def _register_number(bank: str, index: int) -> int:
-    if not 0 <= index < 16:
-        raise ValueError(f"there is no {bank}{index}: they go from {bank}0 to {bank}15")
-    return index

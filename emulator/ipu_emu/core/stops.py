@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from ipu_emu.core.faults import Fault
+from ipu_emu.core.machine_state import MachineState
 from ipu_emu.engines.lowering import CONTROL, stop_table
 from ipu_lang.isa.semantics import Semantics, Write
 from ipu_lang.isa.values import Value
-
-if TYPE_CHECKING:
-    from ipu_emu.core.machine import Machine
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class Stops:
     def __bool__(self) -> bool:
         return bool(self.addresses or self.breaks or self.watches or self.conditions)
 
-    def before(self, machine: Machine) -> bool:
+    def before(self, machine: MachineState) -> bool:
         """Whether an address or a condition stops a machine where it is."""
         truths = [truth for address, truth in self.conditions if address == machine.pc]
         return machine.pc in self.addresses or bool(truths and any(machine.evaluate(*truths)))
@@ -69,7 +67,7 @@ class Stop:
     """The address of the bundle that wrote them."""
 
 
-def arm(machine: Machine, stops: Stops) -> None:
+def arm(machine: MachineState, stops: Stops) -> None:
     """Make the engines give up wherever one of `stops` might apply."""
     in_xmem = [watch.bytes for watch in stops.watches if watch.storage == "xmem" and watch.bytes]
     first = min((watched[0] for watched in in_xmem), default=len(machine.xmem))
@@ -88,7 +86,7 @@ def arm(machine: Machine, stops: Stops) -> None:
 
 
 def written_by(
-    machine: Machine, bundle: Semantics, watches: tuple[Watch, ...]
+    machine: MachineState, bundle: Semantics, watches: tuple[Watch, ...]
 ) -> tuple[Watch, ...]:
     """The watches that a bundle would write if it ran now."""
     candidates = [w for w in bundle.writes if any(watch.is_hit(w, None) for watch in watches)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial, update_wrapper
@@ -16,7 +15,7 @@ from ipu_graph.frontend.tracing import Argument, data_of, packaged, trace
 from ipu_graph.ir.device import IpuDevice, check_backend, current_device
 from ipu_graph.ir.per_call_values import Scratchpad, Values, term_of
 from ipu_graph.ir.recording import Recording, in_body
-from ipu_graph.ir.sharded import TileShardedArray, as_handle, is_traced
+from ipu_graph.ir.sharded import TileShardedArray, as_handle, is_traced, pytree_registered
 from ipu_graph.ir.views import Tensor
 from ipu_graph.runtime.numpy_backend import run_references
 from ipu_graph.runtime.profiling import Profile
@@ -179,8 +178,11 @@ def _is_staged(recording: Recording, arguments: Sequence[Any]) -> bool:
     """Whether JAX is tracing the call. One that changes states may have no traced argument."""
     if any(map(is_traced, arguments)):
         return True
-    bridge = sys.modules.get("ipu_graph.jax")
-    return bool(recording.states and bridge and bridge.is_tracing())
+    if not (recording.states and pytree_registered.is_set()):
+        return False
+    from ipu_graph.jax import is_tracing
+
+    return is_tracing()
 
 
 class _Function(Graph):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
@@ -36,6 +37,9 @@ class Handle:
     """How many entries of axis 0 are valid, if a call decides that."""
     limits: tuple[Limit, ...] = ()
     """What its per-call slices require. A call checks them if the handle is used."""
+
+    arithmetic: ClassVar[Callable[[str, Any, Any], Handle]]
+    """Records `left SYMBOL right`. `ipu_graph.operators` sets it, as it is built on handles."""
 
     __array_ufunc__ = None
 
@@ -197,37 +201,32 @@ class Handle:
 
     # ---- Arithmetic
 
-    def _apply(self, symbol: str, left: Any, right: Any) -> Handle:
-        from ipu_graph.operators.arithmetic import arithmetic  # operators are built on handles
-
-        return arithmetic(symbol, left, right)
-
     def __neg__(self) -> Handle:
-        return self._apply("*", self, -1)
+        return Handle.arithmetic("*", self, -1)
 
     def __add__(self, other: Any) -> Handle:
-        return self._apply("+", self, other)
+        return Handle.arithmetic("+", self, other)
 
     def __radd__(self, other: Any) -> Handle:
-        return self._apply("+", other, self)
+        return Handle.arithmetic("+", other, self)
 
     def __sub__(self, other: Any) -> Handle:
-        return self._apply("-", self, other)
+        return Handle.arithmetic("-", self, other)
 
     def __rsub__(self, other: Any) -> Handle:
-        return self._apply("-", other, self)
+        return Handle.arithmetic("-", other, self)
 
     def __mul__(self, other: Any) -> Handle:
-        return self._apply("*", self, other)
+        return Handle.arithmetic("*", self, other)
 
     def __rmul__(self, other: Any) -> Handle:
-        return self._apply("*", other, self)
+        return Handle.arithmetic("*", other, self)
 
     def __matmul__(self, other: Any) -> Handle:
-        return self._apply("@", self, other)
+        return Handle.arithmetic("@", self, other)
 
     def __rmatmul__(self, other: Any) -> Handle:
-        return self._apply("@", other, self)
+        return Handle.arithmetic("@", other, self)
 
 
 def weight(array: Any) -> Handle:

@@ -6,6 +6,7 @@ import math
 import sys
 from dataclasses import dataclass, replace
 from importlib import import_module
+from threading import Event, Lock
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,11 @@ from ipu_graph.ir.handle import Handle, one_key_per_axis, static_index, static_r
 from ipu_graph.ir.per_call_values import Scratchpad
 from ipu_graph.ir.views import Take
 from ipu_graph.shapes import Array, DType, Shape, ShapedArray
+
+pytree_registered = Event()
+"""Set once JAX is in use with this package."""
+
+_registration_lock = Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +34,7 @@ class TileShardedArray:
     def __post_init__(self) -> None:
         array, tiles = self.array, tile_ids(self.tiles)
         if sys.modules.get("jax"):
-            import_module("ipu_graph.jax")  # JAX's functions take and return only pytrees
+            register_pytree()  # JAX's functions take and return only pytrees
         if isinstance(array, Handle):
             if array.bound is not None:
                 raise TypeError(f"{array} is bounded, so it cannot be dealt out to fixed tiles")
@@ -115,3 +121,21 @@ def _check_contiguous(keys: list[Any], shape: Shape) -> None:
         if cut.step != 1 or not cut or (spans_rows and len(cut) < size):
             raise ValueError("a cut inside a shard must leave one contiguous, non-empty piece")
         spans_rows = spans_rows or len(cut) > 1
+
+
+def register_pytree() -> None:
+    """Make `TileShardedArray` a JAX pytree whose tiles are static."""
+    from jax.tree_util import register_pytree_node
+
+    with _registration_lock:
+        if not pytree_registered.is_set():  # JAX refuses a second registration
+            register_pytree_node(TileShardedArray, lambda s: ((s.array,), s.tiles), _unflatten)
+            pytree_registered.set()
+
+
+def _unflatten(tiles: Tiles, leaves: Any) -> TileShardedArray:
+    # JAX also builds trees of placeholders, which would not pass the constructor's checks.
+    sharded = object.__new__(TileShardedArray)
+    object.__setattr__(sharded, "array", leaves[0])
+    object.__setattr__(sharded, "tiles", tiles)
+    return sharded

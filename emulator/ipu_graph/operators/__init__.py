@@ -1,5 +1,7 @@
 """The operators of a graph. `Op.step(x)` records one in a body; `Op()(x)` runs it at once."""
 
+from ipu_graph.ir.handle import Handle
+from ipu_graph.operators import arithmetic
 from ipu_graph.operators.base import Operator, param, tunable
 from ipu_graph.operators.copy import Copy
 from ipu_graph.operators.elementwise import (
@@ -36,3 +38,5 @@ __all__ = [
     "param",
     "tunable",
 ]
+
+Handle.arithmetic = arithmetic.arithmetic

@@ -17,8 +17,8 @@ from ipu_graph.lowering.vertices import tile_revision
 from ipu_graph.shapes import LINE_BYTES, Array
 from ipu_lang.binary.program import Program
 
-_CYCLES_BETWEEN_LOOKS = 1 << 22
-"""At whether the caller has given up."""
+_CANCEL_INTERVAL = 1 << 22
+"""How many cycles run between checks for cancellation."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def run(job: CoreJob, core: Machine, abandoned: Event | None = None) -> CoreResu
     def unattended(core: Machine, max_cycles: int) -> Stop:
         stops = NO_STOPS if job.writable is None else _outside(job.writable, core)
         while not (abandoned and abandoned.is_set()):
-            stop = core.run(min(max_cycles - core.cycles, _CYCLES_BETWEEN_LOOKS), stops)
+            stop = core.run(min(max_cycles - core.cycles, _CANCEL_INTERVAL), stops)
             if stop.reason != "limit" or core.cycles >= max_cycles:
                 return stop
         return Stop("interrupt")
@@ -100,12 +100,12 @@ def _outside(writable: tuple[range, ...], core: Machine) -> Stops:
 
 
 def _fault(job: CoreJob, core: Machine, stop: Stop) -> Fault | None:
-    if stop.reason == "limit":
-        fault = core.limit_fault(job.max_cycles)
+    fault = core.fault_of(stop, job.max_cycles)
+    if fault and stop.reason == "limit":
         remedy = "if the kernel needs that many, raise its perf_estimate"
         return replace(fault, problem=f"{fault.problem}; {remedy}")
     if stop.writer is not None and job.writable is not None:
         problem = "a store went outside the kernel's outputs and temps"
         origin = origin_of_store(core, stop.writer)
         return Fault("stray-store", stop.writer, core.cycles - 1, problem, origin=origin)
-    return stop.fault
+    return fault
