@@ -22,8 +22,8 @@ _LOOKALIKES = {
 _REMEDIES = {
     ".": "there are no directives, and no word starts with `.`",
     "[": "write the registers without brackets",
-    "+": "a sign must touch its number; arithmetic goes in `{{ }}`",
-    "-": "a sign must touch its number; arithmetic goes in `{{ }}`",
+    "+": "put no space after a sign; arithmetic goes in `{{ }}`",
+    "-": "put no space after a sign; arithmetic goes in `{{ }}`",
     "*": "arithmetic goes in `{{ }}`",
     "(": "arithmetic and macro calls go in `{{ }}`",
     "/": "a comment starts with `#` or `//`",

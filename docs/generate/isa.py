@@ -45,8 +45,8 @@ def _state(revision: Revision) -> Iterator[str]:
     if revision.flags:
         yield f"The flags, from bit 0, are {listed(f'`{flag}`' for flag in revision.flags)}."
     ending = (
-        f"A run ends when `pc` reaches {revision.capacity} or more. Each empty cell that it passes "
-        "on the way costs a cycle."
+        f"A run ends when `pc` reaches {revision.capacity} or more. Each empty address "
+        "that it runs through costs a cycle."
         if revision.idles
         else f"Fetching from outside the program faults with `{revision.pc_range.kind}`."
     )
@@ -195,7 +195,7 @@ def _counters(revision: Revision) -> Iterator[str]:
         (f"`{name}`", _mnemonics(i for i in revision.instructions if i.counter == name))
         for name in COUNTERS
     )
-    yield _table(("Counter", "Grows by one for each"), rows)
+    yield _table(("Counter", "Incremented for each"), rows)
     kept = "start from 0 on each run" if revision.counts_per_run else "add up over a machine's runs"
     yield f"They {kept}."
 

@@ -144,7 +144,9 @@ class StateSlice:
     def _listed(self) -> Array:
         offsets = self.offsets
         if (count := len(offsets) if isinstance(offsets, range) else offsets.size) > MAX_ELEMENTS:
-            raise DebugError(f"{count} elements are too many: take at most {MAX_ELEMENTS} at once")
+            raise DebugError(
+                f"{count} elements are too many: select at most {MAX_ELEMENTS} at once"
+            )
         if isinstance(offsets, range):
             return np.arange(offsets.start, offsets.stop, offsets.step)
         return offsets

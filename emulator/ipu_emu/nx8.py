@@ -91,4 +91,4 @@ def _format(name: str) -> nx8.Format:
             return nx8.Format.of(const(qf))
     except ValueError:
         pass
-    raise ValueError(f"{name!r} is no NX8 format; choose e1 to e7, dynamic, or one like s0e3w6")
+    raise ValueError(f"{name!r} is not an NX8 format; choose e1 to e7, dynamic, or one like s0e3w6")

@@ -42,7 +42,7 @@ class Labels:
         if is_local(self._revision, word.text):
             self._local.setdefault(word.text.lstrip("0"), []).append(label)
         elif is_local_target(self._revision, word.text):
-            problem = f"{quoted(word.text)} is how a branch names a local label"
+            problem = f"{quoted(word.text)} is a reference to a local label, not a label name"
             self._error(word, "syntax", problem, f"write `{word.text[:-1]}:`, or another name")
             self.named[word.text] = label
         elif (first := self.named.setdefault(word.text, label)) is not label:

@@ -10,20 +10,20 @@ _KINDS = (
     Topic(
         "syntax",
         "error",
-        what="A character or a token cannot stand where it does.",
+        what="A character or a token is not valid at its position.",
         why="""
-            A program is bundles that end in `;;`, each an optional `label:` and instructions with
-            `;` between them. Operands are separated by spaces: the commas in the reference's manual
-            do not assemble. A line end means no more than a space.
+            A program is a sequence of bundles that end in `;;`, each an optional `label:` and
+            instructions with `;` between them. Operands are separated by spaces: the commas in the
+            reference's manual do not assemble. A line end is treated as a space.
         """,
         example="INC lr0, 1; BKPT;;",
-        remedy="`ipu check --fix` removes commas, odd spaces and repeated separators.",
+        remedy="`ipu check --fix` removes commas, non-ASCII spaces and repeated separators.",
         corrected="INC lr0 1; BKPT;;",
     ),
     Topic(
         "unknown-mnemonic",
         "error",
-        what="The first word of an instruction is not one that the file's revision has.",
+        what="A mnemonic does not exist in the file's revision.",
         why="""
             It is misspelt, or belongs to another revision. 2026.03 takes mnemonics in lower case
             only; later revisions take any case.
@@ -50,7 +50,7 @@ _KINDS = (
     Topic(
         "bad-operand",
         "error",
-        what="An operand is not of the kind that its place takes.",
+        what="An operand has the wrong type.",
         why="""
             Most instructions take no immediate, and only the host can write a CR. A decimal number
             has no leading zero.
@@ -117,7 +117,7 @@ _KINDS = (
             {% endfor %}
             BKPT;;
         """,
-        remedy="Splice a value into the name. 2026.10 also has local labels: `1:`, `1b`, `1f`.",
+        remedy="Put a template value in the name. 2026.10 also has local labels: `1:`, `1b`, `1f`.",
         corrected="""
             {% for i in range(2) %}
             top_{{ i }}: INC lr{{ i }} 1; BLT lr{{ i }} cr2 top_{{ i }};;

@@ -15,10 +15,10 @@ from ipu_lang.spelling import correct
 RULE = Rule(
     "unknown-rule",
     "warning",
-    what="An ignore names something that is no lint.",
-    why="It switches nothing off. An error of the assembler cannot be ignored.",
+    what="An ignore comment names an unknown lint.",
+    why="It has no effect. An error of the assembler cannot be ignored.",
     example="INC lr0 1; BKPT;; # ipu: ignore[lr-conflicts]",
-    remedy="Use the name that stands in brackets in the message.",
+    remedy="Use the name shown in brackets in the message.",
     corrected="INC lr0 1; BKPT;; # ipu: ignore[lr-conflict]",
 )
 
@@ -68,7 +68,7 @@ def unknown_rules(
         match = correct(name, codes)
         remedy = f"did you mean `{match.names[0]}`?" if match else "`ipu explain` lists the lints"
         fix = match.fix(span) if match else None
-        problem = f"no lint is called {quoted(name)}"
+        problem = f"unknown lint {quoted(name)}"
         yield Diagnostic(RULE.code, problem, span, remedy, RULE.severity, fix=fix)
 
 

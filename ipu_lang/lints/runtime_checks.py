@@ -13,9 +13,10 @@ _CHECKS = (
         what="A store writes a lane that depends on something that nothing has written.",
         why="""
             XMEM is undefined until the host or a store writes it, and a vector register until a
-            bundle fills it. The emulator has zeros there; the hardware need not. Loading or
+            bundle fills it. The emulator has zeros there; the hardware may not. Loading or
             multiplying such a lane is harmless, and so is a lane that a mask or a dstructure turns
-            off. In this example, where the host loads row 0, the window leaves the loaded row.
+            off. In this example, where the host loads row 0, the window extends past the loaded
+            row.
         """,
         example="""
             LDR_CYCLIC_MULT_REG lr0 cr0 lr0;;
@@ -30,7 +31,7 @@ _CHECKS = (
     Topic(
         "overwritten-input",
         "error",
-        what="A store covers bytes that the host loaded.",
+        what="A store overwrites bytes that the host loaded.",
         why="""
             Usually the output's base is wrong, or a store is longer than its author thinks: 512
             bytes are four rows in the narrow modes. In this example the host loads row 0.
@@ -39,7 +40,7 @@ _CHECKS = (
             LDR_CYCLIC_MULT_REG lr0 cr0 lr0;;
             MULT.RC.VS lr0 0 lr0 cr15; ACC.ADD.FIRST; STR_ACC_REG lr0 cr0; BKPT;;
         """,
-        remedy="Move the output. A kernel that works in place says so with an ignore.",
+        remedy="Move the output. For a kernel that works in place, add an ignore comment.",
         corrected="""
             LDR_CYCLIC_MULT_REG lr0 cr0 lr0;;
             MULT.RC.VS lr0 0 lr0 cr15; ACC.ADD.FIRST;
@@ -49,9 +50,9 @@ _CHECKS = (
     Topic(
         "overwritten-result",
         "error",
-        what="A store covers the start of an earlier one, which no load has read.",
+        what="A store overwrites the start of an earlier one, which no load has read.",
         why="""
-            That result is lost, most often because a pointer does not move on. A store may cover
+            That result is lost, most often because a pointer is not advanced. A store may overwrite
             the tail of an earlier one, which is how rows shorter than a store are packed.
         """,
         example="""
@@ -59,7 +60,7 @@ _CHECKS = (
             MULT.RC.VS lr0 0 lr0 cr15; ACC.ADD.FIRST; STR_ACC_REG lr1 cr0;;
             ACC.ADD; STR_ACC_REG lr1 cr0; BKPT;;
         """,
-        remedy="Advance the offset, and store rows in rising order.",
+        remedy="Advance the offset, and store rows in ascending order.",
         corrected="""
             LDR_CYCLIC_MULT_REG lr0 cr0 lr0; INC lr1 4;;
             MULT.RC.VS lr0 0 lr0 cr15; ACC.ADD.FIRST; STR_ACC_REG lr1 cr0;;

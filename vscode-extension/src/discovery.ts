@@ -72,7 +72,7 @@ async function versionOf(command: Command): Promise<string> {
   const output = await outputOf(command, ["--version"], { seconds: PROBE_SECONDS });
   const version = /^.*\bipu.*, version (\S+)/m.exec(output)?.[1];
   if (!version) {
-    throw new Error("it is some other program");
+    throw new Error("it is a different program");
   }
   return version;
 }

@@ -9,7 +9,7 @@ const CHECK_PYTHON = `
 import sys
 if sys.version_info < (3, 11): sys.exit("it is Python " + sys.version.split()[0])
 try: import ensurepip
-except ImportError: sys.exit("it cannot make environments; install its package python3-venv")
+except ImportError: sys.exit("it cannot create environments; install its package python3-venv")
 `;
 
 /** The environment that the extension makes for the wheel it carries. */

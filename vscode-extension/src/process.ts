@@ -39,7 +39,7 @@ export function run(command: Command, args: string[], options: RunOptions = {}):
       } else if (error.code === "ENOENT") {
         reject(new Error("there is no such program"));
       } else {
-        reject(error.killed && seconds ? new Error(`no answer within ${seconds} s`) : error);
+        reject(error.killed && seconds ? new Error(`no response within ${seconds} s`) : error);
       }
     });
     child.stdin?.end();
@@ -54,7 +54,7 @@ export function run(command: Command, args: string[], options: RunOptions = {}):
 export async function outputOf(command: Command, args: string[], options: RunOptions = {}) {
   const { status, stdout, stderr } = await run(command, args, options);
   if (status !== 0) {
-    throw new Error(lastLine(stderr) || lastLine(stdout) || `it ended with status ${status}`);
+    throw new Error(lastLine(stderr) || lastLine(stdout) || `it exited with status ${status}`);
   }
   return stdout;
 }

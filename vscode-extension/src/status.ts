@@ -84,7 +84,7 @@ async function changeRevision(server: Server, status: Status): Promise<void> {
     label,
     description: label === status.isa ? `current, ${why(status)}` : undefined,
   }));
-  const placeHolder = "The revision to name in a comment in this file";
+  const placeHolder = "Select the ISA revision (adds a comment to this file)";
   const choice = await vscode.window.showQuickPick(choices, { placeHolder });
   if (!choice) {
     return;

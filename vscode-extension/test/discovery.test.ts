@@ -47,7 +47,7 @@ test("a failure says what was wrong with each origin", async () => {
       `the ipu.python setting (${setting}): it is older than Python 3.11`,
       `the Python extension's interpreter (${selectedPython}): ipu-tools is not installed there`,
       "the workspace's .venv",
-      `ipu on PATH (${other}): it is some other program`,
+      `ipu on PATH (${other}): it is a different program`,
     ],
   });
 });

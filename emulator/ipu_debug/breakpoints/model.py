@@ -81,7 +81,9 @@ class HitCondition:
     def parse(cls, text: str) -> HitCondition:
         match = _HITS.fullmatch(text)
         if not match or (match[1] == "%" and not int(match[2])):
-            raise DebugError(f"{quoted(text)} is no hit count; write `5`, `>= 5`, `< 5` or `% 5`")
+            raise DebugError(
+                f"{quoted(text)} is not a valid hit count; write `5`, `>= 5`, `< 5` or `% 5`"
+            )
         return cls(match[1] or "==", int(match[2]))
 
     def accepts(self, hit: int) -> bool:
@@ -117,8 +119,8 @@ class Breakpoint:
                 if bound := source_map.bind(source, line):
                     return bound[1]
                 if source_map.lines(source):
-                    raise DebugError(f"no bundle comes of line {line} or of any after it")
-                raise DebugError("no bundle of the program comes of this file")
+                    raise DebugError(f"line {line} produces no code, nor does any later line")
+                raise DebugError("this file produces no code in the program")
             case NamedLocation(name):
                 if addresses := source_map.entries(name):
                     return addresses

@@ -88,7 +88,10 @@ class BreakpointSync:
             status["line"] = places.of_line(target.line)
         problems = [_problem(breakpoint, program) for program in programs]
         if all(problems):
-            pending = {"message": "no program that has it has run yet", "reason": "pending"}
+            pending = {
+                "message": "no program containing this location has run yet",
+                "reason": "pending",
+            }
             return status | (_unbound(problems[0]) if problems else {"verified": False, **pending})
         program = programs[problems.index("")]
         if isinstance(target, LineLocation):

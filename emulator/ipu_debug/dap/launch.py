@@ -47,7 +47,7 @@ def launch_from(attributes: Mapping[str, Any]) -> LaunchConfig:
     os.chdir(folder)
     for name, value in own.get("env", {}).items():
         if not name or "=" in name or "\0" in name:
-            raise DebugError(f"{quoted(name)} is no name for an environment variable")
+            raise DebugError(f"{quoted(name)} is not a valid environment variable name")
         os.environ[name] = value
     settings = {key: given[key] for key in CASE_ATTRIBUTES if key in given and key != "program"}
     include, preview = own.get("include", ()), None
@@ -122,7 +122,7 @@ def _case(own: Mapping[str, Any], given: Mapping[str, Any], folder: Path) -> Cas
     if len({case.program for case in cases}) > 1:
         raise DebugError(f"several programs in {where} have such a case; choose with `program`")
     if not (cases or is_program):
-        raise DebugError(f"{where} is no program, and has no cases")
+        raise DebugError(f"{where} is not a program, and has no cases")
     return cases[0] if cases else Case(program=program, folder=folder)
 
 

@@ -36,10 +36,10 @@ OWN_ATTRIBUTES: Mapping[str, ValueSchema] = {
     "script": PATH.doc("A Python file that uses the emulator. Each of its runs is debugged."),
     "module": TEXT.doc("A Python module to run in place of a `script`, such as `pytest`."),
     "argv": list_of(_WORD).doc("The command-line arguments of the `script` or `module`."),
-    "cwd": PATH.doc("The working folder. Paths start here, and sources are looked for under it."),
+    "cwd": PATH.doc("The working directory, for relative paths and the search for sources."),
     "env": table_of(_WORD).doc("Environment variables to set."),
     "include": list_of(PATH).doc("More folders to search for `include` and `import`."),
-    "engine": one_of(ENGINES).doc("What runs a case. The default is `auto`."),
+    "engine": one_of(ENGINES).doc("The execution engine. The default is `auto`."),
     "stopOnEntry": FLAG.doc("Stop before the first bundle of the first run."),
     "noDebug": FLAG.doc("Run without stopping anywhere."),
 }

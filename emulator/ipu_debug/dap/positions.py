@@ -70,7 +70,7 @@ class ClientPositions:
             path = Path(url2pathname(urlparse(name).path) if name.startswith("file:") else name)
             key = file_key(path)
         except ValueError as error:
-            raise DebugError(f"`path` names no file: {error}") from None
+            raise DebugError(f"`path` is not a valid file path: {error}") from None
         if path.is_absolute():
             self._spellings[key] = name
         return key, path.absolute()

@@ -48,7 +48,7 @@ class Console:
             self.say("")
             return None
         except (OSError, ValueError) as error:
-            self.say(f"\nNo command can be read: {error}")
+            self.say(f"\nCannot read a command: {error}")
             return None
         line = line.strip().removeprefix("\ufeff")
         if line and self.history[-1:] != [line]:

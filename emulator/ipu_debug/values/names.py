@@ -55,7 +55,7 @@ class NameResolver:
             return self._typed(plain("uint8"), found)
         if not isinstance(found, StateSlice) or not found.span:
             raise DebugError(
-                f"`{text.strip()}` is no register, lane or memory; "
+                f"`{text.strip()}` is not a register, lane or memory; "
                 "write something like `lr3`, `r_acc[5]` or `xmem[0x8000:0x8080]`"
             )
         return found

@@ -19,18 +19,18 @@ RULE = Rule(
     "error",
     what="The program's own constants make an instruction fault.",
     why="""
-        Examples are a ring index of 1, a negative offset (an address does not wrap), a stride that
-        passes lane 127, and a dstructure that is illegal. If the file's case names a mode, so is
-        an instruction that this mode cannot run. Values are followed from `cr0`, `cr1` and
-        immediates only, as the host may preset any other register. A load sees the new value of an
-        LR that its bundle writes.
+        Examples are an `r_cyclic` index of 1, a negative offset (an address does not wrap), a
+        stride that passes lane 127, and a dstructure that is illegal. If the file's case names a
+        mode, so is an instruction that this mode cannot run. Constants are propagated from `cr0`,
+        `cr1` and immediates only, as the host may preset any other register. A load sees the new
+        value of an LR that its bundle writes.
     """,
     example="""
         SET lr1 cr1;;
         LDR_CYCLIC_MULT_REG lr0 cr2 lr1;;
         BKPT;;
     """,
-    remedy="Give the operand a legal value. A ring index counts elements, not quarters.",
+    remedy="Give the operand a legal value. An `r_cyclic` index counts elements, not quarters.",
     corrected="""
         SET lr1 cr0;;
         INC lr1 128; LDR_CYCLIC_MULT_REG lr0 cr2 lr1;;

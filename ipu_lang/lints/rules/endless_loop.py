@@ -19,14 +19,14 @@ RULE = Rule(
     what="A loop never writes the registers that its only exit tests, or has no exit.",
     why="""
         The test gives the same answer on every pass, so the loop runs once or up to the cycle
-        limit. Usually the counter is not stepped, or the branch names another register.
+        limit. Usually the counter is not incremented, or the branch names another register.
     """,
     example="""
         SET lr1 cr0;;
         top: INC lr2 1; BLT lr1 cr3 top;;
         BKPT;;
     """,
-    remedy="Step the counter inside the loop. A branch sees its value from before the bundle.",
+    remedy="Increment the counter inside the loop. A branch sees its value from before the bundle.",
     corrected="""
         SET lr1 cr0;;
         top: INC lr1 1; BLT lr1 cr3 top;;
@@ -57,11 +57,11 @@ def _judge(
     origin = context.instruction(bundle, meaning.jump.slot)
     tested = tuple(read.place for read in meaning.reads if read.slot is meaning.jump.slot)
     if way_out is None:
-        yield RULE.at(origin, "nothing leads out of this loop", "branch back on a condition")
+        yield RULE.at(origin, "this loop has no exit", "branch back on a condition")
     elif not body & writers(tested) and next(exits, None) is None:
         names = " and ".join(dict.fromkeys(place.name for place in tested))
         problem = f"this loop's only exit tests {names}, which the loop never changes"
-        yield RULE.at(origin, problem, "step the counter inside the loop")
+        yield RULE.at(origin, problem, "increment the counter inside the loop")
 
 
 def _exits(graph: Cfg, body: int) -> Iterator[int]:

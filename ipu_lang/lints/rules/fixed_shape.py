@@ -34,5 +34,5 @@ RULE = Rule(
 
 def check(context: Context) -> Iterator[Diagnostic]:
     return RULE.from_cautions(
-        context, CautionKind.FIXED_SHAPE, "use a CR that holds a dstructure, by habit cr15"
+        context, CautionKind.FIXED_SHAPE, "use a CR that holds a dstructure, by convention cr15"
     )

@@ -14,7 +14,7 @@ from ipu_lang.lints.rule import Rule
 RULE = Rule(
     "float-as-integer",
     "warning",
-    what="An instruction takes the float in an AAQ register for an integer, in 2026.03.",
+    what="An instruction reads the float in an AAQ register as an integer, in 2026.03.",
     why="""
         `agg` leaves the bits of a float in the FP8 modes, and with `inv` or `inv_sqrt` in `int8`
         too. `acc.add_aaq` adds those bits as an integer, so 1.0 counts as 1065353216.
@@ -27,7 +27,7 @@ RULE = Rule(
         mult.ve.aaq lr0 lr0 lr0 aaq0; acc.first;;
         str_acc_reg lr0 cr4; bkpt;;
     """,
-    remedy="Have the host work out the factor, and pass it in a CR.",
+    remedy="Have the host compute the factor, and pass it in a CR.",
     corrected="""
         ldr_cyclic_mult_reg lr0 cr2 lr0; mult.ve.cr lr0 lr0 lr0 cr5; acc.first;;
         str_acc_reg lr0 cr4; bkpt;;
@@ -43,7 +43,7 @@ def check(context: Context) -> Iterator[Diagnostic]:
             mnemonic = context.mnemonic(bundle, caution.slot)
             problem = f"{place.name} holds a float, and {mnemonic} {caution.message}"
             related = _float_writes(context, context.setups[0], bundle, place)
-            remedy = "have the host work out this value"
+            remedy = "have the host compute this value"
             yield RULE.at(context.instruction(bundle, caution.slot), problem, remedy, *related)
 
 

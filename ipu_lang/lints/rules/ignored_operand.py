@@ -17,7 +17,7 @@ RULE = Rule(
     why="""
         The reference's manual says that these compare two registers. They test the first against
         zero and ignore the second. A second register that is known to be zero, that neither the
-        program nor its case sets, or that repeats the first, is taken as a filler.
+        program nor its case sets, or that repeats the first, is treated as a placeholder.
     """,
     example="""
         set lr1 0; set lr2 8;;

@@ -38,5 +38,5 @@ def check(context: Context) -> Iterator[Diagnostic]:
             problem = f"{caution.message} is used, but no mask is loaded before it"
             remedy = "load the masks first, or use mask 0"
             if step.writes & mask:
-                remedy = "a load in this bundle is seen only by the next, so load them earlier"
+                remedy = "a load takes effect only in the next bundle, so load them earlier"
             yield RULE.at(context.instruction(bundle, caution.slot), problem, remedy)

@@ -14,8 +14,8 @@ RULE = Rule(
     "warning",
     what="An accumulate has no multiply before it, or a store has no activation before it.",
     why="""
-        The accumulator takes only products, and this store takes only the latest activation. With
-        neither in its bundle nor on any path to it, the instruction moves stale data.
+        The accumulator takes only products, and this store takes only the latest activation. If
+        that stage is not in its bundle or on any path to it, the instruction moves stale data.
     """,
     example="""
         LDR_MULT_REG r0 lr0 cr2;;
@@ -48,5 +48,7 @@ def check(context: Context) -> Iterator[Diagnostic]:
                 problem = f"{mnemonic} reads {name}, but no {stage} comes before it"
                 remedy = f"add the {stage}"
                 if flow.steps[address].writes & wanted:
-                    remedy = f"it does not see the {stage} beside it, so move it to the next bundle"
+                    remedy = (
+                        f"it does not see the {stage} in its bundle, so move it to the next bundle"
+                    )
                 yield RULE.at(context.instruction(bundle, read.slot), problem, remedy)

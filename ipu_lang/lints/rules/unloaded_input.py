@@ -16,11 +16,11 @@ RULE = Rule(
     "warning",
     what="On some path from the start, a multiply reads an input that nothing has loaded.",
     why="""
-        Except in 2026.03, the multiplier sees its inputs as they were before the bundle. A load
-        beside the multiply is a prefetch for the next one, so the first multiply works on whatever
-        the register held, and nothing faults. Where an LR picks from `r0` and `r1`, a load of
-        either will do. A multiply by `cr0` needs no load, as it gives zero, and nor does one
-        by the ones that follow the ring in 2026.03.
+        Except in 2026.03, the multiplier sees its inputs as they were before the bundle. A load in
+        the multiply's bundle is a prefetch for the next bundle, so the first multiply works on
+        whatever the register held, and nothing faults. Where an LR picks from `r0` and `r1`, a load
+        of either will do. A multiply by `cr0` needs no load, as it gives zero, and nor does one by
+        the constant ones past the end of `r_cyclic` in 2026.03.
     """,
     example="""
         SET lr0 cr0;;
@@ -69,9 +69,15 @@ def _report(context: Context, bundle: ListingBundle, reads: list[Read]) -> Diagn
     problem = f"{context.mnemonic(bundle, slot)} reads {names} before any load"
     remedy, related = "load it in an earlier bundle", []
     if address in flow.writers(place):
-        remedy = f"a load in this bundle is seen only by the next, so {remedy}"
-        related = [Related(context.writer(address, place).span, "this arrives a bundle too late")]
+        remedy = f"a load takes effect only in the next bundle, so {remedy}"
+        related = [
+            Related(
+                context.writer(address, place).span, "this load takes effect one bundle too late"
+            )
+        ]
     elif flow.written_before[address] & flow.register_set(place):
         problem += ", on some path"
-        related = context.writes_seen(bundle, reads[0], "this load does not always come first")
+        related = context.writes_seen(
+            bundle, reads[0], "this load does not run first on every path"
+        )
     return RULE.at(context.instruction(bundle, slot), problem, remedy, *related)

@@ -12,7 +12,7 @@ from ipu_lang.lints.rule import Rule
 RULE = Rule(
     "unreachable-code",
     "warning",
-    what="No path from the start leads to a bundle.",
+    what="A bundle is unreachable from the start of the program.",
     why="""
         It follows a halt or a branch that is always taken, and no branch names it. `BKPT` is the
         halt, not a breakpoint: `BREAK` pauses a debugger. A branch through a register counts as
@@ -22,7 +22,7 @@ RULE = Rule(
         INC lr0 1; BKPT;;
         INC lr1 1; BKPT;;
     """,
-    remedy="Branch to the code, remove what stands in its way, or remove it.",
+    remedy="Branch to the code, remove the halt or branch before it, or delete it.",
     corrected="""
         INC lr0 1; BREAK;;
         INC lr1 1; BKPT;;
@@ -38,7 +38,9 @@ def check(context: Context) -> Iterator[Diagnostic]:
             before = bundles[first.address - 1]
             jump = flow.steps[before.address].meaning.jump
             assert jump
-            cause = Related(context.instruction(before, jump.slot).span, "no run goes on from here")
+            cause = Related(
+                context.instruction(before, jump.slot).span, "execution never continues past here"
+            )
             more = {0: "", 1: ", nor can the next"}.get(
                 len(others), f", nor can the next {len(others)}"
             )

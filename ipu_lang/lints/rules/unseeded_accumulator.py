@@ -14,10 +14,10 @@ from ipu_lang.lints.rule import Rule
 RULE = Rule(
     "unseeded-accumulator",
     "warning",
-    what="On some path from the start, an instruction accumulates onto an accumulator never set.",
+    what="On some path from the start, an instruction adds to an uninitialised accumulator.",
     why="""
         The result then includes whatever the last kernel left there. Any instruction that writes
-        the accumulator without reading it is a seed: a `.FIRST` form, a stride, a reshape, or
+        the accumulator without reading it initialises it: a `.FIRST` form, a stride, a reshape, or
         `reset_acc`.
     """,
     example="""
@@ -25,7 +25,7 @@ RULE = Rule(
         MULT.VE lr0 cr1 0 lr0 cr15; ACC.ADD;;
         STR_ACC_REG lr0 cr3; BKPT;;
     """,
-    remedy="Use the `.FIRST` form for the first term. For a loop, take that term out in front.",
+    remedy="Use the `.FIRST` form for the first term. For a loop, peel off the first iteration.",
     corrected="""
         LDR_MULT_REG r0 lr0 cr2;;
         MULT.VE lr0 cr1 0 lr0 cr15; ACC.ADD.FIRST;;
@@ -47,8 +47,8 @@ def check(context: Context) -> Iterator[Diagnostic]:
     for bundle, read in context.reads_from_before(name):
         if bundle.address in unseeded and not _is_output(context, bundle.address, read.slot):
             mnemonic = context.mnemonic(bundle, read.slot)
-            problem = f"{mnemonic} reads {name} before anything has seeded it"
-            remedy = "start with a `.FIRST` form, which replaces what is there"
+            problem = f"{mnemonic} reads {name} before it is initialised"
+            remedy = "start with a `.FIRST` form, which overwrites the accumulator"
             where = ", on some path" if seeds else ""
             yield RULE.at(context.instruction(bundle, read.slot), problem + where, remedy)
 

@@ -22,7 +22,7 @@ RULE = Rule(
     what="Nothing reads a product, an accumulator or an activation, on any path.",
     why="""
         It is overwritten, or the run ends, before the next stage takes it: an accumulate or a
-        store is missing, or stands in a bundle where it sees the value from before. A product may
+        store is missing, or is in a bundle where it reads the old value. A product may
         wait for a later bundle, and the last pass of a pipelined loop may drop one.
     """,
     example="""
@@ -67,7 +67,7 @@ def check(context: Context) -> Iterator[Diagnostic]:
             continue
         beside = flow.steps[bundle.address].incoming
         if any(read.place == write.place and read.slot is not write.slot for read in beside):
-            remedy = f"its reader in this bundle sees the old {write.place.name}, so move that down"
+            remedy = f"this bundle reads the old {write.place.name}, so move the reader later"
         problem = f"nothing reads {what} {context.mnemonic(bundle, write.slot)}"
         yield RULE.at(origin, problem, remedy)
 

@@ -37,7 +37,7 @@ def check(context: Context) -> Iterator[Diagnostic]:
         written = parse_number(word.text)
         if written is not None and (runs_as := operand.meaning(operand.encode(written))) != written:
             problem = f"{quoted(word.text)} runs as {runs_as}"
-            remedy = "its 16 bits have no sign, so it never equals a negative LR"
+            remedy = "its 16 bits are unsigned, so it never equals a negative LR"
             if operand.type.signed:
                 remedy = "its 16 bits are sign-extended, so pass a larger number in a CR"
             yield RULE.at(context.listing.origin(statement), problem, remedy)

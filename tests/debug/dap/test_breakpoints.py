@@ -42,9 +42,9 @@ def test_a_bad_breakpoint_says_why_and_spoils_no_other(entered, program):
         {"line": line("bump"), "hitCondition": "often"},
         line("end"),
     )
-    assert "no bundle comes of line" in beyond["message"]
+    assert "line 22 produces no code" in beyond["message"]
     assert "is not an expression" in condition["message"]
-    assert "is no hit count" in count["message"]
+    assert "is not a valid hit count" in count["message"]
     assert [b["verified"] for b in (beyond, condition, count)] == [False] * 3
     assert entered.move("continue")["hitBreakpointIds"] == [good["id"]]
 

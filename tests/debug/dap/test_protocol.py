@@ -59,9 +59,9 @@ def test_columns_count_utf_16(dap, saved):
         ("variables", {"variablesReference": 1 << 30}, "there is no variable"),
         ("stepIn", {"threadId": 77}, "there is no thread 77"),
         ("setBreakpoints", {"source": {"path": "a"}, "breakpoints": [3]}, "must be an object"),
-        ("readMemory", {"memoryReference": "here", "count": 1}, "is no address"),
+        ("readMemory", {"memoryReference": "here", "count": 1}, "is not an address"),
         ("writeMemory", {"memoryReference": "0", "data": "?"}, "not base64"),
-        ("disassemble", {"memoryReference": "0", "instructionCount": 10**9}, "goes from 0"),
+        ("disassemble", {"memoryReference": "0", "instructionCount": 10**9}, "must be from 0"),
     ],
 )
 def test_a_malformed_request_gets_an_error(entered, command, arguments, message):

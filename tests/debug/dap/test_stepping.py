@@ -158,7 +158,7 @@ def test_go_to_the_write_stays_if_there_was_none(entered):
     entered.stop()
     assert entered.number("cycle") == 21
     assert "No bundle has written r_cyclic[128]" in entered.output()
-    with pytest.raises(Refused, match="is no register, lane or memory"):
+    with pytest.raises(Refused, match="is not a register, lane or memory"):
         entered.move("ipu/goToWrite", expression="1.5")
 
 

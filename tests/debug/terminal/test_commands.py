@@ -258,7 +258,7 @@ def test_a_source_cannot_steer_the_terminal(debug, folder):
         ("cont", "Unknown command `cont`; did you mean `continue`?"),
         ("b lop", "There is no label or macro `lop`; did you mean `loop`?"),
         ("b cuont.asm:3", "There is no file `cuont.asm`; did you mean `count.asm`?"),
-        ("b 99", "No bundle comes of line 99 or of any after it"),
+        ("b 99", "Line 99 produces no code, nor does any later line"),
         ("b 8 if totl > 1", "`totl` is not defined; did you mean `total`?"),
         ("b 8 if", "Usage: break [PLACE] [hits N] [if CONDITION]"),
         ("until *7", "There is no bundle at address 7: the program has 5"),

@@ -82,7 +82,7 @@ def test_a_restore_is_an_edit_that_can_be_undone(debug):
         ({"memories": {"xmem": {"0x0": "!"}}}, "`memories.xmem` is missing or damaged"),
         ({"memories": {"xmem": {"0x1": "AAAA"}}}, "whole pages"),
         ("", "Expecting value"),
-        ("[1]", "no saved state"),
+        ("[1]", "not a saved state"),
         ("[" * 99999, "nested too deeply"),
     ],
     ids=lambda value: str(value)[:24],

@@ -43,8 +43,8 @@ def test_each_row_has_its_own_scale():
     [
         (lambda: nx8.encode([0, np.nan] * 64), r"element \[1\] is NaN"),
         (lambda: nx8.encode(np.zeros((2, 100))), "must be 128"),
-        (lambda: nx8.encode(np.zeros(128), "fp32"), "no NX8 format"),
-        (lambda: nx8.decode(np.zeros(128), 0, "e9"), "no NX8 format"),
+        (lambda: nx8.encode(np.zeros(128), "fp32"), "not an NX8 format"),
+        (lambda: nx8.decode(np.zeros(128), 0, "e9"), "not an NX8 format"),
         (lambda: nx8.decode(np.zeros((2, 128)), [0]), r"metadata of shape \(2,\)"),
     ],
 )

@@ -46,7 +46,7 @@ def test_a_loop_with_no_exit(check):
     check("""
         top: INC lr1 1;;
         B top;;
-        ^^^^^ endless-loop: nothing leads out
+        ^^^^^ endless-loop: has no exit
     """)
 
 

@@ -109,9 +109,9 @@ def test_a_computed_branch_may_lead_to_a_reader(check):
 def test_a_reshape_of_2026_08_does_not_see_the_multiply_beside_it(check):
     check("""
         MULT.VE lr0 cr1 0 lr0 cr15;
-        ^^^^^^^^^^^^^^^^^^^^^^^^^^ unused-result: sees the old mult_res
+        ^^^^^^^^^^^^^^^^^^^^^^^^^^ unused-result: reads the old mult_res
         ACC.RESHAPE lrd2 lrd4 0; STR_ACC_REG lr0 cr4; BKPT;;
-        ^^^^^^^^^^^^^^^^^^^^^^^ missing-stage: does not see the multiply beside it
+        ^^^^^^^^^^^^^^^^^^^^^^^ missing-stage: does not see the multiply in its bundle
     """)
     check("""
         MULT.VE lr0 cr1 0 lr0 cr15.L cr14.L; ACC.RESHAPE lrd2 lrd4 0;
@@ -157,7 +157,7 @@ def test_2026_10_needs_the_mask_a_bundle_earlier(check):
     check("""
         LD.MASK lr0 cr2;
         MULT.VE lr0 cr1 2 lr0 cr15.L cr14.L; ACC.ADD.FIRST;;
-        ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ mask-not-loaded: seen only by the next
+        ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ mask-not-loaded: takes effect only in the next bundle
         MULT.VE lr0 cr1 2 lr0 cr15.L cr14.L; ACC.ADD; ACTIVATE.EXACT relu cr15.L cr4 lr0; HALT;;
     """)
 

@@ -5,7 +5,7 @@ def test_a_load_beside_the_first_multiply_comes_too_late(check):
     [found] = check("""
         top: LDR_CYCLIC_MULT_REG lr0 cr2 lr1;
         MULT.RC.VS lr1 0 lr1 cr15; ACC.ADD.FIRST; INC lr0 1; BLT lr0 cr3 top;;
-        ^^^^^^^^^^^^^^^^^^^^^^^^^ unloaded-input: seen only by the next
+        ^^^^^^^^^^^^^^^^^^^^^^^^^ unloaded-input: takes effect only in the next bundle
         BKPT;;
     """)
     assert found.severity == "warning"

@@ -58,7 +58,7 @@ def disassemble(session: DapSession, arguments: Arguments) -> Json:
     source_map = session.thread().debugger.source_map
     count = arguments.need("instructionCount", int)
     if not 0 <= count <= _MAX_INSTRUCTIONS:
-        raise DebugError(f"`instructionCount` goes from 0 to {_MAX_INSTRUCTIONS}")
+        raise DebugError(f"`instructionCount` must be from 0 to {_MAX_INSTRUCTIONS}")
     first = address_of(arguments, "memoryReference") + arguments.get("instructionOffset", 0)
     return {"instructions": [_bundle(session, source_map, first + at) for at in range(count)]}
 
@@ -87,7 +87,7 @@ def address_of(arguments: Arguments, key: str) -> int:
     reference = arguments.need(key, str)
     address = parse_integer(reference.rpartition(":")[2][:40])
     if address is None:
-        raise DebugError(f"{quoted(reference)} is no address")
+        raise DebugError(f"{quoted(reference)} is not an address")
     return address + arguments.get("offset", 0)
 
 

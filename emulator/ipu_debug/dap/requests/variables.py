@@ -82,7 +82,7 @@ def set_variable(session: DapSession, arguments: Arguments) -> Json:
     reference, name = arguments.need("variablesReference", int), arguments.need("name", str)
     item, names = member(session, reference, name)
     if not item.expression:
-        raise DebugError(f"{quoted(name)} cannot be set: it is no register or memory")
+        raise DebugError(f"{quoted(name)} cannot be set: it is not a register or memory")
     value = arguments.need("value", str)
     return _value(session, _assigned(session, names, item.expression, value), names, arguments)
 

@@ -31,7 +31,7 @@ def set_breakpoint(session: TerminalSession, text: str) -> None:
     """Stop before a line, a label, a macro or an address.
 
     break 12                   a line of this file, in every expansion
-    break lib.asm:40           a line of another
+    break lib.asm:40           a line of another file
     break next_row             a label, or each call of a macro
     break *7                   the bundle at an address; with no place, the one at `pc`
     break 12 if lr1 == 64      only when the condition holds
@@ -56,7 +56,7 @@ def set_watchpoint(session: TerminalSession, text: str) -> None:
 
 @BREAKING.command("log PLACE MESSAGE", words=place_words)
 def set_logpoint(session: TerminalSession, text: str) -> None:
-    """Print a message at a place, and go on.
+    """Print a message at a location, without stopping.
 
     log next_row row {lr1} starts with {r_acc[0]}
     """
@@ -76,12 +76,14 @@ def list_breakpoints(session: TerminalSession, _: str) -> None:
 
 @BREAKING.command("delete [NUMBER...]", words=lambda s: map(str, [*s.numbered, *s.displays]))
 def delete(session: TerminalSession, text: str) -> None:
-    """Remove those of these numbers, or all of them."""
+    """Delete breakpoints, watchpoints and displays by number, or all of them."""
     known = {str(number): number for number in sorted([*session.numbered, *session.displays])}
     words = text.split() or list(known)
     for word in words:
         if word not in known:
-            raise DebugError(f"nothing has the number {quoted(word)}; `breakpoints` lists them")
+            raise DebugError(
+                f"no breakpoint or display has the number {quoted(word)}; `breakpoints` lists them"
+            )
     for word in words:
         session.numbered.pop(known[word], None)
         session.displays.pop(known[word], None)
@@ -92,7 +94,7 @@ def delete(session: TerminalSession, text: str) -> None:
 def catch(session: TerminalSession, text: str) -> None:
     """Show or choose the events that stop a run.
 
-    catch break off            pass over `break` instructions
+    catch break off            ignore `break` instructions
     """
     breakpoints, shown = session.breakpoints, list(CATCHABLE)
     if text:

@@ -22,7 +22,7 @@ BACKWARDS = CommandGroup("Going back")
 def resume(session: TerminalSession, _: str) -> None:
     """Run to the next stop.
 
-    Ctrl-C pauses. At the end of a run, or at a fault, this leaves the run.
+    Ctrl-C pauses. At the end of a run, or at a fault, this exits the run.
     """
     if _host_can_do_it(session):
         session.answer = DebugAction.CONTINUE
@@ -57,9 +57,9 @@ def step_out(session: TerminalSession, _: str) -> None:
 
 @FORWARDS.command("until PLACE", words=place_words)
 def until(session: TerminalSession, place: str) -> None:
-    """Run to a place, or to any stop before it.
+    """Run until a location or an earlier stop.
 
-    `help break` says how to name a place.
+    `help break` lists the forms of a location.
     """
     goal = Breakpoint(place_named(session, place))
     goal.addresses(session.debugger.source_map)
@@ -68,7 +68,7 @@ def until(session: TerminalSession, place: str) -> None:
 
 @FORWARDS.command("quit", "q")
 def leave(session: TerminalSession, _: str) -> None:
-    """End the run here. So does the end of input."""
+    """End the run here. End of input (Ctrl-D) does the same."""
     session.answer = DebugAction.QUIT
 
 
@@ -107,7 +107,7 @@ def mismatch(session: TerminalSession, _: str) -> None:
 
 @BACKWARDS.command("goto CYCLE")
 def go_to(session: TerminalSession, cycle: str) -> None:
-    """Go to an earlier or a later cycle, past any breakpoint."""
+    """Go to an earlier or a later cycle, ignoring breakpoints."""
     session.move(session.debugger.go_to(session.number(cycle)))
 
 

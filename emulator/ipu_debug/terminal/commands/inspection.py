@@ -79,7 +79,7 @@ def show_display(session: TerminalSession, number: int) -> None:
 
 @LOOKING.command("bundle")
 def show_bundle(session: TerminalSession, _: str) -> None:
-    """Show what each instruction of the next bundle reads, works out and writes.
+    """Show what each instruction of the next bundle reads, computes and writes.
 
     A value marked `old` is from before the bundle, and one marked `new` may be from within it.
     """
@@ -139,7 +139,7 @@ def show_memory(session: TerminalSession, text: str) -> None:
 
 @LOOKING.command("list [PLACE]", "l", words=place_words)
 def show_source(session: TerminalSession, text: str) -> None:
-    """Show the source around a place, or around the next bundle. Again, it shows more."""
+    """Show the source around a location or the next bundle. Repeat it to show more."""
     if session.listed and not text:
         source, first = session.listed
     else:
@@ -169,7 +169,7 @@ def show_stack(session: TerminalSession, _: str) -> None:
 
 @LOOKING.command("frame NUMBER")
 def choose_frame(session: TerminalSession, text: str) -> None:
-    """Look from one of those calls, until the run moves."""
+    """Select a stack frame for expressions and `list`, until the next step."""
     number, levels = session.number(text), session.debugger.stack()
     if number not in range(len(levels)):
         raise DebugError(f"there is no frame {number}: the last is {len(levels) - 1}")

@@ -75,7 +75,7 @@ def get_words(session: TerminalSession, text: str) -> None:
 def assign(session: TerminalSession, text: str) -> None:
     """Change `pc`, a scalar register, lanes or memory.
 
-    What came after this cycle is forgotten.
+    Later history is discarded.
 
     set lr1 64
     set r_acc[0:4] = 0
@@ -100,7 +100,7 @@ def assign(session: TerminalSession, text: str) -> None:
 
 @REGISTERS.command("disasm")
 def disassemble(session: TerminalSession, _: str) -> None:
-    """Show the bundle at `pc`, as the machine has it."""
+    """Disassemble the bundle at `pc`."""
     session.say(disassemble_current(session.state))
 
 

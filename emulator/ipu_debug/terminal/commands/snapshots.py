@@ -47,7 +47,7 @@ def save(session: TerminalSession, name: str) -> None:
 
 @SAVING.command("snapshot FILE", words=lambda _: _files())
 def snapshot(session: TerminalSession, name: str) -> None:
-    """Write those, and also XMEM, the revision and the mode."""
+    """Write `pc`, the registers, XMEM, the revision and the mode."""
     machine = session.machine
     memories = {
         memory: {hex(at): base64.b64encode(page).decode() for at, page in pages.items()}
@@ -61,7 +61,7 @@ def snapshot(session: TerminalSession, name: str) -> None:
 
 @SAVING.command("restore FILE", words=lambda _: _files())
 def restore(session: TerminalSession, name: str) -> None:
-    """Read a file of `save` or `snapshot` back, as one edit. The program stays as it is."""
+    """Load a file written by `save` or `snapshot`, as one edit. The program is unchanged."""
     state, machine = session.state, session.machine
     with recording_opens(False):  # a restored state may be saved again
         data = _path(name).read_bytes()
@@ -116,7 +116,7 @@ def _check_settings(saved: object, machine: Machine) -> None:
         or type(saved.get("pc")) is not int
         or not 0 <= saved["pc"] < 2**32
     ):
-        raise ValueError("it is no saved state, as it has no valid `pc`")
+        raise ValueError("it is not a saved state, as it has no valid `pc`")
     if saved.get("version", VERSION) != VERSION:
         version = quoted(str(saved["version"]))
         raise ValueError(f"it has version {version}, and this ipu-tools reads version {VERSION}")
@@ -160,14 +160,14 @@ def _saved_memories(saved: Mapping[str, Any], machine: Machine) -> dict[str, Pag
 
 def _path(name: str) -> Path:
     if "\0" in name:
-        raise DebugError(f"{quoted(name)} is no file name")
+        raise DebugError(f"{quoted(name)} is not a valid file name")
     return Path(os.path.expanduser(name))  # noqa: PTH111 - the method raises for an unknown user
 
 
 def _output(name: str) -> Path:
     path = _path(name)
     if path.suffix.lower() in (".asm", ".py", ".toml", ".bin", ".npy") and path.exists():
-        raise DebugError(f"{quoted(name)} exists, and is no saved state; choose another name")
+        raise DebugError(f"{quoted(name)} exists, and is not a saved state; choose another name")
     check_output(path)
     return path
 
