@@ -72,14 +72,14 @@ def _overhead() -> float:
     a, b = np.random.default_rng(0).standard_normal((2, 512, 512), np.float32)
     graph, in_engine = jit(lambda a, b: a @ b), []
 
-    def drive(machine: Machine, max_cycles: int) -> Stop:
+    def drive(machine: Machine, max_cycles: int, _: driver.Runner) -> Stop:
         machine.engine, start = "native", time.perf_counter()
         stop = machine.run(max_cycles)
         in_engine.append(time.perf_counter() - start)
         return stop
 
     whole = _times(lambda _: graph(a, b), 20)
-    with driver.installed(drive):
+    with driver.installed(driver.Driver(driver.Layer.EXECUTE, drive)):
         _times(lambda _: graph(a, b), 20)
     return min(whole) / min(in_engine)
 

@@ -85,7 +85,7 @@ def _refuse_slips(program: object, tables: Mapping[str, object], options: Collec
                 raise ValueError(f"the keys of `{name}` are numbers, not names such as {key!r}")
 
 
-def run_state(state: IpuState, max_cycles: int, default: driver.Driver = Machine.run) -> Result:
+def run_state(state: IpuState, max_cycles: int, default: driver.Runner = Machine.run) -> Result:
     """One run, from wherever the state's program counter is."""
     machine = state.machine
     state.xmem._check_mode()

@@ -13,7 +13,7 @@ from ipu_debug.terminal.prompt import Prompt
 from ipu_debug.terminal.session import TerminalSession
 from ipu_emu.core.machine import Machine
 from ipu_emu.core.stops import Stop
-from ipu_emu.emulator import FRONTS, DebugAction
+from ipu_emu.emulator import CallbackRunner, DebugAction
 from ipu_emu.ipu_state import IpuState
 from ipu_emu.user_code.stacks import callers
 
@@ -99,4 +99,4 @@ def _halt(machine: Machine) -> None:
     machine.pc = machine.revision.capacity
 
 
-FRONTS[debug_prompt] = _drive
+debug_prompt.runner = CallbackRunner(debug_prompt, _drive)  # type: ignore[attr-defined]

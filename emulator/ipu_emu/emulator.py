@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from enum import Enum
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 
 from ipu_emu.api import run_state
 from ipu_emu.core.data_checks import warn_unless_raw
-from ipu_emu.core.driver import Driver
+from ipu_emu.core.driver import Runner
 from ipu_emu.core.machine import Machine
 from ipu_emu.core.stops import Stop, Stops
 from ipu_emu.host.dtypes import DType, native_dtype
@@ -48,13 +49,17 @@ class DebugAction(Enum):
 DebugCallback = Callable[[IpuState, int], DebugAction | None]
 """Takes the state and the number of the cycle under way. Any other answer means `CONTINUE`."""
 
-FRONTS: dict[DebugCallback, Callable[..., Stop]] = {}
-"""Callbacks that do more if they have the whole run, each with the driver that takes its place.
-
-The driver is given the state first, and any keywords of a `functools.partial` last.
-"""
-
 _AT_BREAKS = Stops(breaks=True)
+
+
+@dataclass(frozen=True)
+class CallbackRunner:
+    """The `runner` attribute of a debug callback that controls the whole run."""
+
+    callback: DebugCallback
+    """`functools.wraps` copies attributes, and a wrapper must still be called."""
+    run: Callable[..., Stop]
+    """Takes the state, the machine, `max_cycles`, and any keywords of a `functools.partial`."""
 
 
 def run_test(
@@ -92,14 +97,14 @@ def run_with_debug(
     state: IpuState, debug_callback: DebugCallback, max_cycles: int = 100_000
 ) -> int:
     """Run, calling back before a bundle that breaks, and after any other bundle while stepping."""
-    for function, drive in FRONTS.items():
-        given = debug_callback if isinstance(debug_callback, partial) else partial(debug_callback)
-        if given.func is function and not given.args:
-            return _run(state, max_cycles, partial(drive, state, **given.keywords))
+    given = debug_callback if isinstance(debug_callback, partial) else partial(debug_callback)
+    runner = getattr(given.func, "runner", None)
+    if isinstance(runner, CallbackRunner) and runner.callback is given.func and not given.args:
+        return _run(state, max_cycles, partial(runner.run, state, **given.keywords))
     return _run(state, max_cycles, partial(_run_with_stops, partial(debug_callback, state)))
 
 
-def _run(state: IpuState, max_cycles: int, default: Driver) -> int:
+def _run(state: IpuState, max_cycles: int, default: Runner) -> int:
     result = run_state(state, max_cycles, default)
     if result.fault:
         raise EmulatorError.of(result.fault)

@@ -23,7 +23,7 @@ _EMULATOR_ONLY = {"tag": "emulator"}
 def run_traced(file: BinaryIO, machine: Machine, max_cycles: int) -> Stop:
     """Run, writing JSON Lines: a header, then a record for each cycle.
 
-    With its `file` bound, this is a driver. Raises `ValueError` if the revision has no trace.
+    With its `file` bound, this is a `Runner`. Raises `ValueError` if the revision has no trace.
     """
 
     def write(line: bytes) -> bool:

@@ -74,13 +74,12 @@ def command(launch: RunOptions, html: Path | None, as_json: bool, top: int) -> N
 
 
 def _run(launch: RunOptions) -> tuple[Outcome, list[Profile]]:
-    from ipu_cli.options.dumps import checking_dumps
-    from ipu_cli.output.progress import with_progress
+    from ipu_cli.options.dumps import dump_validator
+    from ipu_cli.output.progress import PROGRESS
     from ipu_emu.profiling import profile_case
 
     job = launch.build()
-    with with_progress(), checking_dumps(launch.dumps, job.case):
-        return profile_case(job, launch.engine)
+    return profile_case(job, launch.engine, [PROGRESS, dump_validator(launch.dumps, job.case)])
 
 
 def _as_json(profiles: Sequence[Profile], outcome: Outcome) -> dict[str, object]:

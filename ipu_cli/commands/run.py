@@ -73,22 +73,22 @@ def command(launch: RunOptions, trace: Path | None, trace_limit: int, as_json: b
             run_profiled(launch.script, launch.argv, launch.engine)
         return
     # These need NumPy, which `--help` should not wait for.
-    from ipu_cli.options.dumps import checking_dumps, save_dumps
-    from ipu_cli.output.progress import with_progress
+    from ipu_cli.options.dumps import dump_validator, save_dumps
+    from ipu_cli.output.progress import PROGRESS
     from ipu_cli.output.run_failures import findings
     from ipu_emu.cases import run_case, summary
 
     job = launch.build()
+    drivers = [PROGRESS, dump_validator(launch.dumps, job.case)]
     with ExitStack() as stack:
         if as_json:
             stack.enter_context(redirect_stdout(sys.stderr))  # a harness may print
         if trace:
             from ipu_cli.options.tracing import tracing_cycles
 
-            stack.enter_context(tracing_cycles(trace, trace_limit, job.program.revision))
-        stack.enter_context(with_progress())
-        stack.enter_context(checking_dumps(launch.dumps, job.case))
-        outcome = run_case(job, launch.engine)
+            tracing = tracing_cycles(trace, trace_limit, job.program.revision)
+            drivers.append(stack.enter_context(tracing))
+        outcome = run_case(job, launch.engine, drivers=drivers)
     for finding in findings(outcome, launch.engine):
         report.echo(report.render(*finding) + "\n", err=True)
     if not as_json:

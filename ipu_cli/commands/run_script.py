@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from pathlib import Path
 
 import click
@@ -11,6 +10,7 @@ import click
 from ipu_cli.errors import WRONG_PROGRAM, explain
 from ipu_cli.output import report
 from ipu_emu.core import driver
+from ipu_emu.core.driver import Driver, Layer, Runner
 from ipu_emu.core.machine import Machine
 from ipu_emu.core.stops import Stop
 from ipu_emu.user_code.importing import run_as_main
@@ -23,11 +23,12 @@ from ipu_lang.source import NOWHERE
 def run_profiled(script: Path, argv: Sequence[str], engine: str) -> None:
     """Run it as `python` would, and then print the profile of the graphs that it called."""
 
-    def drive(machine: Machine, max_cycles: int) -> Stop:
+    def drive(machine: Machine, max_cycles: int, run_next: Runner) -> Stop:
         machine.engine = engine
-        return machine.run(max_cycles)
+        return run_next(machine, max_cycles)
 
-    with nullcontext() if engine == "auto" else driver.installed(drive), profile() as recorded:
+    drivers = [] if engine == "auto" else [Driver(Layer.SET_UP, drive)]
+    with driver.installed(*drivers), profile() as recorded:
         status = run_as_main(script, argv, _report)
     if status:
         click.get_current_context().exit(status)

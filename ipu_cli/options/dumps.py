@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ipu_cli.options.types import Dump
@@ -11,7 +10,7 @@ from ipu_cli.output import report
 from ipu_emu.cases import Outcome, region_named, save_region
 from ipu_emu.cases.data_files import check_suffix
 from ipu_emu.cases.regions import described, element_type, size_of
-from ipu_emu.core import driver
+from ipu_emu.core.driver import Driver, Layer, Runner
 from ipu_emu.core.machine import Machine
 from ipu_emu.core.stops import Stop
 from ipu_lang.isa.values import LANES
@@ -19,17 +18,14 @@ from ipu_lang.output_guard import check_declared
 from ipu_lang.project import Case, CaseError, Region, case_from_mapping
 
 
-@contextmanager
-def checking_dumps(dumps: Sequence[Dump], case: Case) -> Iterator[None]:
-    """Refuse a dump of what XMEM does not hold before a long run, and not after it."""
-    outer = driver.current()
+def dump_validator(dumps: Sequence[Dump], case: Case) -> Driver:
+    """Make a driver that refuses an invalid dump before the run starts."""
 
-    def drive(machine: Machine, max_cycles: int) -> Stop:
+    def drive(machine: Machine, max_cycles: int, run_next: Runner) -> Stop:
         check_dumps(dumps, machine, case)
-        return outer(machine, max_cycles)
+        return run_next(machine, max_cycles)
 
-    with driver.installed(drive):
-        yield
+    return Driver(Layer.VALIDATE, drive)
 
 
 def check_dumps(dumps: Sequence[Dump], machine: Machine, case: Case) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ipu_cli.output import report
 from ipu_cli.signals import Terminated
-from ipu_emu.core import driver
+from ipu_emu.core.driver import Driver, Layer, Runner
 from ipu_emu.core.machine import Machine
 from ipu_emu.core.stops import Stop
 from ipu_emu.trace import trace_to
@@ -21,8 +21,8 @@ _MEGABYTE = 10**6
 
 
 @contextmanager
-def tracing_cycles(path: Path, megabytes: int, revision: Revision) -> Iterator[None]:
-    """Write the commit trace of the runs in the block."""
+def tracing_cycles(path: Path, megabytes: int, revision: Revision) -> Iterator[Driver]:
+    """Yield a driver that writes the commit trace, and save the file when the block ends."""
     if revision.trace_header is None:
         known = ", ".join(name for name, other in REVISIONS.items() if other.trace_header)
         raise CaseError(f"revision {revision.name} defines no commit trace; {known} does")
@@ -41,16 +41,16 @@ def tracing_cycles(path: Path, megabytes: int, revision: Revision) -> Iterator[N
         lines += 1
         return True
 
-    def drive(machine: Machine, max_cycles: int) -> Stop:
+    def drive(machine: Machine, max_cycles: int, _: Runner) -> Stop:
         stop = trace_to(write, machine, max_cycles)
         if stop.reason == "interrupt":
             stops.append(stop)
         return stop
 
     stops: list[Stop] = []
-    with replacing(path) as file, driver.installed(drive):
+    with replacing(path) as file:
         try:
-            yield
+            yield Driver(Layer.EXECUTE, drive)
         except (KeyboardInterrupt, Terminated) as error:
             if not lines:
                 raise  # an empty trace must not replace an earlier one

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 from ipu_cli.output import report
 from ipu_cli.signals import on_termination
-from ipu_emu.core import driver
+from ipu_emu.core.driver import Driver, Layer, Runner
 from ipu_emu.core.interrupts import on_ctrl_c
 from ipu_emu.core.machine import Machine
 from ipu_emu.core.source_locations import origin_of
@@ -21,17 +21,13 @@ _PATIENCE = 0.7
 _REFRESH = 0.2
 
 
-@contextmanager
-def with_progress() -> Iterator[None]:
-    outer = driver.current()
+def _drive(machine: Machine, max_cycles: int, run_next: Runner) -> Stop:
+    stop = machine.interrupt
+    with on_ctrl_c(stop, once=True), on_termination(stop), _progress(machine):
+        return run_next(machine, max_cycles)
 
-    def drive(machine: Machine, max_cycles: int) -> Stop:
-        stop = machine.interrupt
-        with on_ctrl_c(stop, once=True), on_termination(stop), _progress(machine):
-            return outer(machine, max_cycles)
 
-    with driver.installed(drive):
-        yield
+PROGRESS = Driver(Layer.PROGRESS, _drive)
 
 
 @contextmanager

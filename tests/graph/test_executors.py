@@ -129,12 +129,12 @@ def test_each_tile_runs_once_if_a_thread_cannot_start(monkeypatch, available):
 def test_a_driver_gets_every_launch(executor):
     cycles = []
 
-    def drive(machine, max_cycles):
+    def drive(machine, max_cycles, _):
         stop = machine.run(max_cycles)
         cycles.append(machine.cycles)
         return stop
 
-    with IpuDevice(executor=executor), driver.installed(drive):
+    with IpuDevice(executor=executor), driver.installed(driver.Driver(driver.Layer.EXECUTE, drive)):
         ReLU(tiles=(3, 1))(ramp(3, 5))
     assert cycles == [3, 4]
 

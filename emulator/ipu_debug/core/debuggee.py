@@ -14,6 +14,7 @@ from ipu_debug.run import Run, regions_of, run_of_tile
 from ipu_emu.cases import Job, Outcome, run_case
 from ipu_emu.checking import Finding, check_next_run
 from ipu_emu.core import driver
+from ipu_emu.core.driver import Driver, Layer, Runner
 from ipu_emu.core.machine import Machine
 from ipu_emu.core.stops import Stop
 from ipu_emu.user_code.importing import run_as_main
@@ -48,12 +49,11 @@ def debug_case(job: Job, front: Front, engine: str = "auto") -> Outcome:
     """As `run_case`, with each run given to `front`."""
     front = _in_process(os.getpid(), front)
 
-    def drive(machine: Machine, max_cycles: int) -> Stop:
+    def drive(machine: Machine, max_cycles: int, _: Runner) -> Stop:
         arrays = regions_of(machine, job.case)
         return front(Run(machine, max_cycles, job.case, callers=callers(), arrays=arrays))
 
-    with driver.installed(drive):
-        return run_case(job, engine)
+    return run_case(job, engine, drivers=[Driver(Layer.EXECUTE, drive)])
 
 
 def debug_script(script: Script, front: Front, together: Together | None = None) -> int:
@@ -72,14 +72,14 @@ def debug_script(script: Script, front: Front, together: Together | None = None)
         runs = [run_of_tile(tile, outer) for tile in tiles]
         return together(runs) if together and os.getpid() == process else _in_turn(front, runs)
 
-    def drive(machine: Machine, max_cycles: int) -> Stop:
+    def drive(machine: Machine, max_cycles: int, _: Runner) -> Stop:
         found = check_next_run(machine).findings if script.check else []
         known = len(found)
         stop = front(Run(machine, max_cycles, callers=callers()))
         findings.extend(found[known:])
         return stop
 
-    with driver.installed(drive), intercepted(launch):
+    with driver.installed(Driver(Layer.EXECUTE, drive)), intercepted(launch):
         status = run_script(script)
     for finding in findings:
         print(finding.diagnostic, file=sys.stderr)

@@ -1,8 +1,8 @@
 """Running a `Case`: `build` its program, `run_case`, and read the `Outcome`.
 
-Every run passes through `ipu_emu.core.driver`, with or without a harness. A debugger that wants the
-machine for itself calls `prepare` and `judge` instead. A mistake in the case or its files raises
-`DiagnosticError`, `BinaryError` or `OSError`.
+Tools take part in a run through the `drivers` of `run_case`. Cases may run on several threads at
+once; those with a harness take turns. A mistake in the case or its files raises `DiagnosticError`,
+`BinaryError` or `OSError`.
 """
 
 from ipu_emu.cases.compare import Difference, Expectation, RegionVerdict, expectation, judge

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import copy
 import tempfile
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
 
 from ipu_emu.cases.job import Job, set_up
 from ipu_emu.core import driver
+from ipu_emu.core.driver import Driver, Layer, Runner
 from ipu_emu.core.machine import Machine
 from ipu_emu.core.stops import Stop
 from ipu_emu.ipu import EmulatorError
@@ -20,17 +22,21 @@ from ipu_lang.diagnostics import Diagnostic, DiagnosticError, did_you_mean, quot
 from ipu_lang.project import Case
 from ipu_lang.source import NOWHERE, Span
 
+_process_lock = threading.RLock()
+"""A harness needs the working folder, the module path and the host API for itself."""
 
-def run_app(job: Job, engine: str = "auto") -> None:
-    """Run a case's harness, in the case's folder and under whichever driver is installed.
 
-    What else the case sets is laid over the harness's set-up. A fault raises `EmulatorError`, and
+def run_app(job: Job, engine: str = "auto", drivers: Sequence[Driver] = ()) -> None:
+    """Run a case's harness, in the case's folder, with `drivers` around each of its runs.
+
+    The case's other settings override the harness's set-up. A fault raises `EmulatorError`, and
     any other exception of the harness becomes a `DiagnosticError`.
     """
-    case, outer, runs = job.case, driver.current(), 0
+    case = job.case
+    runs = 0
     ours: list[Exception] = []
 
-    def drive(machine: Machine, max_cycles: int) -> Stop:
+    def drive(machine: Machine, max_cycles: int, run_next: Runner) -> Stop:
         nonlocal runs
         runs += 1
         machine.engine = engine
@@ -39,16 +45,16 @@ def run_app(job: Job, engine: str = "auto") -> None:
         try:
             if runs == 1:
                 set_up(machine, case)
-            return outer(machine, max_cycles)
+            return run_next(machine, max_cycles)
         except Exception as error:
             ours.append(error)
             raise
 
-    folder = (case.folder or Path.cwd()).absolute()
     with (
+        _process_lock,
         _binary(job) as binary,
-        chdir(folder),
-        driver.installed(drive),
+        chdir(folder := (case.folder or Path.cwd()).absolute()),
+        driver.installed_for_harness(*drivers, Driver(Layer.SET_UP, drive)),
         importing_from(folder) as lifetime,
     ):
         try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from ipu_emu.cases.harness import run_app
 from ipu_emu.cases.job import Job, prepare
 from ipu_emu.cases.outcome import Outcome
 from ipu_emu.core import driver
+from ipu_emu.core.driver import Driver, Layer, Runner
 from ipu_emu.core.machine import Machine, RunChecker
 from ipu_emu.core.source_locations import origin_of_store, stores_at
 from ipu_emu.core.stops import Stop, Stops
@@ -27,12 +28,14 @@ if TYPE_CHECKING:
     from ipu_lang.templates import Origin
 
 
-def run_case(job: Job, engine: str = "auto", *, judged: bool = True) -> Outcome:
-    """Run under whichever driver is installed. A fault is part of the outcome, and not raised."""
-    outer, outcomes = driver.current(), list[Outcome]()
+def run_case(
+    job: Job, engine: str = "auto", *, judged: bool = True, drivers: Sequence[Driver] = ()
+) -> Outcome:
+    """Run a case with `drivers` around each run. A fault is part of the outcome, and not raised."""
+    outcomes: list[Outcome] = []
     checkers: dict[Machine, RunChecker] = {}
 
-    def drive(machine: Machine, max_cycles: int) -> Stop:
+    def drive(machine: Machine, max_cycles: int, run_next: Runner) -> Stop:
         for region in job.case.expect if judged and not outcomes else ():
             expectation(machine, region)  # a bad file should not wait for the end of a long run
         if job.case.check:
@@ -41,7 +44,7 @@ def run_case(job: Job, engine: str = "auto", *, judged: bool = True) -> Outcome:
             checkers[machine] = check_next_run(machine, job.ignores)
         before = machine.counters
         try:
-            stop = outer(machine, max_cycles)
+            stop = run_next(machine, max_cycles)
         except EngineError as error:
             raise DiagnosticError([Diagnostic("engine", str(error), NOWHERE)]) from error
         counters, cycles = machine.counters, machine.cycles
@@ -54,16 +57,17 @@ def run_case(job: Job, engine: str = "auto", *, judged: bool = True) -> Outcome:
         outcomes.append(Outcome(job, machine, cycles, Counter(counters), fault, interrupted))
         return stop
 
+    drivers = [*drivers, Driver(Layer.OUTCOME, drive)]
     if job.case.app:
         try:
-            with driver.installed(drive), recording_opens():
-                run_app(job, engine)
+            with recording_opens():
+                run_app(job, engine, drivers)
         except (EmulatorError, KeyboardInterrupt):
             if not outcomes or outcomes[-1].finished:
                 raise
     else:
         machine = prepare(job, engine)
-        drive(machine, driver.cycle_budget(machine, job.max_cycles))
+        driver.chain(drivers)(machine, driver.cycle_budget(machine, job.max_cycles))
     found = (finding for checker in checkers.values() for finding in checker.findings)
     outcome = replace(outcomes[-1], findings=tuple(found))
     if judged and outcome.finished:
@@ -82,7 +86,7 @@ def last_stores(job: Job, addresses: Iterable[int], engine: str = "auto") -> dic
     """Run again, and give the last store to each of these bytes that the program stores to."""
     wanted, found = tuple(addresses), dict[int, LastWriter]()
 
-    def drive(machine: Machine, max_cycles: int) -> Stop:
+    def drive(machine: Machine, max_cycles: int, _: Runner) -> Stop:
         stops = Stops(watches=tuple(machine.watch("xmem", address, 1) for address in wanted))
         while (stop := machine.run(max_cycles - machine.cycles, stops)).writer is not None:
             store = LastWriter(
@@ -91,7 +95,7 @@ def last_stores(job: Job, addresses: Iterable[int], engine: str = "auto") -> dic
             found.update((watch.bytes.start, store) for watch in stop.watches)
         return stop
 
-    _run_again(job, engine, drive)
+    _run_again(job, engine, Driver(Layer.EXECUTE, drive))
     return found
 
 
@@ -99,7 +103,7 @@ def stored_ranges(job: Job, engine: str = "auto") -> list[range]:
     """Run again, and give the bytes of each store, by address."""
     found = set[range]()
 
-    def drive(machine: Machine, max_cycles: int) -> Stop:
+    def drive(machine: Machine, max_cycles: int, _: Runner) -> Stop:
         stores = {at: stores_at(machine, at) for at in range(len(machine.words))}
         stops = Stops(addresses=frozenset(at for at, writes in stores.items() if writes))
         stop = machine.run(max_cycles, stops)
@@ -112,11 +116,12 @@ def stored_ranges(job: Job, engine: str = "auto") -> list[range]:
             stop = machine.run(max_cycles - machine.cycles, stops, resume=True)
         return stop
 
-    _run_again(job, engine, drive)
+    _run_again(job, engine, Driver(Layer.EXECUTE, drive))
     return sorted(found, key=lambda stored: stored.start)
 
 
-def _run_again(job: Job, engine: str, drive: driver.Driver) -> None:
+def _run_again(job: Job, engine: str, replay: Driver) -> None:
+    unchecked = replace(job, case=replace(job.case, check=False))
     # The user has seen what the harness prints.
-    with driver.installed(drive), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-        run_case(replace(job, case=replace(job.case, check=False)), engine, judged=False)
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        run_case(unchecked, engine, judged=False, drivers=[replay])

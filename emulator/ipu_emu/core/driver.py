@@ -1,55 +1,107 @@
-"""A hook that lets tools wrap every host API run except single steps.
+"""Drivers: middleware through which tools wrap every run except single steps.
 
-A tool that wants to take part in the runs of an unchanged application, such as a debugger or a
-profiler, installs a driver:
+A driver calls `run_next` to pass the run on, and its layer decides its place in the chain:
 
-    with driver.installed(lambda machine, max_cycles: machine.run(max_cycles)):
-        app.run()
+    def drive(machine, max_cycles, run_next):
+        stop = run_next(machine, max_cycles)
+        print(machine.cycles)
+        return stop
+
+    counter = Driver(Layer.OBSERVE, drive)
+    run_case(job, drivers=[counter])
+
+An unchanged application takes no such argument, so wrap it in `with installed(counter):`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from enum import IntEnum, auto
 
 from ipu_emu.core.machine import Machine
 from ipu_emu.core.stops import Stop
 
-Driver = Callable[[Machine, int], Stop]
-"""Runs a machine that is set up, and whose `cycles` is 0, for at most that many cycles.
-
-To the application, a `fault` or `limit` stop is a fault and `interrupt` is a `KeyboardInterrupt`.
-Any other stop ends the run normally. What a driver raises reaches the application unchanged.
-"""
-
 UNLIMITED = 1 << 62
 """The `max_cycles` of a run that has no limit."""
 
+Runner = Callable[[Machine, int], Stop]
+"""Runs a machine that is set up, and whose `cycles` is 0, for at most that many cycles.
+
+To the application, a `fault` or `limit` stop is a fault and `interrupt` is a `KeyboardInterrupt`.
+Any other stop ends the run normally. An exception reaches the application unchanged.
+"""
+
+
+class Layer(IntEnum):
+    """A driver's place in the chain, outermost first. Within a layer, the last is outermost."""
+
+    SET_UP = auto()
+    """Changes the machine before the run."""
+    OUTCOME = auto()
+    """Collects the outcome of a case."""
+    VALIDATE = auto()
+    """May refuse to start the run."""
+    OBSERVE = auto()
+    """Changes no result, and may be called from several threads at once."""
+    PROGRESS = auto()
+    """Uses the terminal and the signal handlers while the run lasts."""
+    EXECUTE = auto()
+    """Runs the machine itself, in place of `run_next` and so of any `debug_callback`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Driver:
+    layer: Layer
+    drive: Callable[[Machine, int, Runner], Stop]
+    """Takes the machine, `max_cycles` and the rest of the chain."""
+
+    def around(self, run_next: Runner) -> Runner:
+        return lambda machine, max_cycles: self.drive(machine, max_cycles, run_next)
+
+
 _installed: list[Driver] = []
+_of_harness: list[Driver] = []
 
 
-def drive(machine: Machine, max_cycles: int, default: Driver = Machine.run) -> Stop:
-    """Run with the driver that was installed last, or else with `default`."""
-    return (_installed[-1] if _installed else default)(machine, max_cycles)
+def chain(drivers: Iterable[Driver], innermost: Runner = Machine.run) -> Runner:
+    """Compose these drivers and the installed ones, in the order of their layers."""
+    runner = innermost
+    for driver in sorted([*_installed, *drivers], key=lambda driver: -driver.layer):
+        runner = driver.around(runner)
+    return runner
 
 
-def current() -> Driver:
-    """The driver in force, for a new one that builds on it."""
-    return _installed[-1] if _installed else Machine.run
+def drive(machine: Machine, max_cycles: int, default: Runner = Machine.run) -> Stop:
+    """Make a run of the host API or of a tile. A harness's `debug_callback` is ignored."""
+    runner = chain(_of_harness) if _of_harness else chain((), default)
+    return runner(machine, max_cycles)
 
 
-def is_installed() -> bool:
-    return bool(_installed)
+def active_layers() -> set[Layer]:
+    """Return the layers of the drivers that `drive` would use."""
+    return {driver.layer for driver in (*_installed, *_of_harness)}
+
+
+def installed(*drivers: Driver) -> AbstractContextManager[None]:
+    """Apply drivers to every run in the block, on any thread."""
+    return _added(drivers, _installed)
+
+
+def installed_for_harness(*drivers: Driver) -> AbstractContextManager[None]:
+    """Apply a case's drivers to the runs of its harness, but not to other cases."""
+    return _added(drivers, _of_harness)
 
 
 @contextmanager
-def installed(driver: Driver) -> Iterator[None]:
-    """Give `driver` the runs of all threads. It takes the place of any `debug_callback`."""
-    _installed.append(driver)
+def _added(drivers: Sequence[Driver], registry: list[Driver]) -> Iterator[None]:
+    registry.extend(drivers)
     try:
         yield
     finally:
-        _installed.remove(driver)
+        for driver in drivers:
+            registry.remove(driver)
 
 
 def cycle_budget(machine: Machine, max_cycles: int) -> int:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ipu_emu.cases import Job, Outcome, run_case
 from ipu_emu.core.counters import advanced_by
+from ipu_emu.core.driver import Driver
 from ipu_emu.profiling.memory_map import memory_map
 from ipu_emu.profiling.model import Bundle, Line, Profile, Work
-from ipu_emu.profiling.recorder import Recording, recording
+from ipu_emu.profiling.recorder import Recording, recorder
 from ipu_lang.binary.disassembler import bundle_text, label_names
 from ipu_lang.binary.program import Program
 from ipu_lang.isa.encoding import filler_bits
@@ -18,10 +19,12 @@ from ipu_lang.isa.values import Value
 from ipu_lang.source import Source
 
 
-def profile_case(job: Job, engine: str = "auto") -> tuple[Outcome, list[Profile]]:
+def profile_case(
+    job: Job, engine: str = "auto", drivers: Sequence[Driver] = ()
+) -> tuple[Outcome, list[Profile]]:
     """Run a case. Its own program comes first, and then any others that its harness ran."""
-    with recording() as recorded:
-        outcome = run_case(job, engine)
+    recorded: list[Recording] = []
+    outcome = run_case(job, engine, drivers=[*drivers, recorder(recorded)])
     size = len(job.program.words)
     own = [record for record in recorded if record.program.words[:size] == job.program.words]
     others = (profile_of(record) for record in recorded if record not in own)

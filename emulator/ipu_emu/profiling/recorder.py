@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ipu_emu.core import driver
+from ipu_emu.core.driver import Driver, Layer, Runner
 from ipu_emu.core.machine import Machine
 from ipu_emu.core.source_locations import program_in
 from ipu_emu.core.stops import Stop
@@ -32,22 +33,27 @@ class Recording:
 @contextmanager
 def recording() -> Iterator[list[Recording]]:
     """Record the runs of all threads, in the order in which their programs first end."""
-    outer, lock = driver.current(), threading.Lock()
     recorded: list[Recording] = []
+    with driver.installed(recorder(recorded)):
+        yield recorded
 
-    def drive(machine: Machine, max_cycles: int) -> Stop:
+
+def recorder(recorded: list[Recording]) -> Driver:
+    """Make a driver that adds each run to `recorded`."""
+    lock = threading.Lock()
+
+    def drive(machine: Machine, max_cycles: int, run_next: Runner) -> Stop:
         machine.records_pages = True
         before = np.array(machine.runs)
         try:
-            return outer(machine, max_cycles)
+            return run_next(machine, max_cycles)
         finally:
             with lock:
                 record = _recording_for(machine, recorded)
                 record.runs += np.asarray(machine.runs) - before
                 record.written_pages.update(machine.take_written_pages()["xmem"])
 
-    with driver.installed(drive):
-        yield recorded
+    return Driver(Layer.OBSERVE, drive)
 
 
 def _recording_for(machine: Machine, recorded: list[Recording]) -> Recording:

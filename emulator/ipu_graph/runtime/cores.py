@@ -64,7 +64,7 @@ def run_on_copy(
 
 
 def run(job: CoreJob, core: Machine, abandoned: Event | None = None) -> CoreResult:
-    def unattended(core: Machine, max_cycles: int) -> Stop:
+    def run_until_cancelled(core: Machine, max_cycles: int) -> Stop:
         stops = NO_STOPS if job.writable is None else _outside(job.writable, core)
         while not (abandoned and abandoned.is_set()):
             stop = core.run(min(max_cycles - core.cycles, _CANCEL_INTERVAL), stops)
@@ -73,7 +73,7 @@ def run(job: CoreJob, core: Machine, abandoned: Event | None = None) -> CoreResu
         return Stop("interrupt")
 
     set_up(job, core)
-    return outcome(job, core, driver.drive(core, job.max_cycles, unattended))
+    return outcome(job, core, driver.drive(core, job.max_cycles, run_until_cancelled))
 
 
 def set_up(job: CoreJob, core: Machine) -> None:

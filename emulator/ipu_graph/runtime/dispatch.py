@@ -72,11 +72,12 @@ def run_launch(
     """Raises the `TileFault` of the lowest tile that has one."""
     if parts and (interceptor := current_interceptor()):
         return _intercepted(parts, memory, interceptor)
-    if not driver.is_installed():  # a driver gets each tile in turn
-        if executor is not None:
-            return _on_executor(parts, memory, executor)
-        if len(parts) > 1 and max(part.perf_estimate for part in parts) >= _WORTH_A_THREAD:
-            return _on_threads(parts, memory)
+    layers = driver.active_layers()
+    if executor is not None and not layers:  # a driver cannot follow a tile to another process
+        return _on_executor(parts, memory, executor)
+    is_parallel = len(parts) > 1 and layers <= {driver.Layer.OBSERVE}
+    if is_parallel and max(part.perf_estimate for part in parts) >= _WORTH_A_THREAD:
+        return _on_threads(parts, memory)
     return [_here(part, memory) for part in parts]
 
 

@@ -9,7 +9,8 @@ import pytest
 
 import ipu_emu
 import ipu_lang
-from ipu_cli.output.progress import with_progress
+from ipu_cli.output.progress import PROGRESS
+from ipu_emu.core import driver
 from ipu_lsp.scheduler import in_thread
 
 PRELUDE = """
@@ -80,7 +81,7 @@ def test_exit_and_fork_handlers_are_registered_by_the_first_translation():
 
 def test_a_run_on_a_terminal_goes_without_progress(no_threads, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    with with_progress():
+    with driver.installed(PROGRESS):
         assert ipu_emu.run(ipu_lang.assemble("BKPT;;"), engine="interpreter").cycles == 1
 
 

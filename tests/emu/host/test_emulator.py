@@ -220,10 +220,10 @@ def test_one_cycle_at_a_time():
 def test_a_driver_takes_the_place_of_the_callback():
     limits = []
 
-    def drive(machine, max_cycles):
+    def drive(machine, max_cycles, _):
         limits.append(max_cycles)
         return machine.run(max_cycles)
 
-    with driver.installed(drive):
+    with driver.installed(driver.Driver(driver.Layer.EXECUTE, drive)):
         assert run_with_debug(loaded("break;; bkpt;;"), lambda *_: QUIT, 50) == 2
-    assert (limits, driver.is_installed()) == ([50], False)
+    assert (limits, driver.active_layers()) == ([50], set())
