@@ -45,8 +45,15 @@ class Value:
     attr: Any
 
     def __new__(
-        cls, op: Op, kind: Kind, lanes: int, args: tuple[Value, ...] = (), attr: Any = None
+        cls,
+        op: Op | None = None,
+        kind: Kind = INT,
+        lanes: int = SCALAR,
+        args: tuple[Value, ...] = (),
+        attr: Any = None,
     ) -> Value:
+        if op is None:  # a pickle of version 0.1.0 fills in a blank node, which is then discarded
+            return super().__new__(cls)
         # Floats are keyed by their bits, so that the two zeros differ and a NaN equals itself.
         is_float = op is Op.CONST and kind.is_float
         key = (op, kind, lanes, args, _float_bits(attr) if is_float else attr)
