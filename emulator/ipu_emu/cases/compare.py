@@ -10,6 +10,7 @@ import numpy as np
 
 from ipu_emu.cases import nans, regions, tensor_layout
 from ipu_emu.cases.data_files import Array, is_raw_bytes
+from ipu_emu.core.comparison import Tolerance, mismatches
 from ipu_emu.core.machine import Machine
 from ipu_lang.isa.values import LANES
 from ipu_lang.project import Case, Region
@@ -104,16 +105,15 @@ class Expectation:
             if region.format:
                 want = regions.held(region, want)
             with np.errstate(all="ignore"):
-                same = got == want
-                if same.all():
+                if (got == want).all():
                     continue
                 if holds_floats:
-                    same |= nans.in_raw_bytes(got, want, region.address)
+                    both_nan = nans.in_raw_bytes(got, want, region.address)
                 else:
-                    same |= nans.in_elements(got, want, machine, region)
-                errors = np.where(same, 0.0, np.abs(got.astype(np.float64) - want))
-                wrong = np.flatnonzero(~(errors <= _allowed(region, want)))
-            yield _Comparison(region, span, got, want, wrong, float(errors.max()))
+                    both_nan = nans.in_elements(got, want, machine, region)
+                tolerance, slack = _allowed(region, want)
+            found = mismatches(got, want, tolerance, slack=slack, equal=both_nan)
+            yield _Comparison(region, span, got, want, *found)
 
     def _differences(self, machine: Machine, part: _Comparison) -> Iterator[Difference]:
         """Describe the wrong elements of a part that have the lowest addresses."""
@@ -163,12 +163,11 @@ def expectation(machine: Machine, region: Region, want: Array | None = None) -> 
     return Expectation(region, want, is_raw)
 
 
-def _allowed(region: Region, want: Array) -> Array:
-    """Compute the error that each element may have."""
+def _allowed(region: Region, want: Array) -> tuple[Tolerance, Array | float]:
+    """Return a region's tolerance, and the further error that each element may have."""
     if region.format and region.format.is_nx8 and region.ulps >= 1:
-        return region.ulps * _steps(region, want)
-    magnitudes = np.abs(np.where(np.isfinite(want), want, 0).astype(np.float64))
-    return np.asarray(region.atol + region.rtol * magnitudes)
+        return Tolerance.exact(), region.ulps * _steps(region, want)
+    return Tolerance.relative(region.rtol, region.atol), 0
 
 
 def _steps(region: Region, want: Array) -> Array:
