@@ -3,53 +3,35 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, NoReturn, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from ipu_graph.shapes import integer
 from ipu_lang.project.headers import launch_values
-from ipu_lang.project.headers.launch_values import Term, TermOp
+from ipu_lang.project.headers.launch_values import SymbolicInt, Term, TermOp
 
 T = TypeVar("T")
 Values = Mapping[str, int]
 
 
-def _arithmetic(name: str, *, reflected: bool = False) -> Callable[[Any, Any], Scratchpad[Any]]:
-    def apply(self: Scratchpad[Any], other: Any) -> Scratchpad[Any]:
-        operands = (other, self) if reflected else (self, other)
-        return Scratchpad(TermOp(name, tuple(map(term_of, operands))))
-
-    return apply
-
-
-class Scratchpad(Generic[T]):
+class Scratchpad(SymbolicInt, Generic[T]):
     """`n: Scratchpad[np.int32]` declares a per-call value, and in the body `n` is one of these."""
 
     __array_ufunc__ = None
 
-    def __init__(self, term: Term) -> None:
-        self.term = term
-
     def __repr__(self) -> str:
         return written(self.term)
 
-    def __neg__(self) -> Scratchpad[Any]:
-        return 0 - self
+    @classmethod
+    def _apply(cls, name: str, *operands: Any) -> Self:
+        return cls(TermOp(name, tuple(map(term_of, operands))))
 
-    def _refuse(self, *_: object) -> NoReturn:
-        raise TypeError(
+    def _not_known(self) -> TypeError:
+        return TypeError(
             f"`{self}` is known only when the graph is called, so the body cannot test it or "
-            "count with it; use it in a slice, or pass it to a vertex"
+            "use it as a number; use it in a slice, or pass it to a vertex"
         )
-
-    __bool__ = __index__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
-    __hash__ = object.__hash__
-    __add__, __radd__ = _arithmetic("+"), _arithmetic("+", reflected=True)
-    __sub__, __rsub__ = _arithmetic("-"), _arithmetic("-", reflected=True)
-    __mul__, __rmul__ = _arithmetic("*"), _arithmetic("*", reflected=True)
-    __floordiv__, __rfloordiv__ = _arithmetic("//"), _arithmetic("//", reflected=True)
-    __mod__, __rmod__ = _arithmetic("%"), _arithmetic("%", reflected=True)
 
 
 Count = int | Scratchpad[Any]

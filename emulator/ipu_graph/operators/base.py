@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, Field, dataclass, field, fields, replace
-from typing import Any, ClassVar, Self, dataclass_transform
+from typing import Any, ClassVar, Self, cast, dataclass_transform
 
 from ipu_graph.frontend.compiled import run_once
 from ipu_graph.ir.device import IpuDevice, Tiles, current_device, tile_ids
@@ -67,6 +67,9 @@ class Operator:
     is_sum: ClassVar[bool] = False
     """Whether its terms may cancel, so that its error is relative to their magnitudes."""
 
+    _valid = cast("Count | None", None)
+    """Set on the copy that a step keeps. An annotation would make it one of the user's fields."""
+
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         declared = {name: Any for name, value in vars(cls).items() if isinstance(value, Field)}
@@ -74,8 +77,8 @@ class Operator:
         dataclass(frozen=True, kw_only=True)(cls)
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if isinstance(value, Scratchpad):
+        for name in (entry.name for entry in fields(self)):
+            if isinstance(value := getattr(self, name, None), Scratchpad):
                 raise TypeError(f"{self.name}: {name} is fixed in an image, but `{value}` is not")
         if self.num_tiles is not None and integer(self.num_tiles, "num_tiles") < 1:
             raise ValueError(f"{self.name} needs at least one tile, not {self.num_tiles}")
@@ -91,10 +94,9 @@ class Operator:
     @property
     def valid(self) -> Count:
         """In `build`: how many entries of the first operand's axis 0 count in this call."""
-        valid: Count | None = vars(self).get("_valid")
-        if valid is None:
+        if self._valid is None:
             raise AttributeError(f"{self.name}.valid is known only in build")
-        return valid
+        return self._valid
 
     def tolerance(self) -> Tolerance:
         return Tolerance.exact()
@@ -162,7 +164,8 @@ class Operator:
             if entry.metadata.get("required") and getattr(op, entry.name) is None:
                 raise TypeError(f"{self.name} needs the param `{entry.name}`")
         bounded = [handle for handle in handles if handle.bound is not None] or handles
-        vars(op)["_valid"] = bounded[0].valid if bounded and bounded[0].ndim else 1
+        valid = bounded[0].valid if bounded and bounded[0].ndim else 1
+        object.__setattr__(op, "_valid", valid)
         return op
 
     def _check_one_bound(self, first: Handle, second: Handle) -> None:

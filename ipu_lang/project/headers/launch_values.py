@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import operator
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import NoReturn, Self, TypeVar
 
 from ipu_lang.project.schema import shown
 from ipu_lang.templates.objects import TemplateObject
@@ -58,31 +59,38 @@ def evaluate(term: Term, values: Mapping[str, int], bases: Mapping[str, int]) ->
     return term
 
 
-def _arithmetic(name: str, *, reflected: bool = False) -> Callable[[Symbol, object], Symbol]:
+_Symbolic = TypeVar("_Symbolic", bound="SymbolicInt")
+
+
+def _arithmetic(name: str, *, reflected: bool = False) -> Callable[[_Symbolic, object], _Symbolic]:
     if reflected:
-        return lambda self, other: _apply(name, other, self)
-    return lambda self, other: _apply(name, self, other)
+        return lambda self, other: self._apply(name, other, self)
+    return lambda self, other: self._apply(name, self, other)
 
 
-class Symbol(TemplateObject):
-    """A term as a template sees it: good for arithmetic and `cr(...)`, and for nothing else."""
+class SymbolicInt(ABC):
+    """An integer that is not known yet. Arithmetic builds a term, and any test raises."""
 
-    def __init__(self, term: Term, operations: int = 0) -> None:
-        self.term, self.operations = term, operations
-        self.label = f"`{term}`"
+    def __init__(self, term: Term) -> None:
+        self.term = term
 
-    def misuse(self, verb: str) -> ValueError:
-        problem = f"{self.label} is known only at launch, so it cannot be {verb}"
-        return ValueError(f"{problem}; put it in a register with `cr(...)`")
+    @classmethod
+    @abstractmethod
+    def _apply(cls, name: str, *operands: object) -> Self:
+        """Check the operands of an operator, and build its result."""
+
+    @abstractmethod
+    def _not_known(self) -> Exception:
+        """Build the error for a use that needs the value."""
 
     def _refuse(self, *_: object) -> NoReturn:
-        raise self.misuse("tested or used as a number")
+        raise self._not_known()
 
-    def __neg__(self) -> Symbol:
-        return _apply("-", 0, self)
+    def __neg__(self) -> Self:
+        return self._apply("-", 0, self)
 
     __bool__ = __index__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
-    __hash__ = TemplateObject.__hash__
+    __hash__ = object.__hash__
     __add__, __radd__ = _arithmetic("+"), _arithmetic("+", reflected=True)
     __sub__, __rsub__ = _arithmetic("-"), _arithmetic("-", reflected=True)
     __mul__, __rmul__ = _arithmetic("*"), _arithmetic("*", reflected=True)
@@ -90,14 +98,30 @@ class Symbol(TemplateObject):
     __mod__, __rmod__ = _arithmetic("%"), _arithmetic("%", reflected=True)
 
 
-def _apply(name: str, *operands: object) -> Symbol:
-    terms = tuple(map(_term, operands))
-    if name in ("//", "%") and terms[1] == 0:
-        raise ValueError("division by zero")
-    operations = 1 + sum(o.operations for o in operands if isinstance(o, Symbol))
-    if operations > _MAX_OPERATIONS:
-        raise ValueError(f"a launch value may take at most {_MAX_OPERATIONS} operations")
-    return Symbol(TermOp(name, terms), operations)
+class Symbol(SymbolicInt, TemplateObject):
+    """A term in a template, which allows only arithmetic and `cr(...)`."""
+
+    def __init__(self, term: Term, operations: int = 0) -> None:
+        super().__init__(term)
+        self.operations = operations
+        self.label = f"`{term}`"
+
+    def misuse(self, verb: str) -> ValueError:
+        problem = f"{self.label} is known only at launch, so it cannot be {verb}"
+        return ValueError(f"{problem}; put it in a register with `cr(...)`")
+
+    def _not_known(self) -> ValueError:
+        return self.misuse("tested or used as a number")
+
+    @classmethod
+    def _apply(cls, name: str, *operands: object) -> Self:
+        terms = tuple(map(_term, operands))
+        if name in ("//", "%") and terms[1] == 0:
+            raise ValueError("division by zero")
+        operations = 1 + sum(o.operations for o in operands if isinstance(o, Symbol))
+        if operations > _MAX_OPERATIONS:
+            raise ValueError(f"a launch value may take at most {_MAX_OPERATIONS} operations")
+        return cls(TermOp(name, terms), operations)
 
 
 def _term(value: object) -> Term:
@@ -113,7 +137,7 @@ class _Clamp(TemplateObject):
     label = "`clamp`"
 
     def __call__(self, value: object, low: object, high: object) -> Symbol | int:
-        result = _apply("clamp", value, low, high)
+        result = Symbol._apply("clamp", value, low, high)
         is_symbolic = any(isinstance(operand, Symbol) for operand in (value, low, high))
         return result if is_symbolic else evaluate(result.term, {}, {})
 
