@@ -8,6 +8,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from ipu_lang import pickles
 from ipu_lang.diagnostics import AssemblyError, Diagnostic
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ _MODULES = {
     "BinaryError": "binary.program",
     "Program": "binary.program",
 }
+
+pickles.install()
 
 
 def __getattr__(name: str) -> object:

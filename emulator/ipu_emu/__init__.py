@@ -8,6 +8,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+import ipu_lang  # noqa: F401 - it resolves the old names in pickles
 from ipu_emu.host import app_finder
 
 if TYPE_CHECKING:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 from ipu_lang.diagnostics import Diagnostic
 from ipu_lang.isa import Revision
@@ -37,8 +38,7 @@ class ListingBundle:
         return all(entry.operation for entry in self.entries)
 
     def entry_in(self, slot: Slot) -> ListingEntry | None:
-        # By their bits, as a listing that was pickled has copies of the slots.
-        return next((e for e in self.entries if e.slot and e.slot.bits == slot.bits), None)
+        return next((entry for entry in self.entries if entry.slot is slot), None)
 
 
 @dataclass(frozen=True)
@@ -73,3 +73,51 @@ class Listing:
         bundle = self.bundles[address]
         entry = (bundle.entry_in(slot) if slot else None) or bundle.entries[0]
         return self.origin(entry.statement.mnemonic)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out cached analyses, and refer to the revision's table by mnemonic and slot."""
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        return state | {"bundles": tuple(map(_stored_bundle, self.bundles))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Version 0.1.0 pickled whole bundles, with copies of the table's entries.
+        stored = (b if isinstance(b, tuple) else _stored_bundle(b) for b in state["bundles"])
+        vars(self).update((f.name, state[f.name]) for f in fields(self) if f.name in state)
+        vars(self)["bundles"] = tuple(_loaded_bundle(self.revision, *bundle) for bundle in stored)
+
+
+# ---- Pickling
+
+_StoredEntry = tuple[Statement, tuple[str, str] | None, int | None, tuple[int, ...] | None]
+"""A statement, its instruction's mnemonic and kind of slot, its slot's lowest bit, its codes."""
+
+
+def _stored_bundle(bundle: ListingBundle) -> tuple[int, BundleSyntax, list[_StoredEntry], int]:
+    entries = [
+        (
+            entry.statement,
+            (entry.instruction.mnemonic, entry.instruction.slot) if entry.instruction else None,
+            entry.slot.bits.low if entry.slot else None,
+            entry.operation.codes if entry.operation else None,
+        )
+        for entry in bundle.entries
+    ]
+    return bundle.address, bundle.syntax, entries, bundle.word
+
+
+def _loaded_bundle(
+    revision: Revision, address: int, syntax: BundleSyntax, stored: list[_StoredEntry], word: int
+) -> ListingBundle:
+    entries = tuple(_loaded_entry(revision, entry) for entry in stored)
+    return ListingBundle(address, syntax, entries, word)
+
+
+def _loaded_entry(revision: Revision, stored: _StoredEntry) -> ListingEntry:
+    statement, name, lowest_bit, codes = stored
+    if name is None:
+        return ListingEntry(statement)
+    mnemonic, kind = name
+    instruction = next(choice for choice in revision.lookup(mnemonic) if choice.slot == kind)
+    slot = next((slot for slot in revision.slots if slot.bits.low == lowest_bit), None)
+    operation = Operation(slot, instruction, codes) if slot and codes is not None else None
+    return ListingEntry(statement, instruction, slot, operation)
