@@ -93,8 +93,13 @@ class Op(Enum):
     ANY = auto(), OpClass.REDUCTION
     ALL = auto(), OpClass.REDUCTION
 
-    def __init__(self, number: int, op_class: OpClass) -> None:
-        self.op_class = op_class
+    op_class: OpClass
+
+    def __new__(cls, number: int, op_class: OpClass) -> Op:
+        member = object.__new__(cls)
+        member._value_ = number  # pickles of version 0.1.0 look an operation up by its number
+        member.op_class = op_class
+        return member
 
     __hash__ = object.__hash__
 
