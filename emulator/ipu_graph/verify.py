@@ -2,7 +2,7 @@
 
 from ipu_emu.core.comparison import Tolerance, Verdict, compare
 
-__all__ = ["SUMS", "Tolerance", "Verdict", "compare"]
+__all__ = ["Tolerance", "Verdict", "compare"]
 
 SUMS = Tolerance.relative(1e-5, range_frac=1e-5)
 """For sums of float32 terms."""

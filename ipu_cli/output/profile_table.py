@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import click
 
 from ipu_cli.output.report import printable, short_path
+from ipu_emu.core.text_table import aligned
 from ipu_emu.profiling import Area, Line, Profile
 from ipu_emu.profiling.model import WORK
 from ipu_emu.profiling.number_format import mean, percent, size
@@ -119,9 +120,7 @@ def _table(columns: str, rows: Iterable[Row], limit: int | None = None) -> str:
     aligns, heads = zip(*((c[0], c[1:].replace("_", " ")) for c in columns.split()), strict=True)
     if not (body := list(rows)):
         return ""
-    shown = [heads, *body[:limit]]
-    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
-    head, *lines = ("  ".join(map("{:{}{}}".format, row, aligns, widths)).rstrip() for row in shown)
+    head, *lines = aligned([heads, *body[:limit]], aligns)
     if left_out := len(body) - len(lines):
         lines.append(f"... and {left_out} more; --top 0 shows all")
     return "\n".join([click.style(head, bold=True), *lines])

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -11,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
+from ipu_lang.colour import colour_allowed
 from ipu_lang.diagnostics import Diagnostic
 from ipu_lang.diagnostics import printable as printable
 from ipu_lang.diagnostics import printable_lines as printable_lines
@@ -46,8 +45,7 @@ def show(diagnostics: Iterable[Diagnostic], *, err: bool = True) -> None:
 
 def echo(text: str, *, err: bool = False) -> None:
     """Print a line. Its colours stay only on a terminal, and only without `NO_COLOR`."""
-    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    click.echo(text, err=err, color=False if plain else None)
+    click.echo(text, err=err, color=None if colour_allowed() else False)
 
 
 def render(diagnostic: Diagnostic, notes: Sequence[str] = ()) -> str:
@@ -159,10 +157,9 @@ def _marked_line(line: Span, marks: list[_Mark]) -> Iterator[str]:
 
 
 def _width(text: str) -> int:
-    return sum(
-        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
-        for c in text
-    )
+    from rich.cells import cell_len  # a run with no diagnostics need not load it
+
+    return cell_len(text)
 
 
 def _frame(text: str) -> str:

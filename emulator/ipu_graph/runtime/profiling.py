@@ -16,6 +16,7 @@ from itertools import accumulate
 from typing import Any, Literal
 
 from ipu_emu.core import counters
+from ipu_emu.core.text_table import aligned
 from ipu_graph.compiler.image import Dispatch, Image
 from ipu_graph.ir.per_call_values import Values
 from ipu_graph.ir.recording import Barrier, Download, Exchange, StateWrite
@@ -95,8 +96,7 @@ class Profile:
         for entry in self.entries:
             by_tile.setdefault(entry.tile, []).append(entry)
         rows = [_HEADINGS, *(_row(tile, by_tile[tile]) for tile in sorted(by_tile))]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ("  ".join(map(str.rjust, row, widths)) for row in rows)
+        lines = aligned(rows, ">" * len(_HEADINGS))
         return "\n".join([*lines, f"{self.total_cycles:,} cycles in all"])
 
     def save(self, path: StrPath) -> None:
