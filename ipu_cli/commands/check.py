@@ -34,9 +34,9 @@ from ipu_lang.source import Source
     multiple=True,
     help="Only the cases of this name.",
 )
-@click.option("--fix", is_flag=True, help="Apply the fixes that are certain, and list them.")
-@click.option("--unsafe-fixes", is_flag=True, help="Like --fix, and apply the guesses too.")
-@click.option("--strict", is_flag=True, help="Give status 1 for a warning too.")
+@click.option("--fix", is_flag=True, help="Apply the safe fixes, and list them.")
+@click.option("--unsafe-fixes", is_flag=True, help="Like --fix, and apply the unsafe fixes too.")
+@click.option("--strict", is_flag=True, help="Exit with status 1 for a warning too.")
 @click.option("--json", "as_json", is_flag=True, help="Print a list of diagnostics as JSON.")
 @click.pass_context
 def command(

@@ -20,7 +20,9 @@ from ipu_lang.source import Source
 @click.command("fmt")
 @paths_argument
 @source_options
-@click.option("--check", is_flag=True, help="Change nothing; give status 1 if a file would change.")
+@click.option(
+    "--check", is_flag=True, help="Change nothing; exit with status 1 if a file would change."
+)
 @click.option("--diff", is_flag=True, help="Like --check, and print the changes.")
 @click.pass_context
 def command(

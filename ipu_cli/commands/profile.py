@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     type=click.IntRange(min=0),
     default=10,
     metavar="N",
-    help="The most rows in each list, or 0 for all. Default: 10.",
+    help="The maximum rows in each list, or 0 for all. Default: 10.",
 )
 def command(launch: RunOptions, html: Path | None, as_json: bool, top: int) -> None:
     """Run a program, and show where its cycles went.

@@ -43,7 +43,7 @@ class _Run(RunCommand):
     type=click.IntRange(min=1),
     default=1000,
     metavar="MB",
-    help="End the trace at this size; the run goes on. Default: 1000.",
+    help="End the trace at this size; the run continues. Default: 1000.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 def command(launch: RunOptions, trace: Path | None, trace_limit: int, as_json: bool) -> None:

@@ -61,7 +61,7 @@ def _program_meant(typed: Path) -> Path | None:
 
 _NO_PROGRAMS = {
     ".npy": "it is an array, not a program; data goes with --load or --expect",
-    ".toml": "it holds cases, and is no program; `ipu test` runs them all",
+    ".toml": "it holds cases, and is not a program; `ipu test` runs them all",
 }
 _MACHINE_CODE = "it is machine code; `ipu disassemble` gives its source"
 
@@ -112,7 +112,7 @@ engine_option = click.option(
     "--engine",
     type=click.Choice(["auto", "interpreter", "native"]),
     default="auto",
-    help="`auto` interprets at first, and translates a run that goes on.",
+    help="`auto` interprets at first, and compiles a long run to native code.",
 )
 check_option = click.option(
     "--check",

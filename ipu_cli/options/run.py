@@ -141,7 +141,7 @@ def run_options(function: Callable[..., None]) -> Callable[..., None]:
             raise click.UsageError(f"{quoted(argv[0])} is one argument too many")
         settings = (value for name, value in flags.items() if name != "check")
         if script and (case_name or isa or include or dumps or any(settings)):
-            raise click.UsageError("a Python file sets its runs up itself, so it takes no case")
+            raise click.UsageError("a Python file sets up its own runs, so it takes no case")
         case = _overridden(chosen_case(program, case_name), {**flags, "isa": isa})
         case = _with_tolerances(case, {"rtol": rtol, "atol": atol})
         params = click.get_current_context().command.params

@@ -42,7 +42,7 @@ def _fault(fault: Fault, machine: Machine) -> AnnotatedDiagnostic:
     doing = f", in `{fault.instruction}`" if fault.instruction else ""
     notes = [f"at cycle {fault.cycle}, bundle {fault.pc}{doing}"]
     if fault.kind == machine.revision.cycle_limit.kind:
-        notes += [*_counters(machine), "if the run is only long, allow more with --max-cycles"]
+        notes += [*_counters(machine), "if the run needs more cycles, raise --max-cycles"]
     return AnnotatedDiagnostic(
         Diagnostic(code, fault.problem, span, fault.values, related=related), notes
     )

@@ -145,9 +145,9 @@ def _missing_golden(region: Region) -> AnnotatedDiagnostic:
 
     assert region.file and region.span
     problem = f"the golden file {report.short_path(region.file)} does not exist"
-    remedy = "make it, or let `ipu test --update` save what the program gives"
+    remedy = "make it, or let `ipu test --update` save the program's output"
     if hint := generator_hint(region):
-        remedy = f"{hint}, or let `ipu test --update` save what the program gives"
+        remedy = f"{hint}, or let `ipu test --update` save the program's output"
     return AnnotatedDiagnostic(Diagnostic("data", problem, region.span, remedy))
 
 

@@ -105,9 +105,9 @@ def test_printable_codes_are_not_taken_for_text():
 def test_a_missing_file_names_the_script_that_may_write_it(ipu):
     toml = '[[case]]\nname = "a"\nprogram = "k.asm"\nload = [{ file = "d/x.npy", address = 0 }]'
     ipu.write({"k.asm": HALT, "ipu.toml": toml})
-    assert "may write it" not in ipu("run k.asm", status=1).stderr
+    assert "may generate it" not in ipu("run k.asm", status=1).stderr
     ipu.write({"prepare.py": ""})
-    assert "`prepare.py`, beside ipu.toml, may write it" in ipu("run k.asm", status=1).stderr
+    assert "`prepare.py`, beside ipu.toml, may generate it" in ipu("run k.asm", status=1).stderr
 
 
 def test_the_pytest_fixture_warns(ipu, folder, run_kernel):

@@ -28,7 +28,7 @@ def test_a_sound_case_is_not_blamed_for_a_wrong_result(ipu):
 
 def test_a_run_that_nothing_sets_up_says_so(ipu):
     ipu.write({"double.asm": DOUBLE, "count.asm": "INC lr1 1;; BKPT;;"})
-    assert "no case sets this program up, so it reads 0 in cr2" in ipu("run double.asm").stderr
+    assert "no case sets up this program, so it reads 0 in cr2" in ipu("run double.asm").stderr
     assert ipu("run double.asm --cr 2=64").stderr == ipu("run count.asm").stderr == ""
 
 

@@ -56,7 +56,7 @@ def test_a_tile_with_no_share_is_not_launched():
         (lambda: ReLU(3), TypeError, "positional"),
         (lambda: ReLU()(X, X), TypeError, "ReLU: too many"),
         (lambda: jit(lambda x: ReLU.step(x, tile=1))(X), TypeError, "ReLU: .*'tile'"),
-        (lambda: ReLU(size=5)(X), ValueError, "size is 5, but the operands say 520"),
+        (lambda: ReLU(size=5)(X), ValueError, "size is 5, but the operands imply 520"),
         (lambda: ReLU(num_tiles=2, tiles=(1,)), ValueError, "num_tiles is 2"),
         (lambda: ReLU(num_tiles=0), ValueError, "at least one tile"),
         (lambda: ReLU(num_tiles=17)(X), ValueError, "no tile 16"),

@@ -107,7 +107,7 @@ class Debugger:
             return self.jump(names.number(value))
         cells = names.evaluate(target)
         if not isinstance(cells, StateSlice):
-            raise DebugError(f"`{target.strip()}` cannot be set: it is no register or memory")
+            raise DebugError(f"`{target.strip()}` cannot be set: it is not a register or memory")
         self.write(cells, cells.encoded(value_of(names.evaluate(value))))
         return cells
 
@@ -138,7 +138,9 @@ class Debugger:
         self.event, self._mismatch_shown = None, False
         self._search.forget_future()
         if was_checked and not checks.is_on:
-            self.log("The run-time checks are off for the rest of this run, as its past changed.")
+            self.log(
+                "The run-time checks are off for the rest of this run, as its history changed."
+            )
 
     # ---- Moving forwards. None means that the run is over, with its `outcome`.
 

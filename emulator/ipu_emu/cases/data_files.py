@@ -69,7 +69,7 @@ def check_suffix(region: Region) -> None:
     assert region.file
     if kind := _OTHER_FORMATS.get(region.file.suffix.lower()):
         remedy = "use an .npy array, as `numpy.save` writes it, or raw bytes in a .bin"
-        raise refusal(region, f"its suffix stands for {kind}, which XMEM does not hold", remedy)
+        raise refusal(region, f"its suffix means {kind}, which XMEM does not hold", remedy)
 
 
 def generator_hint(region: Region) -> str:
@@ -79,7 +79,7 @@ def generator_hint(region: Region) -> str:
         return ""
     for pattern in _GENERATORS:
         for script in sorted(configuration.parent.glob(pattern)):
-            return f"`{script.name}`, beside {configuration.name}, may write it: run that first"
+            return f"`{script.name}`, beside {configuration.name}, may generate it: run that first"
     return ""
 
 
@@ -120,7 +120,9 @@ def converted(array: Array, region: Region) -> Array:
     lost = np.isinf(result) & ~np.isinf(array) if wanted.kind == "f" else result != array
     if lost.any():
         index = [int(i) for i in np.argwhere(lost)[0]]
-        raise ValueError(f"element {index} is {array[tuple(index)]}, which is no {wanted.name}")
+        raise ValueError(
+            f"element {index} is {array[tuple(index)]}, which is not a valid {wanted.name}"
+        )
     return result
 
 

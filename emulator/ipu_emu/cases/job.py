@@ -86,7 +86,7 @@ def set_up(machine: Machine, case: Case) -> None:
         rows = machine.view("xmem_meta").cast("H")
         if row >= len(rows):
             place = case.places.get(("xmem_meta", row))
-            problem = f"row {row} has no metadata: the last that has is {len(rows) - 1}"
+            problem = f"row {row} has no metadata: the last row with metadata is {len(rows) - 1}"
             raise DiagnosticError([Diagnostic("config", problem, place.key if place else NOWHERE)])
         rows[row] = value
     for index, value in case.cr.items():
@@ -111,7 +111,7 @@ def _lacks_a_case(job: Job) -> str:
     if listing and Header.find(listing.expansion.source, "ipu:vertex"):
         return "only a graph gives a vertex its operands; run the Python file that uses it"
     return (
-        f"no case sets this program up, so it reads 0 in {', '.join(unset_crs(job))} and in XMEM; "
+        f"no case sets up this program, so it reads 0 in {', '.join(unset_crs(job))} and in XMEM; "
         "give it a `[[case]]` in ipu.toml"
     )
 

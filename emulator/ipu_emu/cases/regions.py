@@ -121,7 +121,9 @@ def described(machine: Machine, region: Region, data: Array | None = None) -> Re
             raise refusal(region, f"its format is NX8, but the mode is `{machine.mode.name}`")
         end = machine.storage("xmem_meta").count * LANES
     if region.address + size > end:
-        problem = f"its {size} bytes at {region.address:#x} would pass the end of XMEM, {end:#x}"
+        problem = (
+            f"its {size} bytes at {region.address:#x} would extend past the end of XMEM, {end:#x}"
+        )
         raise refusal(region, problem)
     return region
 

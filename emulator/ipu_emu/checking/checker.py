@@ -116,13 +116,13 @@ class Checker:
                 f"the store of {probe.write.count * size} bytes to {start * size:#x} overwrites "
                 f"{len(wrong) * size} bytes that the host loaded, from {covered} on"
             )
-            remedy = f"if that is meant, add `# ipu: ignore[{probe.code}]`"
+            remedy = f"if that is intended, add `# ipu: ignore[{probe.code}]`"
         else:
             problem = (
                 f"the store of {probe.write.count * size} bytes to {start * size:#x} overwrites "
                 f"the result at {covered}, which nothing has read"
             )
-            remedy = "see whether its address moves on, and far enough"
+            remedy = "check that its address advances by enough between stores"
             cause = self._access(first - UNREAD, "writes", "that result was stored here")
         origin = origin_of(machine, machine.pc, probe.write.slot)
         return Finding(probe.code, machine.pc, machine.cycles, problem, remedy, origin, cause)

@@ -29,7 +29,7 @@ _SIGNATURES = {
     rb"\x89PNG\r\n|\xff\xd8\xff[\xe0\xe1]..(JFIF|Exif)": "an image file",
     rb"\x80[\x04\x05]\x95.{4}\x00{4}|\x80[\x02\x03]c(numpy|torch)": "a pickle",
     rb'.{3}\x00{5}\{"': "a safetensors file",
-    rb"version https://git-lfs": "a Git LFS pointer, not the file that it stands for",
+    rb"version https://git-lfs": "a Git LFS pointer, not the file itself",
 }
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _SEPARATORS = re.compile(r"""[\s,;"\[\]]+""")

@@ -157,5 +157,5 @@ def _no_room(graph: str, room: _Room, others: list[_Room]) -> str:
     return (
         f"{graph}: tile {tile} has no room for `{buffer.name}`, {shard}: "
         f"it takes {buffer.lines * LINE_BYTES:,} bytes after {room.start * LINE_BYTES:,} in use, "
-        f"and its kernels reach {room.limit * LINE_BYTES:,}; spread the work over more tiles"
+        f"and its kernels can address {room.limit * LINE_BYTES:,}; spread the work over more tiles"
     )

@@ -63,7 +63,9 @@ class Graph:
         kept = dict(vars(self))
         history = kept.pop("_history", None)
         if history and any(recording.states for recording in history.recordings.values()):
-            raise TypeError(f"{self._signature.graph} has states on its tiles; a copy would not")
+            raise TypeError(
+                f"{self._signature.graph} has states on its tiles, so it cannot be copied"
+            )
         return kept
 
     @property

@@ -27,7 +27,9 @@ class Signature:
         for parameter in list(inspect.signature(body).parameters.values())[skipped:]:
             name, kind = parameter.name, parameter.kind
             if kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-                raise TypeError(f"{graph}: a body names each parameter, so it takes no {parameter}")
+                raise TypeError(
+                    f"{graph}: a body must name each parameter, so it cannot take {parameter}"
+                )
             if kind is parameter.KEYWORD_ONLY:
                 values[name] = _integers(graph, body, parameter)
                 if parameter.default is not parameter.empty:

@@ -81,7 +81,7 @@ def _common_tiles(primitive: Primitive, args: Sequence[Any], tiles: Iterable[int
     _check_sharded(repr(primitive), args)
     choices = [arg.tiles for arg in args] + ([] if tiles is None else [tiles])
     if not choices:
-        raise ValueError(f"{primitive} has no inputs to follow, so it needs tiles=")
+        raise ValueError(f"{primitive} has no inputs to take its tiles from, so it needs tiles=")
     first, *others = dict.fromkeys(map(current_device().checked, choices))
     if others:
         raise ValueError(f"{primitive} needs the same tiles throughout: {first} and {others[0]}")
@@ -157,7 +157,7 @@ def _data(array: Any) -> Any:
         return data if is_traced(data) else np.array(data)
     handle = as_handle(data)
     if handle.bound is not None:
-        raise TypeError(f"{handle} is bounded, so it cannot be dealt out to fixed tiles")
+        raise TypeError(f"{handle} is bounded, so it cannot be sharded over fixed tiles")
     return handle
 
 

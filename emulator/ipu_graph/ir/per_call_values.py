@@ -67,7 +67,7 @@ class Limit:
 def term_of(count: Count) -> Term:
     if isinstance(count, Scratchpad):
         return count.term
-    return integer(count, "what is combined with a per-call value")
+    return integer(count, "an operand of a per-call value")
 
 
 def count_of(term: Term) -> Count:

@@ -170,7 +170,7 @@ class Recording:
             self.device.checked(handle.tiles)
             self.states[source] = None
         elif source not in self._own:
-            raise TypeError(f"{handle} was made by another run of a body, and is of no use here")
+            raise TypeError(f"{handle} was made by another run of a body, and cannot be used here")
 
     def _result(self, step: Step, built: Handle) -> Handle:
         self.use(built)

@@ -37,7 +37,7 @@ class TileShardedArray:
             register_pytree()  # JAX's functions take and return only pytrees
         if isinstance(array, Handle):
             if array.bound is not None:
-                raise TypeError(f"{array} is bounded, so it cannot be dealt out to fixed tiles")
+                raise TypeError(f"{array} is bounded, so it cannot be sharded over fixed tiles")
             array = replace(array, tiles=tiles) if array.tiles else array
         elif not is_traced(array):
             array = np.asarray(array)
@@ -119,7 +119,7 @@ def _check_contiguous(keys: list[Any], shape: Shape) -> None:
     for key, size in zip(keys, shape, strict=True):
         cut = range(size)[key] if isinstance(key, slice) else static_range(key, size)
         if cut.step != 1 or not cut or (spans_rows and len(cut) < size):
-            raise ValueError("a cut inside a shard must leave one contiguous, non-empty piece")
+            raise ValueError("a slice of a shard must be one contiguous, non-empty piece")
         spans_rows = spans_rows or len(cut) > 1
 
 

@@ -65,7 +65,9 @@ class VertexPrimitive(Primitive):
 
     def reference(self, shards: Sequence[Array], attrs: Attributes) -> Sequence[Array]:
         if self._impl is None:
-            raise NotImplementedError(f"{self} has no NumPy form; give one with {self}.def_impl")
+            raise NotImplementedError(
+                f"{self} has no NumPy implementation; define one with {self}.def_impl"
+            )
         attrs = {**self._defaults(len(shards)), **attrs}
         results = self._impl(*(shard.copy() for shard in shards), **_named_by(self._impl, attrs))
         return results if isinstance(results, tuple | list) else (results,)

@@ -36,7 +36,7 @@ class Primitive(ABC):
         vars(self)["__doc__"] = text
 
     def __call__(self, *_: object, **__: object) -> NoReturn:
-        raise TypeError(f"a primitive is not called; write tile_map({self}, ...)")
+        raise TypeError(f"a primitive cannot be called directly; write tile_map({self}, ...)")
 
     def __repr__(self) -> str:
         return f"{self.name}_p"

@@ -156,7 +156,7 @@ class Operator:
         inferred = dict(self.infer(*handles))
         for name, value in inferred.items():
             if (stated := getattr(self, name)) is not None and stated != value:
-                raise ValueError(f"{self.name}: {name} is {stated}, but the operands say {value}")
+                raise ValueError(f"{self.name}: {name} is {stated}, but the operands imply {value}")
         if self.tiles is None and self.num_tiles is None:
             inferred["tiles"] = next((handle.tiles for handle in handles if handle.tiles), None)
         op = replace(self, **inferred).resolved(current_device())
@@ -170,7 +170,9 @@ class Operator:
 
     def _check_one_bound(self, first: Handle, second: Handle) -> None:
         if not first.shares_bound(second):
-            raise ValueError(f"{self.name} needs one bound, not {first} and {second}")
+            raise ValueError(
+                f"{self.name} needs operands with the same bound, not {first} and {second}"
+            )
 
     @property
     def _tiles(self) -> Tiles:

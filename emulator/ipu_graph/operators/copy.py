@@ -61,4 +61,4 @@ def _matched(src: Handle, dst: Handle) -> tuple[Handle, Handle]:
         return src, dst.bounded(src.valid)
     if src.bound is None:
         return src.bounded(dst.valid), dst
-    raise ValueError(f"Copy needs one bound, not {src} and {dst}")
+    raise ValueError(f"Copy needs operands with the same bound, not {src} and {dst}")
