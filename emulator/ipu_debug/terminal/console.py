@@ -12,6 +12,7 @@ from typing import TextIO
 
 import click
 
+from ipu_lang.colour import colour_allowed
 from ipu_lang.diagnostics import printable_lines
 from ipu_lang.files import write_whole
 
@@ -28,8 +29,7 @@ class Console:
         self.out, self.inp = out or sys.stdout, inp or sys.stdin
         is_standard = self.out is sys.stdout and self.inp is sys.stdin
         self._is_attended = is_standard and _is_terminal(self.out) and _is_terminal(self.inp)
-        is_plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-        self._has_colour = _is_terminal(self.out) and not is_plain
+        self._has_colour = _is_terminal(self.out) and colour_allowed()
         self._file = _history_file() if self._is_attended else None
         self.history = _lines_of(self._file)
         """Earlier lines. Those typed at a terminal outlive the process."""
