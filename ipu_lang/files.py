@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ipu_lang.output_guard import check_declared
-from ipu_lang.source import Encoding, Source, StrPath
+from ipu_lang.source import DecodedFile, Source, StrPath
 
 
 def rewrite(source: Source, text: str) -> None:
@@ -22,19 +22,17 @@ def rewrite(source: Source, text: str) -> None:
     """
     assert source.path
     name = os.fspath(source.path)
-    data = source.path.read_bytes()
-    encoding = Encoding.of(data)
-    saved = encoding.decode(data)
-    if Source.of(saved).text != source.text:
+    saved = DecodedFile.of(source.path.read_bytes())
+    if Source.of(saved.text).text != source.text:
         raise OSError(errno.EAGAIN, "the file changed while it was being worked on", name)
     if not os.access(name, os.W_OK):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES), name)
-    if encoding.name == "cp1252" and "\0" in saved:  # damaged UTF-16, or no text at all
-        raise OSError(errno.EILSEQ, f"the file is not valid {encoding.name}", name)
+    if saved.encoding == "cp1252" and "\0" in saved.text:  # damaged UTF-16, or no text at all
+        raise OSError(errno.EILSEQ, f"the file is not valid {saved.encoding}", name)
     try:
-        write_whole(name, encoding.encode(_with_line_ends(text, saved)))
+        write_whole(name, saved.encode(_with_line_ends(text, saved.text)))
     except UnicodeError:
-        raise OSError(errno.EILSEQ, f"the new text does not fit {encoding.name}", name) from None
+        raise OSError(errno.EILSEQ, f"the new text does not fit {saved.encoding}", name) from None
 
 
 def _with_line_ends(text: str, model: str) -> str:
@@ -59,12 +57,12 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
     target, name = Path(path), Path(path).absolute()
     check_declared(name)
     if target.exists() and not target.is_file():  # a device or a pipe cannot be replaced
-        with _blaming(path, target), target.open("wb") as file:
+        with _errors_naming(path, target), target.open("wb") as file:
             yield file
         return
     target = Path(os.path.realpath(target))
     temporary = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}")
-    with _blaming(path, temporary):
+    with _errors_naming(path, temporary):
         try:
             with temporary.open("xb") as file:
                 yield file
@@ -77,8 +75,8 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _blaming(path: StrPath, written: Path) -> Iterator[None]:
-    """A failed write names no file, or one that the user has never heard of."""
+def _errors_naming(path: StrPath, written: Path) -> Iterator[None]:
+    """Put `path` in the error of a failed write, which names no file or the temporary one."""
     try:
         yield
     except OSError as error:

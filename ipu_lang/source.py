@@ -1,9 +1,8 @@
-"""Text as its author wrote it, and places in that text."""
+"""Source files, their encodings, and spans of their text."""
 
 from __future__ import annotations
 
 import codecs
-import math
 import re
 from bisect import bisect_right
 from dataclasses import dataclass
@@ -18,8 +17,18 @@ StrPath = str | PathLike[str]
 MAX_SIZE = 8_000_000
 """The most characters in a source file, in its expansion, or in one value of a template."""
 
-_ENCODINGS = ["utf_32", "utf_16", "utf_8", "latin_1"]
-"""In order of preference. Latin-1 takes any bytes, and stands for Windows-1252."""
+_MARK_SIZES = {"utf_8": 3, "utf_16": 2, "utf_32": 4, "latin_1": 0}
+"""The encodings that are read. Latin-1 takes any bytes, and stands for Windows-1252."""
+
+_ENCODING_OF_MARK = {
+    b"": "utf-8",
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+}
+"""For writing back in the same byte order, which `charset_normalizer` does not report."""
 
 # Where it differs from Latin-1. Python's codec would lose the five bytes that it leaves unassigned.
 _WINDOWS_1252 = {c: bytes([c]).decode("cp1252", "ignore") or chr(c) for c in range(0x80, 0xA0)}
@@ -117,45 +126,41 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Encoding:
-    """How a file's text is stored: UTF-8, UTF-16 or UTF-32 with a mark, or else Windows-1252."""
+class DecodedFile:
+    """A file's text, and how it is stored: UTF-8, marked UTF-16 or UTF-32, or else Windows-1252."""
 
-    name: str
-    mark: bytes = b""
+    text: str
+    encoding: str
+    mark: bytes
 
     @classmethod
-    def of(cls, data: bytes) -> Encoding:
+    def of(cls, data: bytes) -> DecodedFile:
         from charset_normalizer import from_bytes
 
-        # No threshold: a comment may hold any characters, however unlike prose they are.
-        matches = from_bytes(
-            data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-        )
-        name = min((n for m in matches for n in m.could_be_from_charset), key=_ENCODINGS.index)
-        if name in ("utf_16", "utf_32"):  # the mark is kept, and with it the byte order
-            mark = data[: len("".encode(name))]
-            return cls(name.replace("_", "-") + ("-le" if mark[0] == 0xFF else "-be"), mark)
-        mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
-        return cls("utf-8" if name == "utf_8" else "cp1252", mark)
-
-    def decode(self, data: bytes) -> str:
-        data = data.removeprefix(self.mark)
-        if self.name == "cp1252":
-            return data.decode("latin-1").translate(_WINDOWS_1252)
-        return data.decode(self.name)
+        # Code is not prose, so no sample of it is scored: the first encoding that fits wins.
+        match = from_bytes(
+            data, steps=1, chunk_size=0, cp_isolation=list(_MARK_SIZES), preemptive_behaviour=False
+        ).best()
+        assert match is not None  # any bytes are Latin-1
+        text = str(match)
+        if match.encoding == "latin_1":
+            # A marked UTF-8 file ends up here once an editor has added Windows-1252 to it.
+            body = text.removeprefix(codecs.BOM_UTF8.decode("latin-1"))
+            return cls(body.translate(_WINDOWS_1252), "cp1252", data[: len(text) - len(body)])
+        mark = data[: _MARK_SIZES[match.encoding]] if match.bom else b""
+        return cls(text, _ENCODING_OF_MARK[mark], mark)
 
     def encode(self, text: str) -> bytes:
-        """Raises `UnicodeError`."""
-        if self.name == "cp1252":
+        """Encode new text as this file was. Raises `UnicodeError`."""
+        if self.encoding == "cp1252":
             latin = text.translate({ord(c): code for code, c in _WINDOWS_1252.items()})
             return self.mark + latin.encode("latin-1")
-        return self.mark + text.encode(self.name)
+        return self.mark + text.encode(self.encoding)
 
 
 def decode(data: bytes) -> str:
-    # ASCII needs no detection, and so a short command need not import the library.
-    return data.decode() if data.isascii() else Encoding.of(data).decode(data)
+    return DecodedFile.of(data).text
 
 
 NOWHERE = Source("").span(0)
-"""The place of a problem that no text is to blame for."""
+"""The span of a problem that has no source location."""

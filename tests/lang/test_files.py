@@ -1,12 +1,13 @@
 """Files as people save them."""
 
 import codecs
+import random
 
 import pytest
 
 import ipu_lang
 from ipu_lang.files import rewrite, write_whole
-from ipu_lang.source import Source
+from ipu_lang.source import DecodedFile, Source
 
 TEXT = "# caf\xe9 \u2013 \u20ac\n{% set p = 'lr1' %}\nINC {{ p }} 1;;\nBKPT;;\n"
 SAVERS = {
@@ -17,6 +18,7 @@ SAVERS = {
     "utf-16-le": lambda text: ("\ufeff" + text.replace("\n", "\r\n")).encode("utf-16-le"),
     "utf-16-be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "utf-32": lambda text: text.encode("utf-32"),
+    "utf-32-be": lambda text: ("\ufeff" + text).encode("utf-32-be"),
     "windows-1252": lambda text: text.encode("cp1252"),
 }
 each_saver = pytest.mark.parametrize("save", SAVERS.values(), ids=SAVERS)
@@ -104,3 +106,16 @@ def test_short_and_unusual_text_is_read_and_written_back(tmp_path, mark, data, t
     assert Source.read(path).text == text
     rewrite(Source.read(path), text + "!")
     assert path.read_bytes() == mark + data + b"!"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+def test_characters_in_any_mixture_are_read_and_written_back(encoding):
+    rng = random.Random(0)
+    characters = "#;a \n\x1b\xa0\xa7\xd7\xe9\u20ac\u201c"
+    if encoding != "cp1252":
+        characters += "\x85\u05d0\u2502\u4e2d\U0001f600"
+    for size in (1, 2, 3, 5, 8, 40, 600, 5000) * 10:
+        text = "".join(rng.choices(characters, k=size)) + "\xe9"
+        data = text.encode(encoding)
+        decoded = DecodedFile.of(data)
+        assert (decoded.text, decoded.encode(text)) == (text, data)
