@@ -30,7 +30,7 @@ _REMEDIES = {
     "=": "name a register with `{% set name = 'lr1' %}`",
     "<": "if a tag printed this, call the macro: `{{ name() }}`",
     "{": "a Jinja expression opens with `{{`",
-    "\0": "this looks like a binary file, or UTF-16 without a byte-order mark",
+    "\0": "this looks like a binary file, damaged UTF-16, or UTF-16 without a byte-order mark",
 }
 
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
-from ipu_lang.output_guard import record_inputs
+from ipu_lang.input_files import record_inputs
 
 StrPath = str | PathLike[str]
 

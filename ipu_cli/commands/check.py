@@ -20,7 +20,7 @@ from ipu_lang.editor.workspace import Workspace, is_configuration
 from ipu_lang.files import rewrite
 from ipu_lang.lints.apply_fixes import fixed
 from ipu_lang.project.case_lookup import cases_named, declared_cases
-from ipu_lang.project.ipu_toml import KERNEL_FILE, PROJECT_FILE
+from ipu_lang.project.toml_file import KERNEL_FILE, PROJECT_FILE
 from ipu_lang.source import Source
 
 

@@ -9,14 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from ipu_cli.errors import USER_ERRORS
+from ipu_lang.input_files import record_inputs
 from ipu_lang.loader import load_program
-from ipu_lang.output_guard import (
-    ASSEMBLY,
-    OutputError,
-    check_output,
-    declare_output,
-    record_inputs,
-)
+from ipu_lang.output_guard import ASSEMBLY, OutputError, check_output, declare_output
 from ipu_lang.paths import same_file
 from ipu_lang.project import Case
 from ipu_lang.project.ipu_toml import load_project

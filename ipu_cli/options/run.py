@@ -26,7 +26,8 @@ from ipu_cli.options.output_paths import check_outputs
 from ipu_cli.options.types import DUMP, PLACED_FILE, Dump
 from ipu_cli.output import report
 from ipu_lang.diagnostics import quoted
-from ipu_lang.output_guard import check_declared, record_inputs, recording_opens
+from ipu_lang.input_files import record_inputs, recording_opens
+from ipu_lang.output_guard import check_declared
 from ipu_lang.paths import absolute
 from ipu_lang.project import Case, case_from_mapping
 

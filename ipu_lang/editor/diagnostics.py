@@ -13,8 +13,8 @@ from ipu_lang.editor.workspace import Workspace
 from ipu_lang.lints import IGNORABLE
 from ipu_lang.lints.ignores import unknown_rules
 from ipu_lang.project import load_project
-from ipu_lang.project.ipu_toml import KERNEL_FILE, PROJECT_FILE
 from ipu_lang.project.kernel import load_kernel
+from ipu_lang.project.toml_file import KERNEL_FILE, PROJECT_FILE
 from ipu_lang.source import Source
 from ipu_lang.source_tree.tags import IDENTIFIER, STRING
 

@@ -16,7 +16,7 @@ from ipu_lang.editor.includers import IncludeIndex, direct_includers
 from ipu_lang.paths import files_under
 from ipu_lang.project import Case, load_project, settings_for
 from ipu_lang.project.case_lookup import declared_cases, rendering_groups
-from ipu_lang.project.ipu_toml import KERNEL_FILE, PROJECT_FILE
+from ipu_lang.project.toml_file import KERNEL_FILE, PROJECT_FILE
 from ipu_lang.source import Source
 
 Stamp = tuple[int, int] | None

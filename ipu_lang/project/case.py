@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from ipu_lang.diagnostics import Diagnostic, did_you_mean, quoted
 from ipu_lang.project.schema import Invalid, chosen
@@ -15,8 +15,7 @@ from ipu_lang.source import NOWHERE, Span
 
 if TYPE_CHECKING:
     from ipu_lang.isa import Revision
-    from ipu_lang.project.ipu_toml import Project
-    from ipu_lang.project.kernel import Selection
+    from ipu_lang.project.kernel_toml.variants import Selection
 
 WORD_MASK = 0xFFFF_FFFF
 
@@ -66,7 +65,7 @@ class Case:
     """If set, a program that names any other CR is to be refused."""
     kernel: Selection | None = field(default=None, repr=False, compare=False)
     """What a library kernel's case was worked out from."""
-    project: Project | None = field(default=None, repr=False, compare=False)
+    project: ProjectSettings | None = field(default=None, repr=False, compare=False)
     """If set, the settings to assemble with, in place of those that are on disk by then."""
     span: Span | None = field(default=None, compare=False)
     """Where the case is defined."""
@@ -124,6 +123,29 @@ class Region:
     """In NX8, 1 or more replaces that test with `|got - want| <= ulps * step`, where `step` is
     the wider gap next to `want` among the values that its row's metadata allows."""
     span: Span | None = field(default=None, compare=False)
+
+
+class ProjectSettings(Protocol):
+    """What a case needs of its `Project`, which in turn holds cases."""
+
+    @property
+    def isa(self) -> str | None: ...
+
+    @property
+    def include(self) -> tuple[Path, ...]: ...
+
+    @property
+    def define(self) -> Mapping[str, object]: ...
+
+    @property
+    def ignore(self) -> Mapping[str, Span]: ...
+
+    @property
+    def definitions(self) -> Mapping[str, Span]: ...
+
+    def cases_of(self, program: Path) -> list[Case]: ...
+
+    def errors_for(self, cases: Iterable[Case]) -> list[Diagnostic]: ...
 
 
 def check_case(case: Case, revision: Revision) -> list[Diagnostic]:

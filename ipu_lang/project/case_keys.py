@@ -26,12 +26,11 @@ from ipu_lang.project.schema import (
     table,
     table_of,
 )
-from ipu_lang.project.tensor_layout import FORMAT_PATTERN, RowFormat
+from ipu_lang.project.tensor_layout import FORMAT
 from ipu_lang.project.toml_file import KeyPath, TomlEntry
 
 REVISION = one_of(tuple(REVISIONS))
 DEFINES = table_of(PLAIN, NAME)
-FORMAT = replace(TEXT.then(RowFormat.named), schema=matching(FORMAT_PATTERN, "").schema)
 WORD = integer(-(2**31), WORD_MASK).then(lambda value: value & WORD_MASK)
 _DTYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "float32", "fp8")
 

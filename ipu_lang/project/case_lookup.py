@@ -11,9 +11,9 @@ from ipu_lang.diagnostics import Diagnostic, DiagnosticError, did_you_mean, erro
 from ipu_lang.paths import absolute, files_under, is_file
 from ipu_lang.project.case import Case, check_case
 from ipu_lang.project.case_keys import CASE_KEYS, check_for_revision, with_settings
-from ipu_lang.project.ipu_toml import KERNEL_FILE, PROJECT_FILE, load_project
+from ipu_lang.project.ipu_toml import load_project
 from ipu_lang.project.schema import table
-from ipu_lang.project.toml_file import Reader, TomlDocument
+from ipu_lang.project.toml_file import KERNEL_FILE, PROJECT_FILE, Reader, TomlDocument
 from ipu_lang.source import Source, StrPath
 
 if TYPE_CHECKING:

@@ -25,11 +25,8 @@ from ipu_lang.project.case_keys import (
 )
 from ipu_lang.project.schema import PATH, TEXT, Schema, list_of, table
 from ipu_lang.project.toml_cache import cached_loader
-from ipu_lang.project.toml_file import Reader, TomlDocument, TomlEntry
+from ipu_lang.project.toml_file import PROJECT_FILE, Reader, TomlDocument, TomlEntry
 from ipu_lang.source import Source, Span, StrPath
-
-PROJECT_FILE = "ipu.toml"
-KERNEL_FILE = "kernel.toml"
 
 _CASE = table({**CASE_KEYS, "program": replace(CASE_KEYS["program"], required=True)})
 _CODE = replace(TEXT, convert=lambda value, at: (TEXT.convert(value, at), at.text))

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ipu_lang.diagnostics import closest
 from ipu_lang.paths import files_under, is_file
-from ipu_lang.project.ipu_toml import KERNEL_FILE
 from ipu_lang.project.tensor_layout import FORMAT_PATTERN
+from ipu_lang.project.toml_file import KERNEL_FILE
 from ipu_lang.source import Source
 
 # Patterns, as the text need not be valid TOML. A file must match each pattern of one group.

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING
 from ipu_lang.diagnostics import Diagnostic, quoted
 from ipu_lang.isa import REVISIONS
 from ipu_lang.paths import absolute, link_targets
-from ipu_lang.project.case import Case
+from ipu_lang.project.case import Case, ProjectSettings
 from ipu_lang.project.case_keys import declaring_revision
 from ipu_lang.project.case_lookup import kernel_beside
 from ipu_lang.project.headers.params import bind_parameters, without_header
 from ipu_lang.project.headers.parsing import Bindings, Header
-from ipu_lang.project.ipu_toml import KERNEL_FILE, Project, load_project, revision_comment
-from ipu_lang.project.toml_file import Reader
+from ipu_lang.project.ipu_toml import Project, load_project, revision_comment
+from ipu_lang.project.toml_file import KERNEL_FILE, Reader
 from ipu_lang.source import Source, Span, StrPath
 
 if TYPE_CHECKING:
@@ -115,7 +115,7 @@ def _revision(
     source: Source,
     argument: str | None,
     case: Case | None,
-    project: Project,
+    project: ProjectSettings,
     kernel: Kernel | None,
     params: Header | None,
     vertex: Header | None,

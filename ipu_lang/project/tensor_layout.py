@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ipu_lang.isa.values import LANES
-from ipu_lang.project.schema import Invalid, wrong
+from ipu_lang.project.schema import TEXT, Invalid, matching, wrong
 
 Shape = tuple[int, ...]
 
@@ -55,6 +55,9 @@ class RowFormat:
         """The QF word that selects the format; 0 for `fp32`."""
         dynamic = self.name == "dynamic"
         return qf_word(self.sign, self.exponent, self.width, dynamic) if self.is_nx8 else 0
+
+
+FORMAT = replace(TEXT.then(RowFormat.named), schema=matching(FORMAT_PATTERN, "").schema)
 
 
 def qf_word(sign: int, exponent: int, width: int, dynamic: int) -> int:

@@ -13,6 +13,9 @@ from typing import Any
 from ipu_lang.diagnostics import Diagnostic, Fix, Severity, quoted
 from ipu_lang.source import MAX_SIZE, Source, Span
 
+KERNEL_FILE = "kernel.toml"
+PROJECT_FILE = "ipu.toml"
+
 Reader = Callable[[Path], Source]
 KeyPath = tuple[str | int, ...]
 

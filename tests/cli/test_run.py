@@ -184,6 +184,7 @@ def test_a_short_run_imports_nothing_slow(ipu):
     assert not names & {"rich", "llvmlite", "ml_dtypes", "pygls", "ipu_graph", "ipu_lang.lints"}
     assert not names & {
         "ipu_lang.project.kernel",
+        "ipu_lang.project.kernel_toml",
         "ipu_lang.project.headers.vertex",
         "ipu_emu.checking",
     }

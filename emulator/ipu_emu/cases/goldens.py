@@ -21,7 +21,7 @@ from ipu_lang.isa.values import LANES
 from ipu_lang.output_guard import OutputError, check_output, is_guarding, is_hand_written
 from ipu_lang.paths import is_file, same_file
 from ipu_lang.project import Case, Region
-from ipu_lang.project.ipu_toml import PROJECT_FILE
+from ipu_lang.project.toml_file import PROJECT_FILE
 from ipu_lang.source import NOWHERE, decode
 
 _DATA_SUFFIXES = (".npy", ".bin", ".raw")

@@ -21,7 +21,7 @@ from ipu_emu.core.stops import Stop, Stops
 from ipu_emu.engines.tiering import EngineError
 from ipu_emu.ipu import EmulatorError
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError
-from ipu_lang.output_guard import recording_opens
+from ipu_lang.input_files import recording_opens
 from ipu_lang.source import NOWHERE
 
 if TYPE_CHECKING:

@@ -4,12 +4,10 @@ This package is imported only where there is one, as it would add a twentieth to
 """
 
 from ipu_lang.project.kernel.cases import bind_kernel, kernel_cases, kernel_seen_by, overridden
-from ipu_lang.project.kernel.definition import Kernel, load_kernel
-from ipu_lang.project.kernel.variants import Selection
+from ipu_lang.project.kernel_toml.definition import Kernel, load_kernel
 
 __all__ = [
     "Kernel",
-    "Selection",
     "bind_kernel",
     "kernel_cases",
     "kernel_seen_by",

@@ -12,10 +12,10 @@ from ipu_lang.paths import is_file, same_file
 from ipu_lang.project.case import Case
 from ipu_lang.project.case_keys import replaced_region
 from ipu_lang.project.headers.parsing import Bindings, Header
-from ipu_lang.project.kernel.definition import Kernel, load_kernel
 from ipu_lang.project.kernel.to_case import case_of
 from ipu_lang.project.kernel.variables import instantiate
-from ipu_lang.project.kernel.variants import Selection, selections
+from ipu_lang.project.kernel_toml.definition import Kernel, load_kernel
+from ipu_lang.project.kernel_toml.variants import Selection, selections
 from ipu_lang.project.toml_file import Reader, TomlEntry
 from ipu_lang.source import Source
 

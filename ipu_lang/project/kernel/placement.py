@@ -10,9 +10,9 @@ from pathlib import Path
 
 from ipu_lang.diagnostics import did_you_mean, quoted
 from ipu_lang.isa.values import LANES
-from ipu_lang.project.kernel.definition import EXPRESSION, Kernel, Table
 from ipu_lang.project.kernel.expressions import ExpressionScope
 from ipu_lang.project.kernel.variables import Instance
+from ipu_lang.project.kernel_toml.definition import EXPRESSION, Kernel, Table
 from ipu_lang.project.schema import TEXT, Invalid, reporting, shown, wrong
 from ipu_lang.project.tensor_layout import Layout
 from ipu_lang.project.toml_file import TomlEntry

@@ -14,12 +14,11 @@ from ipu_lang.isa.values import LANES
 from ipu_lang.paths import is_inside, link_targets
 from ipu_lang.project.case import Case, Region
 from ipu_lang.project.case_keys import declaring_revision, with_settings
-from ipu_lang.project.ipu_toml import KERNEL_FILE
 from ipu_lang.project.kernel.abi import register_values
-from ipu_lang.project.kernel.definition import FLOAT_EXPRESSION, lenient
 from ipu_lang.project.kernel.expressions import ExpressionScope
 from ipu_lang.project.kernel.placement import KernelTensor, place, tensors_of
 from ipu_lang.project.kernel.variables import Instance, instantiate
+from ipu_lang.project.kernel_toml.definition import FLOAT_EXPRESSION, lenient
 from ipu_lang.project.schema import (
     ANY,
     PATH,
@@ -34,7 +33,7 @@ from ipu_lang.project.schema import (
     wrong,
 )
 from ipu_lang.project.tensor_layout import RowFormat
-from ipu_lang.project.toml_file import TomlEntry
+from ipu_lang.project.toml_file import KERNEL_FILE, TomlEntry
 from ipu_lang.source import NOWHERE
 
 _MAX_CYCLES = 1_000_000

@@ -9,13 +9,12 @@ from fractions import Fraction
 from typing import Any
 
 from ipu_lang.diagnostics import did_you_mean, quoted
-from ipu_lang.project.case_keys import FORMAT
 from ipu_lang.project.headers.parsing import Bindings, as_text, from_text
-from ipu_lang.project.kernel.definition import Table
 from ipu_lang.project.kernel.expressions import ExpressionScope, Unavailable, holds
-from ipu_lang.project.kernel.variants import Selection
+from ipu_lang.project.kernel_toml.definition import Table
+from ipu_lang.project.kernel_toml.variants import Selection
 from ipu_lang.project.schema import Invalid, chosen, number, reporting, shown, wrong
-from ipu_lang.project.tensor_layout import RowFormat, Shape
+from ipu_lang.project.tensor_layout import FORMAT, RowFormat, Shape
 from ipu_lang.project.toml_file import TomlEntry
 from ipu_lang.templates.objects import TemplateObject
 

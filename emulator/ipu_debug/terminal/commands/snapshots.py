@@ -26,7 +26,8 @@ from ipu_emu.engines.lowering import PAGE_SIZE
 from ipu_emu.ipu_state import IpuState
 from ipu_lang.diagnostics import quoted
 from ipu_lang.files import write_whole
-from ipu_lang.output_guard import check_output, recording_opens
+from ipu_lang.input_files import recording_opens
+from ipu_lang.output_guard import check_output
 from ipu_lang.source import StrPath, decode
 
 SAVING = CommandGroup("Files")

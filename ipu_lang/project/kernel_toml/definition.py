@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from ipu_lang.paths import absolute
-from ipu_lang.project.case_keys import FORMAT
-from ipu_lang.project.ipu_toml import KERNEL_FILE
 from ipu_lang.project.schema import (
     ANY,
     PATH,
@@ -25,8 +23,9 @@ from ipu_lang.project.schema import (
     table_of,
     wrong,
 )
+from ipu_lang.project.tensor_layout import FORMAT
 from ipu_lang.project.toml_cache import cached_loader
-from ipu_lang.project.toml_file import Reader, TomlDocument, TomlEntry
+from ipu_lang.project.toml_file import KERNEL_FILE, Reader, TomlDocument, TomlEntry
 
 ROLES = ("inputs", "outputs", "scratch")
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ipu_lang.diagnostics import Diagnostic, did_you_mean, quoted
 from ipu_lang.paths import is_file
-from ipu_lang.project.kernel.definition import FORMATS, Kernel, Table, lenient
+from ipu_lang.project.kernel_toml.definition import FORMATS, Kernel, Table, lenient
 from ipu_lang.project.schema import ANY, TEXT, list_of, table, table_of
 from ipu_lang.project.tensor_layout import RowFormat
 from ipu_lang.project.toml_cache import cached_loader
