@@ -92,21 +92,34 @@ def mismatches(
     """
     actual, expected = actual.ravel(), expected.ravel()
     with np.errstate(all="ignore"):
-        got, wanted = actual.astype(np.float64), expected.astype(np.float64)
+        is_finite, same = _classify(actual, expected)
         errors = _distance(actual, expected)
-        is_finite = np.isfinite(got) & np.isfinite(wanted)
-        same = np.where(
-            is_finite, errors == 0, (got == wanted) | (np.isnan(got) & np.isnan(wanted))
-        )
-        same |= np.ravel(equal)
+        same |= (errors == 0) | np.ravel(equal)
         errors[same] = 0
-        size = np.abs(wanted)
-        size[~np.isfinite(size)] = 0
-        allowed = tolerance.atol + tolerance.rtol * size + np.ravel(slack)
-        close = errors <= allowed + tolerance.range_frac * size.max(initial=0)
+        close = errors <= _allowed_errors(expected, tolerance, slack)
         if tolerance.max_ulps:
             close |= _ulps_apart(actual, expected) <= tolerance.max_ulps
     return Mismatches(np.flatnonzero(~(same | (is_finite & close))), float(errors.max(initial=0)))
+
+
+def _classify(actual: Array, expected: Array) -> tuple[Array, Array]:
+    """Mark the pairs that are finite, and those that are both NaN or the same infinity."""
+    got, wanted = actual.astype(np.float64), expected.astype(np.float64)
+    is_finite = np.isfinite(got) & np.isfinite(wanted)
+    return is_finite, ~is_finite & ((got == wanted) | (np.isnan(got) & np.isnan(wanted)))
+
+
+def _allowed_errors(expected: Array, tolerance: Tolerance, slack: Any) -> Array:
+    """Compute the absolute error that each element may have, in place to save memory."""
+    allowed = expected.astype(np.float64)
+    np.abs(allowed, out=allowed)
+    allowed[~np.isfinite(allowed)] = 0
+    of_range = tolerance.range_frac * allowed.max(initial=0)
+    allowed *= tolerance.rtol
+    allowed += tolerance.atol
+    allowed += np.ravel(slack)
+    allowed += of_range
+    return allowed
 
 
 def _distance(actual: Array, expected: Array) -> Array:
