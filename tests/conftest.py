@@ -3,15 +3,18 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
 
 
 @pytest.fixture
 def shared():
-    """The folder of third-party documents and data, which is no part of this repository."""
-    folder = ROOT.parent / "shared"
-    if not folder.is_dir():
+    """Give the folder of third-party files, which is no part of this repository.
+
+    A test skips only if the whole folder is absent. A file missing from it is a failure.
+    """
+    if not SHARED.is_dir():
         pytest.skip("needs third-party files in ../shared")
-    return folder
+    return SHARED
 
 
 @pytest.fixture(autouse=True)

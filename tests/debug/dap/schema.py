@@ -5,14 +5,14 @@ from functools import cache
 
 from jsonschema import Draft4Validator
 
-from tests.conftest import ROOT
+from tests.conftest import SHARED
 
-FILE = ROOT.parent / "shared" / "data" / "debugAdapterProtocol.json"
+FILE = SHARED / "data" / "debugAdapterProtocol.json"
 
 
 def validate(message):
-    """Does nothing where the schema is absent."""
-    if not FILE.is_file():
+    """Do nothing without the shared folder, and fail if that lacks the schema."""
+    if not SHARED.is_dir():
         return
     kind = message["type"].capitalize()
     name = message.get("event") or message["command"]
