@@ -72,6 +72,17 @@ def test_the_files_that_are_not_python_are_there(tmp_path):
     run("ipu", "check", "--strict", bundled)
 
 
+def test_the_grammar_is_installed_and_the_documentation_generators_are_not():
+    listed = "import importlib.metadata as m; print(*m.files('ipu-tools'), sep='\\n')"
+    files = run("python", "-c", listed).splitlines()
+    assert "ipu_lang/syntax/grammar.lark" in files
+    packages = {file.partition("/")[0] for file in files if file.endswith(".py")}
+    assert packages == {
+        f"ipu_{name}" for name in ["apps", "as", "cli", "debug", "emu", "graph", "lang", "lsp"]
+    }
+    assert [file for file in files if file.endswith("page.py")] == []
+
+
 def test_the_server_reports_a_mistake():
     with Client() as client:
         [found] = client.edit("untitled:kernel", "INC lr99 1; BKPT;;\n")
