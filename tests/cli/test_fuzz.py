@@ -129,7 +129,7 @@ def statuses(ipu, seeds, damage):
     return seen
 
 
-def test_ipu_toml(ipu, seeds):
+def test_a_damaged_ipu_toml_never_crashes(ipu, seeds):
     ipu.write(PROJECT | {"halt.asm": "HALT;;", "raw.bin": X.tobytes(), "ipu.toml": IPU_TOML})
     assert "2 passed" in ipu("test -j1").stdout
 
@@ -140,7 +140,7 @@ def test_ipu_toml(ipu, seeds):
     assert {0, 1} <= statuses(ipu, seeds, damage) <= {0, 1, 2}
 
 
-def test_kernel_toml(ipu, seeds):
+def test_a_damaged_kernel_toml_never_crashes(ipu, seeds):
     path = "kernels/eltwise/copy/kernel.toml"
     ipu.write(VIA_SCRATCH | {path: KERNEL_TOML})
     assert "2 passed, 2 unchecked" in ipu("test -j1").stdout
@@ -152,7 +152,7 @@ def test_kernel_toml(ipu, seeds):
     assert {0, 1} <= statuses(ipu, seeds, damage) <= {0, 1, 2}
 
 
-def test_machine_code(ipu, seeds):
+def test_damaged_machine_code_never_crashes(ipu, seeds):
     copy = re.sub(r"\{\{.*?\}\}", "cr15", COPY)
     sources = DOUBLE, copy, "top: incr lr1 1; str_acc_reg lr1 cr2; blt lr1 lr2 top;; bkpt;;"
     programs = [ipu_lang.assemble(source) for source in sources]
@@ -168,7 +168,7 @@ def test_machine_code(ipu, seeds):
     assert statuses(ipu, seeds, damage) == {0, 1}
 
 
-def test_arrays(ipu, seeds):
+def test_a_damaged_array_file_never_crashes(ipu, seeds):
     ipu.write(PROJECT)
     np.save(file := io.BytesIO(), X)
     header, values = file.getvalue()[:128], X.tobytes()

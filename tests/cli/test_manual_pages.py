@@ -20,7 +20,7 @@ KERNEL = Path("src/ipu_apps/scale/scale.asm")
 
 
 @pytest.mark.parametrize("page", ["tutorial.md", "testing.md"])
-def test_page(ipu, monkeypatch, page):
+def test_the_commands_on_a_page_print_what_it_shows(ipu, monkeypatch, page):
     blocks = BLOCK.findall((ROOT / "docs" / page).read_text("utf-8"))
     assert len(blocks) > 8
     for language, text in blocks:

@@ -32,7 +32,7 @@ def test_a_run_ends_with_its_summary(ipu):
     ]
 
 
-def test_json(ipu):
+def test_json_reports_the_registers_counters_and_status(ipu):
     ipu.write(PROJECT)
     report = json.loads(ipu("run double.asm --lr 5=-1 --json").stdout)
     assert (report["isa"], report["cycles"], report["fault"]) == ("2026.08", 9, None)
@@ -77,7 +77,7 @@ def test_options_override_the_case(ipu):
     assert np.array_equal(np.load("got.npy"), [-2 * X[0], np.zeros(128)])
 
 
-def test_tolerances(ipu):
+def test_atol_decides_whether_a_result_passes(ipu):
     ipu.write(PROJECT | {"y.npy": 2 * X + 0.25})
     ipu("run double.asm --atol 0.2", status=1)
     assert "largest error 0.25" in ipu("run double.asm --atol 0.25").stdout
@@ -101,7 +101,7 @@ def test_a_fault_is_shown_at_its_line(ipu):
     assert fault["file"].endswith("double.asm")
 
 
-def test_the_cycle_limit(ipu):
+def test_reaching_max_cycles_is_a_fault(ipu):
     ipu.write({"spin.asm": ENDLESS})
     report = json.loads(ipu("run spin.asm --max-cycles 1_000 --json", status=1).stdout)
     assert (report["cycles"], report["fault"]["kind"]) == (1000, "cycle-limit")

@@ -68,7 +68,7 @@ def test_a_row_that_was_never_stored_is_blamed_on_the_expectation(ipu):
     assert "the program never stored y[1, 0]" in output
 
 
-def test_choosing_cases(ipu):
+def test_cases_are_selected_by_name_and_keyword(ipu):
     ipu.write(MIXED)
     assert list(statuses(ipu("test --json -j1 --case idle --case small"))) == ["small", "idle"]
     assert list(statuses(ipu("test . double.asm --json -k ASM::SM"))) == ["small"]
@@ -96,7 +96,7 @@ def test_a_broken_configuration_file_stops_only_its_own_cases(ipu):
     assert ElementTree.parse("report.xml").getroot().get("errors") == "2"
 
 
-def test_library_kernels(ipu):
+def test_every_case_and_format_of_a_library_kernel_runs(ipu):
     ipu.write(LIBRARY)
     assert statuses(ipu("test -j1 --json")) == {
         "default": "unchecked",
@@ -152,7 +152,7 @@ def test_a_missing_golden_fails_until_update_writes_what_was_stored(ipu, folder)
     ],
     ids=["keeps its shape", "takes the case's shape", "spares a match", "replaces rubbish"],
 )
-def test_update(ipu, expect, old, new):
+def test_update_rewrites_the_golden_file(ipu, expect, old, new):
     toml = case(expect=f'{{ file = "y.npy", address = 0x8000{expect} }}')
     ipu.write(PROJECT | {"y.npy": old, "ipu.toml": toml})
     ipu("test --update")

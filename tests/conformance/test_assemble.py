@@ -27,7 +27,7 @@ def assemble(case, tmp_path_factory):
 
 
 @pytest.mark.parametrize("case", ACCEPTED, ids=name_of)
-def test_accepted(case, tmp_path_factory):
+def test_a_valid_source_gives_the_expected_machine_code(case, tmp_path_factory):
     program = assemble(case, tmp_path_factory)
     assert program.binary == b64decode(case["binary"])
     if "target" not in case:
@@ -37,7 +37,7 @@ def test_accepted(case, tmp_path_factory):
 
 
 @pytest.mark.parametrize("case", REFUSED, ids=name_of)
-def test_refused(case, tmp_path_factory):
+def test_an_invalid_source_gives_the_expected_error(case, tmp_path_factory):
     with pytest.raises(ipu_lang.AssemblyError) as refusal:
         assemble(case, tmp_path_factory)
     [error] = [d for d in refusal.value.diagnostics if d.severity == "error"]

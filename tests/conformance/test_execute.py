@@ -74,7 +74,7 @@ def check_case(case, engine):
 
 
 @pytest.mark.parametrize("case", all_cases("execute"), ids=name_of)
-def test_interpreter(case):
+def test_the_interpreter_gives_the_expected_state(case):
     if "patch" not in case:
         assert ipu_lang.assemble(case["source"], case["isa"]).binary == b64decode(case["binary"])
     check_case(case, "interpreter")
@@ -86,5 +86,5 @@ def sampled(cases, every):
 
 
 @pytest.mark.parametrize("case", sampled(all_cases("execute"), every=16), ids=name_of)
-def test_native(case):
+def test_the_native_engine_gives_the_expected_state(case):
     check_case(case, "native")

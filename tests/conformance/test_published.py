@@ -81,10 +81,10 @@ def check(case, engine):
 
 
 @pytest.mark.parametrize("index", range(PUBLISHED))
-def test_interpreter(case):
+def test_the_interpreter_gives_the_published_result(case):
     check(case, "interpreter")
 
 
 @pytest.mark.parametrize("index", sampled(every=8))
-def test_native(case):
+def test_the_native_engine_gives_the_published_result(case):
     check(case, "native")

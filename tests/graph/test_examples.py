@@ -52,7 +52,9 @@ def test_the_manual_runs_and_prints_what_it_shows(tmp_path, monkeypatch, capsys)
 
 
 @pytest.mark.tools
-def test_so_do_its_last_sections(tmp_path, monkeypatch, capsys):
+def test_the_last_sections_of_the_manual_run_and_print_what_they_show(
+    tmp_path, monkeypatch, capsys
+):
     run_blocks(MANUAL, tmp_path, monkeypatch, capsys)
 
 

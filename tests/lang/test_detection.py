@@ -21,7 +21,7 @@ def detected(text, previous=None):
 
 
 @pytest.mark.parametrize("isa", REVISIONS)
-def test_random_programs(isa):
+def test_the_revision_of_a_random_program_is_detected(isa):
     rng = random.Random(isa)
     for _ in range(5):
         assert detected(with_aliases(random_program(rng, isa, 8))) == isa
@@ -51,7 +51,7 @@ def test_fewest_unknown_mnemonics_then_fewest_errors(text, isa):
 
 
 @pytest.mark.parametrize("isa", REVISIONS)
-def test_it_holds_while_someone_types(isa):
+def test_the_detected_revision_is_stable_during_typing(isa):
     kernel = KERNELS[isa]
     for end in range(len(TYPED)):
         assert detected(TYPED[:end] + "\n" + kernel, isa) == isa
@@ -62,7 +62,7 @@ def test_it_holds_while_someone_types(isa):
 
 @pytest.mark.parametrize("isa", REVISIONS)
 @pytest.mark.parametrize("previous", REVISIONS)
-def test_it_follows_a_kernel_that_is_pasted_in(isa, previous):
+def test_the_detected_revision_follows_a_pasted_kernel(isa, previous):
     assert detected(KERNELS[isa], previous) == isa
     with_a_mistake = random_program(random.Random(0), isa, 20) + "FOO {{ rows }};;"
     assert detected(with_a_mistake, previous) == isa

@@ -79,7 +79,7 @@ def test_a_failing_tag_hides_only_what_could_follow_from_it():
         ),
     ],
 )
-def test_fix(wrong, right):
+def test_an_error_has_a_safe_fix(wrong, right):
     [error] = check(wrong + "\n", right + "\n")
     assert not error.fix.guess
 
@@ -127,7 +127,7 @@ def test_fix(wrong, right):
         "{% extends 'a' %}\n^^^^^^^^^^^^^^^^^ template: `include`",
     ],
 )
-def test_remedy(text):
+def test_an_error_suggests_a_remedy(text):
     check(text)
 
 

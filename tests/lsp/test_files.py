@@ -109,7 +109,7 @@ def test_a_library_kernel_opens_with_no_set_up(client, folder):
     assert "has no member `x`" in client.diagnostics(kernel)[0]["message"]
 
 
-def test_cases(client, folder):
+def test_the_cases_request_lists_cases_or_reports_a_bad_project(client, folder):
     cases = '[[case]]\nname = "small"\nprogram = "a.asm"\n[[case]]\nprogram = "b.asm"\n'
     write_files(folder, {"ipu.toml": cases, "a.asm": "BKPT;;", "b.asm": "BKPT;;"})
     (case,) = client.request("ipu/cases", uri=(folder / "a.asm").as_uri())

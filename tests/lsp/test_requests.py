@@ -80,7 +80,7 @@ def test_edits_that_come_as_ranges(client):
     assert edit["newText"].endswith("\r\n")
 
 
-def test_status(client):
+def test_status_reports_the_revision_and_the_bundle_count(client):
     assert client.wait_for("ipu/status") == {
         "uri": URI,
         "isa": "2026.08",
@@ -90,13 +90,13 @@ def test_status(client):
     }
 
 
-def test_hover(client):
+def test_hover_describes_an_alias(client):
     found = client.ask("hover", URI, "ptr")
     assert texts(client, [found]) == ["ptr"]
     assert found["contents"]["value"].startswith("`ptr` = `lr1`\n\nthe pointer")
 
 
-def test_navigation(client):
+def test_definition_references_and_highlights_are_found(client):
     (label,) = client.ask("definition", URI, "top")
     assert client.offset(URI, label["range"]["start"]) == TEXT.index("top")
     for declaration, count in ((True, 3), (False, 2)):
@@ -105,7 +105,7 @@ def test_navigation(client):
     assert [found["kind"] for found in client.ask("documentHighlight", URI, "ptr")] == [3, 2, 2]
 
 
-def test_rename(client):
+def test_rename_edits_every_use_or_is_refused(client):
     assert client.text_in(URI, client.ask("prepareRename", URI, "ptr")) == "ptr"
     changes = client.ask("rename", URI, "ptr", newName="row")["changes"]
     assert client.applied(URI, changes[URI]) == TEXT.replace("ptr", "row")
@@ -152,7 +152,7 @@ def test_hints_and_lenses_follow_the_settings(client):
     assert {"=lr1 old", "=lr1", "@0"} <= {label for label, _ in hints()}
 
 
-def test_inline_values(client):
+def test_inline_values_name_the_registers(client):
     stop = {"start": {"line": 5, "character": 0}, "end": {"line": 5, "character": 0}}
     context = {"frameId": 1, "stoppedLocation": stop}
     found = client.ask("inlineValue", URI, range=client.whole(URI), context=context)
@@ -180,7 +180,7 @@ def test_symbols_folds_and_tokens(client):
     ]
 
 
-def test_code_actions(client):
+def test_code_actions_are_offered_and_filtered_by_kind(client):
     def offered(text, **context):
         at = client.position(URI, client.texts[URI].index(text))
         where = {"start": at, "end": at}
@@ -193,7 +193,7 @@ def test_code_actions(client):
     assert offered(",") == [("quickfix", TEXT)]
 
 
-def test_formatting(client):
+def test_formatting_edits_a_valid_file_only(client):
     options = {"tabSize": 4, "insertSpaces": True}
     client.write(URI, "# 😀\nINC lr0 1 ;; # é\nBKPT;;\n")
     formatted = client.applied(URI, client.ask("formatting", URI, options=options))

@@ -11,7 +11,7 @@ from tests.debug.dap.kernels import write
 MANUAL = (ROOT / "docs/debugging.md").read_text(encoding="utf-8")
 
 
-def test_the_walk_through(dap, tmp_path):
+def test_the_walk_through_goes_as_described(dap, tmp_path):
     blocks = dict(re.findall(r"```(\w+)\n(.*?)```", MANUAL, re.DOTALL))
     quotes = re.findall(r"(?:   > .*\n)+", MANUAL)
     mismatch, writer = (" ".join(quote.replace(">", "").split()) for quote in quotes)

@@ -96,7 +96,7 @@ def test_of_two_equal_sources_the_one_with_a_breakpoint_wins(dap, harness, tmp_p
     assert dap.where()[0] == ("copy.asm", 5)
 
 
-def test_an_application_class(dap, tmp_path):
+def test_an_application_class_is_debugged(dap, tmp_path):
     write(tmp_path, DOUBLING | {"app.py": APP})
     dap.break_at(tmp_path / "double.asm", 7)
     settings = {"app": "app:App", "args": {"inputs_path": "x.npy"}}
@@ -114,7 +114,7 @@ def test_an_application_that_raises(dap, tmp_path):
 
 
 @pytest.mark.parametrize(("case", "result"), [(None, "ran, not checked"), ("mine", "passed")])
-def test_a_case_of_a_library_kernel(dap, tmp_path, case, result):
+def test_a_case_of_a_library_kernel_is_debugged(dap, tmp_path, case, result):
     write(tmp_path, LIBRARY)
     program = tmp_path / "kernels/eltwise/copy/copy.asm"
     dap.break_at(program, 3)
@@ -148,7 +148,7 @@ def test_a_step_and_a_hit_count_carry_over_to_the_next_run(dap, harness):
     assert (dap.number("cr2"), dap.number("cycle")) == (7, 0)
 
 
-def test_a_pytest_test(dap, harness):
+def test_a_kernel_in_a_pytest_test_is_debugged(dap, harness):
     dap.break_at(harness / "kernels/count.asm", 4)
     argv = ["harness.py::test_three", "-p", "no:cacheprovider"]
     dap.launch(module="pytest", argv=argv, cwd=str(harness))
@@ -243,7 +243,7 @@ print(list(ThreadPoolExecutor(3).map(count, [1, 2, 3])))
         ({"program": "bad.asm"}, r"(?s)^bad.asm:1:1.*INX.*\nbad.asm:2:5.*lr16"),
     ],
 )
-def test_a_launch_that_cannot_work(dap, project, attributes, message):
+def test_an_invalid_launch_is_refused(dap, project, attributes, message):
     write(project, {"bad.asm": "INX lr1 1;;\nINC lr16 1;;"})
     with pytest.raises(Refused, match=message):
         dap.start(cwd=str(project), **attributes)

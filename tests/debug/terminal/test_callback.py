@@ -32,7 +32,7 @@ def run(callback, *commands, program="breaks.asm", **settings):
 
 
 @both_ways
-def test_it_stops_at_each_break(callback):
+def test_the_prompt_stops_at_each_break(callback):
     state, cycles, stops, _ = run(callback, "c", "c", "c")
     assert (state.regfile.get_lr(2), cycles, stops) == (9, 14, [2, 2, 2])
     assert state.stats.total_cycles == 14
@@ -75,7 +75,7 @@ def test_a_step_over_the_last_bundle_stops_at_the_end():
     assert (cycles, stops[3:]) == (14, [5, 1024, 5, 1024])
 
 
-def test_how_far_back_it_can_go():
+def test_stepping_back_is_limited_to_the_recorded_history():
     assert run(passed, "c", "reverse", "reverse")[2] == [2, 2, 2, 0]
     assert run(wrapped, "step 2", "back", "back", "back")[2] == [2, 4, 3, 2, 2]
 

@@ -107,7 +107,7 @@ ipu_emu.run_test(inst_path="loud.asm", debug_callback=prompt, max_cycles=limit, 
     assert session.process.wait(120) == 0
 
 
-def test_without_readline(terminal):
+def test_the_prompt_works_without_readline(terminal):
     session = terminal(f"import sys; sys.modules['readline'] = None; {DEBUG}", "count.asm")
     assert "twice" in session.type("complete break tw\n")
     assert "(cycle 1," in session.type("step\n")
@@ -128,7 +128,7 @@ print(cycles, readline.get_current_history_length(), readline.get_history_item(1
     assert session.type("qu\t\n", " done").endswith("\n1 1 mine")
 
 
-def test_pipes(folder):
+def test_piped_output_has_no_colour_and_keeps_no_history(folder):
     (folder / "count.asm").write_text("BKPT;; # \u03c0\n", "utf-8")
     done = subprocess.run(
         [sys.executable, "-m", "ipu_lang", "debug", "count.asm"],

@@ -58,7 +58,7 @@ def computed(state, value):
 
 
 @every_op
-def test_both_engines_compute_it_alike(op):
+def test_both_engines_compute_each_operation_alike(op):
     value = v.select(SAMPLES[op], 1, 0) if SAMPLES[op].kind is BOOL else SAMPLES[op]
     result = Storage("result", value.kind, max(value.lanes, 1))
     bundle = LoweredBundle((), (Store(result, v.const(0), value),), v.FALSE, v.const(0))
@@ -73,7 +73,7 @@ def test_both_engines_compute_it_alike(op):
 
 
 @every_op
-def test_rewriting_keeps_its_result(op):
+def test_rewriting_keeps_the_result_of_each_operation(op):
     state = seeded_state()
     constants = {
         F: v.const(state.array(FLOATS).tolist(), F32),
@@ -114,7 +114,7 @@ def test_the_shadow_marks_each_lane_that_an_undefined_one_reaches(op):
 
 
 @every_inner_op
-def test_its_class_is_right(op):
+def test_each_operation_behaves_as_its_class_says(op):
     sample = SAMPLES[op]
     if op.op_class is OpClass.LANE_WISE:
         assert lanes_changed_by(3, sample) == ({3} if sample.lanes else {0})

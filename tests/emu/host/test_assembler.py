@@ -23,7 +23,7 @@ def ipu_as(command, source, target, *flags):
     )
 
 
-def test_a_known_word(tmp_path):
+def test_a_known_source_gives_its_word(tmp_path):
     assert lark_tree.assemble_to_mem_file("acc;;", str(tmp_path / "a")) is None
     line = "0x0400001000060000000000000000000000000000140001\n"
     assert (tmp_path / "a").read_bytes() == line.encode()
@@ -87,7 +87,9 @@ def test_the_installed_command_takes_mem_without_asking(tmp_path):
         ("assemble", ("good", "good"), [], 2, "overwrite"),
     ],
 )
-def test_mistakes(tmp_path, command, files, flags, status, message):
+def test_a_failed_command_names_the_cause_and_changes_no_file(
+    tmp_path, command, files, flags, status, message
+):
     contents = {"good": "acc;;", "bad": "ac;;"}
     for name, text in contents.items():
         (tmp_path / name).write_text(text)

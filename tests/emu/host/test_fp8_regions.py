@@ -43,7 +43,7 @@ def test_raw_bytes_are_codes(tmp_path):
         ("fp8_e7", {"format": "fp32", "address": 0}, "a `format` is for floats"),
     ],
 )
-def test_refusals(tmp_path, mode, keys, problem):
+def test_an_invalid_fp8_region_is_refused(tmp_path, mode, keys, problem):
     np.save(tmp_path / "x.npy", [1, 300])
     with pytest.raises((DiagnosticError, CaseError), match=problem):
         stored(tmp_path, "2026.08", mode, **keys)

@@ -44,7 +44,7 @@ def saturating_code(x, exponent_bits):
     return sign + min((power + bias << fraction_bits) + fraction, top)
 
 
-def test_the_members():
+def test_dtype_members_have_their_names_and_codes_for_one():
     assert [DType(n).name for n in range(8)] == ["INT8", *(f"E{n}" for n in range(1, 8))]
     ones = [0x01, 0x20, 0x20, 0x30, 0x38, 0x3C, 0x3E, 0x3F, 0x38, 0x3C]
     assert [dtype_one_byte(dtype) for dtype in DType] == ones

@@ -25,7 +25,7 @@ def test_names_and_dict(make):
 
 
 @pytest.mark.parametrize(("name", "count"), [("lr", 16), ("cr", 16), ("aaq", 4)])
-def test_scalars(name, count):
+def test_scalar_registers_wrap_and_check_their_index(name, count):
     regfile = RegFile()
     get, put = (getattr(regfile, f"{verb}_{name}") for verb in ("get", "set"))
     for index in range(count):
@@ -61,7 +61,7 @@ def test_fixed_crs_drop_writes_quietly():
     ],
 )
 @pytest.mark.parametrize("isa", ["2026.03", "2026.08"])
-def test_whole_registers(isa, accessor, name, size):
+def test_whole_registers_are_copied_and_check_their_size(isa, accessor, name, size):
     regfile = state_of(isa).regfile
     get, put = (getattr(regfile, f"{verb}_{accessor}") for verb in ("get", "set"))
     put(pattern(size))
@@ -94,7 +94,7 @@ def test_the_ring_wraps_at_any_alignment():
 
 
 @pytest.mark.parametrize("name", ["r_acc", "mult_res"])
-def test_lanes(name):
+def test_lanes_are_read_and_written_as_words(name):
     regfile = RegFile()
     lanes = getattr(regfile, f"get_{name}_words")()
     getattr(regfile, f"set_{name}_word")(127, -2)

@@ -14,7 +14,7 @@ CASES = [case for case in all_cases("execute") if not case.get("nan")][::12]
 
 
 @pytest.mark.parametrize("case", CASES, ids=name_of)
-def test_conformance(case):
+def test_run_passes_the_conformance_cases(case):
     folder = FOLDER / case["isa"]
     meta = np.fromfile(folder / case["image_meta"], "<u2") if "image_meta" in case else ()
     result = ipu_emu.run(
@@ -75,7 +75,7 @@ def test_a_fault_is_returned():
         ({"xmem_meta": {0: 1}}, "no metadata"),
     ],
 )
-def test_a_set_up_that_the_revision_cannot_have(settings, problem):
+def test_a_set_up_that_the_revision_lacks_is_refused(settings, problem):
     with pytest.raises(ValueError, match=problem):
         ipu_emu.run(ipu_lang.assemble("BKPT;;"), **settings)
 
@@ -131,7 +131,7 @@ def test_a_copy_of_a_state_goes_its_own_way(isa, halt, copied):
         ({"xmem": {0: [1.0, 2.0]}}, TypeError, "np.float32"),
     ],
 )
-def test_a_slip_in_the_call_is_named(arguments, error, message):
+def test_a_wrong_argument_is_named(arguments, error, message):
     with pytest.raises(error, match=message):
         ipu_emu.run(**{"program": ipu_lang.assemble("BKPT;;"), **arguments})
 

@@ -22,7 +22,7 @@ def crs(state, *indices):
     return [state.regfile.get_cr(index) for index in indices]
 
 
-def test_constants():
+def test_constants_have_the_values_of_the_reference():
     assert (INST_MEM_SIZE, CR_DTYPE_REG) == (1024, 15)
     assert (LR_CR_SCALAR_VALUE_MASK, DEFAULT_VALID_ELEMENTS) == (0xFFFFFFFF, 128)
     assert [member.value for member in WideVectorArithmetic] == ["fp32", "int32"]
@@ -148,7 +148,7 @@ def test_dtype_is_read_when_the_run_starts():
     assert state.regfile.get_mult_res_word(0) == 0x40800000  # 4.0
 
 
-def test_dstructures():
+def test_dstructures_are_encoded_decoded_and_checked():
     state = state_of("2026.08")
     state.set_cr_dstructure(64, Partition.P4, PadMode.NEG_INF)
     assert crs(state, 15) == [64 | 4 << 8 | 2 << 13]

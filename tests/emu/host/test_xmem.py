@@ -6,7 +6,7 @@ from ipu_emu.xmem import XMem, align_addr, words_needed_for_bytes
 from tests.emu.host.states import state_of
 
 
-def test_sizes():
+def test_size_constants_and_alignment_match_the_reference():
     assert module.XMEM_SIZE_BYTES == XMem().size == len(XMem()) == 8388608
     assert (module.XMEM_WIDTH_BYTES, module.XMEM_DEPTH_WORDS) == (128, 16384)
     assert [align_addr(n) for n in (0, 1, 128, 129)] == [0, 128, 128, 256]
@@ -27,7 +27,7 @@ def test_an_access_lies_wholly_inside(isa):
     assert (type(data), data) == (bytearray, b"abc")
 
 
-def test_what_may_be_written():
+def test_the_accepted_kinds_of_data_are_written():
     xmem = XMem()
     xmem.load_array_to([1, 2], 0)
     xmem.write_address(np.int64(2), np.array([[3, 5], [4, 6]], ">u2").T)
@@ -36,7 +36,7 @@ def test_what_may_be_written():
         xmem.write_address(0, 4)
 
 
-def test_it_indexes_as_a_bytearray():
+def test_xmem_is_indexed_as_a_bytearray():
     xmem = XMem()
     xmem[-1], xmem[0:3], xmem[4:8:2] = 9, b"abc", b"de"
     assert (xmem[xmem.size - 1], xmem[0:7]) == (9, b"abc\0d\0e")

@@ -19,7 +19,7 @@ def test_a_mistake_in_a_macro_is_underlined_until_it_is_fixed(code, expect):
     expect(code.find(".squiggly-error")).to_have_count(0)
 
 
-def test_hover(code, expect):
+def test_hover_describes_an_alias_and_an_instruction(code, expect):
     code.go_to("tap }} 1")
     code.command("Show or Focus Hover")
     expect(code.hover).to_contain_text(re.compile("lr1.*which weight multiplies it", re.S))
@@ -52,7 +52,7 @@ def test_completion_offers_what_fits(code, expect):
     expect(code.line("BKPT")).to_contain_text(re.compile(r"INC\s{{\stap\s}}"))
 
 
-def test_rename(code, expect):
+def test_rename_changes_every_use(code, expect):
     code.go_to("tap }} 1")
     code.keyboard.press("F2")
     box = code.find(".rename-box input")
@@ -63,7 +63,7 @@ def test_rename(code, expect):
     expect(code.line("which weight")).to_contain_text("set weight")
 
 
-def test_quick_fix(code, expect):
+def test_a_quick_fix_removes_a_comma(code, expect):
     code.go_to(" cr15;\n    STR")
     code.keyboard.type(",")
     code.expect_marked(".squiggly-error", "relu,")
@@ -101,7 +101,7 @@ def test_the_status_bar_changes_the_revision(code, expect):
     code.expect_marked(".squiggly-error", "BKPT")
 
 
-def test_free_registers(code, expect):
+def test_free_registers_are_shown_in_a_notification(code, expect):
     code.command("Show Free Registers")
     expect(code.notification("Free LRs")).to_contain_text("Free LRs: lr3, lr4")
 

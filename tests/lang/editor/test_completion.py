@@ -122,12 +122,12 @@ def test_a_library_kernels_banks(tmp_path):
         (MACRO + "{{ step(by=1, reg=$0) }}", "step(reg, by)", "reg"),
     ],
 )
-def test_signature(text, label, active):
+def test_signature_help_marks_the_active_operand(text, label, active):
     found = at_cursor(signature, text)
     start, end, _ = found.parameters[found.active]
     assert (found.label, found.label[start:end]) == (label, active)
 
 
 @pytest.mark.parametrize("text", ["IN$0C", "INC lr0 1; $0", "INC lr0 1 $0", "INC # $0", "{{ f($0"])
-def test_no_signature(text):
+def test_no_signature_help_outside_operands(text):
     assert at_cursor(signature, text) is None

@@ -51,13 +51,13 @@ LOADS = """
         (VERTEX + "SET lr0 {{ $0x.base }};;", ["`shape`", "line 2"]),
     ],
 )
-def test_hover(text, expected):
+def test_hover_describes_the_word_at_the_cursor(text, expected):
     markdown = at_cursor(hover, text).markdown
     assert [words for words in expected if words not in markdown] == [], markdown
 
 
 @pytest.mark.parametrize("text", ["BKPT;;  $0  ", "BKPT;; # I$0NC", "{# INC$0 #}", "WH$0AT;;"])
-def test_no_hover(text):
+def test_no_hover_where_there_is_nothing_to_describe(text):
     assert at_cursor(hover, text) is None
 
 

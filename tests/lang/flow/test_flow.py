@@ -26,7 +26,7 @@ def test_a_listing_has_one_flow():
     assert Flow.of(listing) is Flow.of(listing)
 
 
-def test_nested_loops():
+def test_nested_loops_have_their_own_bodies_and_passes():
     text = f"""
         outer: SET lr1 cr0;;
         inner: {MULT};;
@@ -134,7 +134,7 @@ def test_a_known_window_sees_only_its_quarters_of_the_ring():
     assert [flow.sources_of(at, "r_cyclic") for at in (4, 5, 6)] == [(1,), (1, 2), (1, 2, 3)]
 
 
-def test_free_registers():
+def test_free_registers_are_those_that_the_program_does_not_use():
     free = flow_of("ADDBI lrd2 1; SET lr4 cr5.H; BEQ lr6 lr6 +1;; HALT;;").free_registers
     taken = {"lr2", "lr3", "lr4", "lr6", "cr0", "cr1", "cr5"}
     assert set(free) == {f"{bank}{n}" for bank in ("lr", "cr") for n in range(16)} - taken

@@ -106,7 +106,7 @@ def test_substitution_handles_a_deep_graph():
     ],
     ids=repr,
 )
-def test_simplification(value, simplest):
+def test_simplify_gives_the_simplest_node(value, simplest):
     assert simplify(value) is simplest
 
 
@@ -121,7 +121,7 @@ def test_float_arithmetic_is_left_alone():
         assert simplify(value) is value
 
 
-def test_linear_form():
+def test_linear_form_gives_coefficients_and_a_constant():
     assert linear_form((X - Y) * 2 + 5 + Y) == ({X: 2, Y: -1}, 5)
 
 

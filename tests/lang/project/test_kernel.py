@@ -194,7 +194,7 @@ def test_a_case_is_set_up_without_python(kernel):
         ("[outputs.y]", '[outputs.y]\nrow = "5120 / row_bytes"', {"x": 0, "ones": 8, "y": 10}),
     ],
 )
-def test_placement(kernel, old, new, placed):
+def test_tensors_are_placed_at_the_expected_rows(kernel, old, new, placed):
     assert rows(cases_for(kernel(old, new).path)[0]) == placed
 
 
@@ -332,7 +332,7 @@ def test_no_value_of_the_wrong_type_raises(kernel):
         ("halves(-1, 2)", 0x2FFFF),
     ],
 )
-def test_expressions(expression, value):
+def test_an_expression_gives_its_value(expression, value):
     assert ExpressionScope().whole(expression) == value
 
 
@@ -350,7 +350,7 @@ def test_expressions(expression, value):
         "-" * 999 + "a",
     ],
 )
-def test_refused_expressions(expression):
+def test_an_invalid_expression_is_refused(expression):
     with pytest.raises(
         ValueError, match=r"cannot use|zero|unknown|gives|wrongly|deeply|not an exp"
     ):

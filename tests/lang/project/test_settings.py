@@ -81,7 +81,7 @@ def test_only_explicit_defines_need_declaring(write):
         ("p: tuple[int, ...] in ((1, 2), (3))", [1, 2], (1, 2)),
     ],
 )
-def test_parameter_values(line, given, value):
+def test_a_parameter_is_converted_to_its_declared_type(line, given, value):
     settings = settings_for(header(line), define={} if given is None else {"p": given})
     assert (settings.isa, settings.diagnostics) == ("2026.10", ())
     assert repr(settings.variables) == repr({"p": value})
@@ -102,7 +102,7 @@ def test_parameter_values(line, given, value):
         ("steps: int = 1", {"step": 1}, 2, "did you mean `steps`?"),
     ],
 )
-def test_header_errors(line, define, at, message):
+def test_a_bad_params_header_is_reported_at_its_line(line, define, at, message):
     (found,) = settings_for(header("n: int = 1", line), define=define).diagnostics
     assert (found.code, found.line) == ("template", at)
     assert message in found.message

@@ -89,7 +89,7 @@ def test_misuse_says_what_to_do(text, message):
         ("scratchpad a: float = 1", "it can be int"),
     ],
 )
-def test_header_errors(line, message):
+def test_a_bad_vertex_header_is_reported_at_its_line(line, message):
     (found,) = settings_for(Source(f"{{# ipu:vertex\ninput x: float32[1]\n{line}\n#}}")).diagnostics
     assert (found.code, found.span.text) == ("template", line)
     assert message in found.message

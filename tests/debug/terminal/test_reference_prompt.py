@@ -57,7 +57,7 @@ def state(request):
         *((word, DebugAction.QUIT, 1024) for word in ("quit", "q", "", "pc\n")),
     ],
 )
-def test_answers(state, typed, action, pc):
+def test_a_command_returns_its_debug_action(state, typed, action, pc):
     assert (visit(state, typed)[0], state.program_counter) == (action, pc)
 
 
@@ -98,7 +98,7 @@ def test_the_banner_at_each_level(folder):
         ("save My State.json", "Registers saved to My State.json"),
     ],
 )
-def test_fixed_replies(state, line, expected):
+def test_replies_match_the_reference(state, line, expected):
     assert reply(state, line) == expected
 
 
@@ -196,7 +196,7 @@ def test_disassembly_after_a_halt():
     assert "Break at PC=1024" in visit(state, "c", level=1)[1]
 
 
-def test_the_saved_form(folder):
+def test_save_writes_the_format_of_the_reference(folder):
     def sizes(isa):
         saved = state_to_json_dict(IpuState(isa=isa))
         assert saved.pop("pc") == 0
@@ -213,7 +213,7 @@ def test_the_saved_form(folder):
     assert text.endswith("}\n")
 
 
-def test_it_is_a_cmd_that_a_subclass_can_extend(state):
+def test_debug_cli_is_a_cmd_that_a_subclass_can_extend(state):
     class Mine(DebugCLI):
         def do_twice(self, text):
             print(2 * int(text), file=self.stdout)
@@ -226,5 +226,5 @@ def test_it_is_a_cmd_that_a_subclass_can_extend(state):
     assert state.program_counter == 1024
 
 
-def test_the_package_exports_it():
+def test_the_package_exports_the_debug_cli():
     assert (ipu_emu.debug_prompt, ipu_emu.DebugCLI) == (debug_prompt, DebugCLI)

@@ -25,7 +25,7 @@ def errors_of(source, isa):
         ("2026.10", "1: B 1F;; 1: HALT;;", "undefined-label", "1F"),
     ],
 )
-def test_refused(isa, source, kind, token):
+def test_invalid_source_is_refused_at_its_token(isa, source, kind, token):
     assert errors_of(source, isa) == [(kind, token)]
 
 
@@ -38,7 +38,7 @@ def test_refused(isa, source, kind, token):
         ("2026.10", "0: NOP;; 00: B 0b;; B 000f;; 0: HALT;;", "NOP;; B +0;; B +1;; HALT;;"),
     ],
 )
-def test_accepted(isa, source, plain):
+def test_an_alternative_spelling_gives_the_same_program(isa, source, plain):
     assert ipu_lang.assemble(source, isa) == ipu_lang.assemble(plain, isa)
 
 

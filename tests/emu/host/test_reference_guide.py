@@ -76,7 +76,7 @@ def test_the_layer_reproduces_the_golden_files(shared, project, program, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_so_does_the_bundled_kernel(shared, tmp_path, dtype):
+def test_the_bundled_kernel_reproduces_the_golden_files(shared, tmp_path, dtype):
     inputs, weights, golden = files_of(shared, dtype)
     output = tmp_path / "out"
     FullyConnectedApp(
