@@ -24,7 +24,7 @@ def rewrite(source: Source, text: str) -> None:
     name = os.fspath(source.path)
     saved = DecodedFile.of(source.path.read_bytes())
     if Source.of(saved.text).text != source.text:
-        raise OSError(errno.EAGAIN, "the file changed while it was being worked on", name)
+        raise OSError(errno.EAGAIN, "the file changed while it was being processed", name)
     if not os.access(name, os.W_OK):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES), name)
     if saved.encoding == "cp1252" and "\0" in saved.text:  # damaged UTF-16, or no text at all

@@ -43,7 +43,7 @@ def _conversion(function: Callable[[Path, Path, str], None]) -> click.Command:
             type=click.Choice(["mem", "bin"]),
             default="mem",
             show_default=True,
-            help="Of the machine code, whatever its file is called.",
+            help="The format of the machine code, whatever the file's name.",
         ),
     ]
     return cli.command(params=options)(function)

@@ -22,7 +22,7 @@ from ipu_lang.source import Source
     "--output",
     type=OUTPUT,
     required=True,
-    help="A .mem file gets one hexadecimal word to a line, and any other raw bytes.",
+    help="A .mem file gets one hexadecimal word per line; any other gets raw bytes.",
 )
 @case_option
 @source_options

@@ -116,5 +116,5 @@ def _summary(found: Sequence[Diagnostic], files: int) -> str:
     parts = [counted(counts[kind], kind) for kind in ("error", "warning") if counts[kind]]
     text = f"{' and '.join(parts) or 'no problems'} in {counted(files, 'file')}"
     if fixable := sum(bool(d.fix and not d.fix.guess) for d in found):
-        text += f"; `--fix` can mend {fixable}"
+        text += f"; `--fix` can correct {fixable}"
     return text

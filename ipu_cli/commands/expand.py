@@ -24,7 +24,7 @@ def command(
     define: Mapping[str, object],
     include: Sequence[Path],
 ) -> None:
-    """Print the text that a template gives the assembler.
+    """Print the assembly text that a template renders.
 
     That text need not assemble: only a mistake in the template itself is an error.
     """

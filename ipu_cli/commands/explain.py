@@ -50,7 +50,7 @@ def _not_found(name: str, revisions: list[Revision], homes: str) -> str:
     if not homes:
         known = [*TOPICS, *(mnemonic for revision in revisions for mnemonic in revision.mnemonics)]
         remedy = did_you_mean(name, reversed(known)) or "`ipu explain` lists them"
-        return f"no instruction or rule is called {quoted(name)}; {remedy}"
+        return f"unknown instruction or rule {quoted(name)}; {remedy}"
     retired = revisions[0].retired.get(name.upper())
     remedy = f"its successor is `{retired.successor}`" if retired else "choose with `--isa`"
     return f"{quoted(name)} is an instruction of {homes}, not of {revisions[0].name}; {remedy}"

@@ -28,7 +28,7 @@ from ipu_lang.source import Source
 def command(
     context: click.Context, /, paths: tuple[Path, ...], check: bool, diff: bool, **settings: Any
 ) -> None:
-    """Lay sources out in one style, in place.
+    """Format source files in place.
 
     A folder stands for every .asm in and below it, and the default is the working folder. Only
     white space and the case of mnemonics change. A file that does not assemble, or whose binary

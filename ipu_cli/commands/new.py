@@ -32,7 +32,7 @@ _FILES = {
 @click.command("new")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 def command(folder: Path) -> None:
-    """Make a small application that works.
+    """Create a small working application.
 
     It has a kernel, its cases, an application class, a debug runner and tests, and is named after
     FOLDER, which must be new or empty.
@@ -48,7 +48,9 @@ def command(folder: Path) -> None:
         _write_data(Path(draft, package, "test_data"))
         for entry in list(Path(draft).iterdir()):
             entry.rename(folder / entry.name)
-    report.echo(f"Made the application `{name}`. In the folder {report.short_path(folder)}, try:\n")
+    report.echo(
+        f"Created the application `{name}`. In the folder {report.short_path(folder)}, try:\n"
+    )
     report.echo(f"  ipu run {package}/{name}.asm\n  ipu test")
 
 

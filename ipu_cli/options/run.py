@@ -139,7 +139,7 @@ def run_options(function: Callable[..., None]) -> Callable[..., None]:
         flags["check"] = False if no_check else flags["check"] or None
         script = program if program.suffix == ".py" else None
         if argv and not script:
-            raise click.UsageError(f"{quoted(argv[0])} is one argument too many")
+            raise click.UsageError(f"{quoted(argv[0])} is an unexpected argument")
         settings = (value for name, value in flags.items() if name != "check")
         if script and (case_name or isa or include or dumps or any(settings)):
             raise click.UsageError("a Python file sets up its own runs, so it takes no case")

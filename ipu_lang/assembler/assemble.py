@@ -330,7 +330,7 @@ class _Assembler:
         if word.text.startswith("+"):
             distance = parse_number(word.text)
             if distance is None:
-                problem = f"{quoted(word.text)} is no number of bundles"
+                problem = f"{quoted(word.text)} is not a valid bundle offset"
                 self._error(word, "bad-operand", problem, "write `+N`, or a label without the `+`")
             elif self.address + distance in operand.type.numbers:
                 return self.address + distance
@@ -347,7 +347,7 @@ class _Assembler:
             advice = suggestions.Suggestion(self.labels.why_not_found(word.text))
             if not advice.remedy and len(self.errors) < _MAX_SUGGESTIONS:
                 advice = suggestions.for_label(word.text, self.labels.named, self._targets)
-            self._advise(word, "undefined-label", f"no label is called {quoted(word.text)}", advice)
+            self._advise(word, "undefined-label", f"undefined label {quoted(word.text)}", advice)
         return None
 
 

@@ -65,7 +65,9 @@ class Program:
         revision = revision_named(isa) if isa else _detect(dict.fromkeys(REVISIONS, words))
         for address, word in enumerate(words):
             if not 0 <= word < 1 << 8 * revision.word_bytes:
-                raise BinaryError(f"bundle {address} is no word of revision {revision.name}")
+                raise BinaryError(
+                    f"bundle {address} is not a valid word of revision {revision.name}"
+                )
         return cls(revision, tuple(word % (1 << revision.word_bits) for word in words))
 
     @classmethod
@@ -78,7 +80,7 @@ class Program:
             size = " or ".join(map(str, sorted(set(sizes.values()))))
             raise BinaryError(
                 f"{len(data)} bytes are not a whole number of {size}-byte bundles; "
-                "the file is cut short, is for the hardware target, or is no program"
+                "the file is truncated, is for the hardware target, or is not a program"
             )
         isa = isa or _detect(readings).name
         return cls.from_words(readings[isa], isa)

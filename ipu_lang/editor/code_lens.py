@@ -33,5 +33,5 @@ def loop_lenses(document: Document) -> list[Lens]:
 
 def _title(longest: Pass) -> str:
     bundles = f"{counted(longest.bundles, 'bundle')} per pass"
-    caveat = " (longest way, inner loops once)" if longest.varies else ""
+    caveat = " (longest path, inner loops once)" if longest.varies else ""
     return f"{bundles}, multiplier {longest.multiplier_use:.0%}{caveat}"

@@ -65,7 +65,7 @@ def _seed(document: Document, offset: int) -> tuple[LabelReference, Span]:
     mention = here[0]
     alike = [other for other in label_mentions(document) if other.key == mention.key]
     if not any(other.declares for other in alike):
-        raise RenameError(f"no label is called {quoted(mention.span.text)}")
+        raise RenameError(f"undefined label {quoted(mention.span.text)}")
     cuts = {run.start for other in alike for run in _runs(document, other)}
     for run in _runs(document, mention):
         if run.span and run.span.start <= offset <= run.span.end:

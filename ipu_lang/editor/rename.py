@@ -80,7 +80,7 @@ def _require_own(occurrences: list[Occurrence]) -> None:
 def _require_same_meaning(before: Document, after: Document, name: str) -> None:
     """Also in the branches that are not rendered, where the binary would not tell."""
     if _shape(before) != _shape(after):
-        raise RenameError(f"{quoted(name)} already means something where this name is used")
+        raise RenameError(f"{quoted(name)} is already defined where this name is used")
 
 
 def _shape(program: Document) -> tuple[list[int], int, int]:

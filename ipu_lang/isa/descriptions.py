@@ -146,9 +146,9 @@ def _placement(instruction: Instruction, revision: Revision) -> Iterator[str]:
         yield f"Slot: `{instruction.slot}`" + (f" (a bundle has {count})." if count > 1 else ".")
     if instruction.barred:
         barred = listed((f"`{kind}`" for kind in sorted(instruction.barred)), "or")
-        yield f"Its bundle can hold no {barred} instruction."
+        yield f"Cannot share a bundle with any {barred} instruction."
     if instruction.simulated:
-        yield "Only the emulator has it."
+        yield "Available only in the emulator."
 
 
 def _effects(use: Usage) -> Iterator[str]:

@@ -73,7 +73,9 @@ _LOAD_KEYS = {
         "The type of the elements. An array is converted to it, and raw bytes are read as it. "
         "`fp8` is the format of the case's mode."
     ),
-    "shape": list_of(integer(1, 2**40)).doc("The dimensions. An array must have exactly these."),
+    "shape": list_of(integer(1, 2**40)).doc(
+        "The dimensions. An array must have exactly this shape."
+    ),
     "format": FORMAT.doc(
         "Store floats as rows of 128 lanes: `fp32`, or the NX8 format `e1` to `e7`, `dynamic`, "
         "or one like `s0e3w6`. The last dimension is padded with zeros to whole rows."
@@ -103,13 +105,15 @@ CASE_KEYS: Mapping[str, ValueSchema] = {
         "The 16-bit NX8 metadata of XMEM rows, by row number."
     ),
     "load": _region_list(_LOAD_KEYS).doc("Files to write to XMEM before the run."),
-    "expect": _region_list(_EXPECT_KEYS).doc("Files that XMEM must match after it."),
+    "expect": _region_list(_EXPECT_KEYS).doc("Files that XMEM must match after the run."),
     "app": matching(r"[^\s:]+:[^\s:]+", "`MODULE:CLASS`").doc(
         "A Python harness, as `MODULE:CLASS`, that sets the machine up and collects the results."
     ),
     "args": table_of(PLAIN, NAME).doc("Keyword arguments for the harness."),
     "max_cycles": integer(1, 2**63 - 1).doc("Stop with an error after this many cycles."),
-    "check": FLAG.doc("Report undefined lanes that are stored, and stores over wanted data."),
+    "check": FLAG.doc(
+        "Report undefined lanes that are stored, and stores over inputs or unread results."
+    ),
 }
 
 _REPLACED = ("name", "program", "isa", "mode", "app", "max_cycles", "check")

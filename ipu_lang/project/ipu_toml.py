@@ -37,7 +37,7 @@ _PROJECT = table(
         "include": list_of(PATH).doc("More folders to search for `include` and `import`."),
         "define": DEFINES.doc("Template variables for every file."),
         "lint": _LINT.doc("Settings of the lints."),
-        "case": list_of(located(_CASE)).doc("Ways to run a program. Its first is its default."),
+        "case": list_of(located(_CASE)).doc("Test cases. A program's first case is its default."),
     }
 ).doc("Settings and cases for the IPU programs at and below this folder.")
 

@@ -227,7 +227,7 @@ class _Driver:
             self._error(word, f"`{word.text}` does not start a comment", "use `#`", fix)
             self.skip_to = prose.end()
         elif self.previous and self.previous.type == "LABEL":
-            remedy = "a label stands directly before an instruction"
+            remedy = "a label goes directly before an instruction"
             self._error(word, f"expected an instruction, found `{word.text}`", remedy, removal)
         else:
             what = "bundle" if word.text == ";;" else "instruction"

@@ -27,7 +27,7 @@ def npy(array, **options):
         ("rnu double.asm", "did you mean `run`?"),
         ("run absent.asm", "does not exist"),
         ("run sub", "is a directory"),
-        ("run double.asm extra", "one argument too many"),
+        ("run double.asm extra", "is an unexpected argument"),
         ("run double.asm --isa 2025", "2026.08"),
         ("run double.asm --mode fp33", "did you mean `fp32`?"),
         ("run double.asm --cr 2", "not of the form N=VALUE"),
@@ -95,7 +95,7 @@ def test_a_wrong_call(ipu, folder, line, message):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("k.bin", BINARY[:-5], "cut short"),
+        ("k.bin", BINARY[:-5], "truncated"),
         ("k.bin", b"", "empty"),
         ("k.bin", b"\xff" * 24, "--isa"),
         ("k.mem", b"0x12\nzz\n", "line 2"),
@@ -118,7 +118,7 @@ def test_a_wrong_program(ipu, folder, line, name, content, message):
         (npy(X.astype(np.float64)), "it holds float64"),
         (npy(X.astype(np.complex64)), "not integers or floats"),
         (npy(np.array(["a"])), "not integers or floats"),
-        (npy(X)[:-1], "cut short"),
+        (npy(X)[:-1], "truncated"),
         (npy(X)[:20], "header is damaged"),
         (npy(X).replace(b"(2, 128), }      ", b"(2, 99999999999)}"), "does not fit"),
         (npy(X[:0]), "empty"),

@@ -43,7 +43,7 @@ def test_results_go_to_stdout_and_the_summary_to_stderr():
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1
     assert "error[syntax]" in done.stdout and "--> k.asm:2:8" in done.stdout
-    assert done.stderr == "1 error and 1 warning in 1 file; `--fix` can mend 1\n"
+    assert done.stderr == "1 error and 1 warning in 1 file; `--fix` can correct 1\n"
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_fix_keeps_the_way_that_the_file_was_saved():
     write("k.asm", wrong.encode("latin-1"))
     result = ipu("check", "--fix", "--json", "k.asm")
     assert (result.exit_code, json.loads(result.stdout)) == (0, [])
-    assert "fixed k.asm:4: no label is called `tpo`: Replace with `top`" in result.stderr
+    assert "fixed k.asm:4: undefined label `tpo`: Replace with `top`" in result.stderr
     assert Path("k.asm").read_bytes() == right.encode("latin-1")
 
 

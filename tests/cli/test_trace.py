@@ -62,7 +62,7 @@ def test_the_cycle_limit_is_the_last_record(ipu, folder):
 
 def test_a_fault_without_a_number_adds_no_record(ipu, folder):
     ipu.write({"k.asm": "INC lr0 1;;\nAGG.SUM lr0 cr2.L;;\nHALT;;\n"})
-    assert "no legal DS" in ipu("run k.asm --trace k.jsonl", status=1).stderr
+    assert "not a legal DS" in ipu("run k.asm --trace k.jsonl", status=1).stderr
     assert [record["outcome"] for record in records_of(folder / "k.jsonl")[1:]] == ["retired"]
 
 

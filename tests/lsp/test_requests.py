@@ -109,7 +109,7 @@ def test_rename_edits_every_use_or_is_refused(client):
     assert client.text_in(URI, client.ask("prepareRename", URI, "ptr")) == "ptr"
     changes = client.ask("rename", URI, "ptr", newName="row")["changes"]
     assert client.applied(URI, changes[URI]) == TEXT.replace("ptr", "row")
-    with pytest.raises(ServerError, match="Cannot rename: `step` already means"):
+    with pytest.raises(ServerError, match="Cannot rename: `step` is already defined"):
         client.ask("rename", URI, "ptr", newName="step")
 
 

@@ -114,7 +114,7 @@ class Debugger:
     def jump(self, address: int) -> int:
         capacity = self.machine.revision.capacity
         if not 0 <= address <= capacity:
-            raise DebugError(f"`pc` goes from 0 to {capacity}")
+            raise DebugError(f"`pc` must be from 0 to {capacity}")
         with self.changing_course() as history:
             self.machine.pc, self._unentered = address, 0
             history.edited()
@@ -258,7 +258,7 @@ class Debugger:
     def find_mismatch(self) -> Work[Event]:
         """Run to the end, and back to the store that left the first wrong element."""
         if not (self.run.case and self.run.case.expect):
-            raise DebugError("the case has no `expect`, so no result can be wrong")
+            raise DebugError("the case has no `expect`, so there is nothing to compare")
         return self._find_mismatch()
 
     def _find_mismatch(self) -> Work[Event]:

@@ -136,7 +136,7 @@ def _read_array(path: Path, limit: int) -> Array:
             raise ValueError(f"its shape {list(shape)} does not fit in XMEM")
         data = file.read(size + 1)
     if len(data) != size:
-        problem = "is cut short" if len(data) < size else "has bytes after its array"
+        problem = "is truncated" if len(data) < size else "has bytes after its array"
         raise ValueError(f"it {problem}: {dtype.name}{list(shape)} takes {size} bytes")
     if not size:
         return np.empty(0)
@@ -155,7 +155,7 @@ def _read_header(file: io.BufferedReader) -> tuple[tuple[int, ...], bool, np.dty
         with warnings.catch_warnings(action="ignore"):
             return read(file)
     except Exception:  # NumPy lets the errors of Python's own parser through
-        raise ValueError("its header is damaged or cut short") from None
+        raise ValueError("its header is damaged or truncated") from None
 
 
 def _read_raw(path: Path, region: Region, limit: int) -> Array:

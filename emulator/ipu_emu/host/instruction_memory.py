@@ -30,7 +30,7 @@ class InstructionMemory(list[int | None]):
 def program_of_cells(cells: Sequence[int | None], isa: str | None) -> Program:
     """An empty cell becomes a bundle of no-ops, which also takes a cycle and does nothing."""
     if len(cells) > INST_MEM_SIZE:
-        raise BinaryError(f"{len(cells)} bundles are too large a program for {INST_MEM_SIZE} cells")
+        raise BinaryError(f"{len(cells)} bundles do not fit in {INST_MEM_SIZE} cells")
     revision = program_from_words([word for word in cells if word is not None], isa).revision
     words = [
         sum(filler_bits(revision, slot, address) for slot in revision.slots)

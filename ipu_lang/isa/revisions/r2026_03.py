@@ -98,7 +98,7 @@ ISA = Revision(
 instruction = ISA.instruction
 
 for _slot, _opcode in {"break": 2, "xmem": 4, "mult": 3, "acc": 3, "aaq": 0}.items():
-    ISA.nop(f"{_slot}_nop", _slot, _opcode, f"Take up the `{_slot}` slot, and do nothing.")
+    ISA.nop(f"{_slot}_nop", _slot, _opcode, f"Occupy the `{_slot}` slot, and do nothing.")
 
 # ---- Operand types
 
@@ -434,7 +434,7 @@ def acc_stride(m: Cycle, width: str, across: str, down: str, quarter: Place) -> 
 @instruction(
     "agg", "aaq", 1,
     Operand("reduction", G, "how the lanes are combined").at(93, 93),
-    Operand("then", P, "what is made of the result").at(92, 91),
+    Operand("then", P, "the function applied to the result").at(92, 91),
     Operand("factor", C, "the factor of `value_cr`").at(90, 87),
     Operand("dest", A, "the register that is written").at(86, 85),
 )  # fmt: skip

@@ -77,8 +77,8 @@ XMEM = datapath.xmem(8 << 20)
 ROWS = 16384
 
 INT8 = Mode("int8", "Signed bytes, accumulated in 32 bits.", I8, I32)
-FP32 = Mode("fp32", "Binary32 throughout. Only the emulator has it.", F32, F32)
-INT32 = Mode("int32", "32-bit integers throughout. Only the emulator has it.", I32, I32)
+FP32 = Mode("fp32", "Binary32 throughout. Available only in the emulator.", F32, F32)
+INT32 = Mode("int32", "32-bit integers throughout. Available only in the emulator.", I32, I32)
 FP8 = [
     Fp8.saturating(size).mode(f"fp8_{name}", f"FP8 with {size} of its bits for the exponent.")
     for size, name in enumerate(("e1", "e2", "e3", "e4m3", "e5m2", "e6", "e7"), start=1)
@@ -137,7 +137,7 @@ ISA = Revision(
 )
 instruction = ISA.instruction
 
-NOP_DOC = "Take up the first free slot, of whatever kind, and do nothing."
+NOP_DOC = "Occupy the first free slot, of whatever kind, and do nothing."
 NOP_OPCODES = {"cond": 6, "lr": 8, "load": 3, "mult": 3, "acc": 6, "aaq": 0, "break": 2}
 for _slot, _opcode in (NOP_OPCODES | {"store": 1, "acc_store": 1}).items():
     ISA.nop("NOP", _slot, _opcode, NOP_DOC)

@@ -235,7 +235,7 @@ def dstructure(m: Cycle, half: Place) -> DStructure:
     word = m.old(half) & 0xFFFF
     ds = DStructure(*unpack(word, DS_LAYOUT))
     fits = (ds.valid <= LANES >> ds.log_groups) & (ds.valid_groups <= 1 << ds.log_groups)
-    message = f"{half.name} holds {{word:#06x}}, which is no legal DS (0x1080 is all lanes)"
+    message = f"{half.name} holds {{word:#06x}}, which is not a legal DS (0x1080 is all lanes)"
     m.require(fits & (ds.valid_groups >= 1) & ds.pad.ne(3), BAD_FORMAT, message, word=word)
     return ds
 
@@ -245,7 +245,7 @@ def number_format(m: Cycle, half: Place) -> nx8.Format | None:
     if m.mode is not NX8:
         return None
     word = m.old(half) & 0xFFFF
-    message = f"{half.name} holds {{word:#06x}}, which is no legal QF (0x0148 is e4)"
+    message = f"{half.name} holds {{word:#06x}}, which is not a legal QF (0x0148 is e4)"
     m.require(nx8.Format.of(word).is_legal, BAD_FORMAT, message, word=word)
     return nx8.Format.of(word)
 
@@ -361,7 +361,7 @@ class Multiplier:
             return m.note(NoteKind.FACTOR, const(ISA.fixed_crs[source.start], F32))
         if self.format is None:
             return m.note(NoteKind.FACTOR, bitcast(word, F32))
-        message = f"{source.name} holds {{word:#010x}}, which is no legal NX8 constant"
+        message = f"{source.name} holds {{word:#010x}}, which is not a legal NX8 constant"
         m.require(nx8.Format.of_constant(word).is_legal, BAD_FORMAT, message, word=word)
         return m.note(NoteKind.FACTOR, nx8.decode_constant(word))
 

@@ -50,7 +50,7 @@ def without_header(source: Source, define: Mapping[str, object]) -> tuple[Diagno
     """What a revision with declared parameters says of defines for a file that has no header."""
     if not define:
         return ()
-    remedy = "declare it in a `{# ipu:params ... #}` header, one `NAME: TYPE` to a line"
+    remedy = "declare it in a `{# ipu:params ... #}` header, one `NAME: TYPE` per line"
     return (Diagnostic("template", _not_declared(list(define)), source.line_span(1), remedy),)
 
 

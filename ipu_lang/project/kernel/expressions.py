@@ -89,7 +89,9 @@ def holds(condition: str, flags: Mapping[str, bool]) -> bool:
             remedy = "join `bool` parameters with `not`, `and` and `or`, without parentheses"
             raise Invalid(f"is not a condition: {quoted(condition)}", remedy)
         if name not in flags:
-            raise Invalid(f"uses `{name}`, which is no `bool` parameter", did_you_mean(name, flags))
+            raise Invalid(
+                f"uses `{name}`, which is not a `bool` parameter", did_you_mean(name, flags)
+            )
         return flags[name] != bool(len(negations) % 2)
 
     terms = [
@@ -110,7 +112,9 @@ def _look_up(name: str, values: Mapping[str, Fraction | str], noun: str) -> Frac
 
 def _whole(value: Fraction) -> int:
     if value.denominator != 1:
-        raise Invalid(f"comes to {value}, which is not whole", "round it with `ceil` or `//`")
+        raise Invalid(
+            f"evaluates to {value}, which is not an integer", "round it with `ceil` or `//`"
+        )
     return value.numerator
 
 

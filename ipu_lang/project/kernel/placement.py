@@ -145,7 +145,7 @@ def _in_order(instance: Instance, tensors: list[KernelTensor]) -> list[KernelTen
             if "after" in tensor.table:
                 target = TEXT.convert(tensor.table["after"], tensor.at)
                 if "row" in tensor.table:
-                    raise Invalid("cannot go with `row`")
+                    raise Invalid("cannot be combined with `row`")
                 if target not in instance.scope.bases:
                     raise Invalid("names no tensor", did_you_mean(target, instance.scope.bases))
         followers.setdefault(target if target in instance.shapes else None, []).append(tensor)

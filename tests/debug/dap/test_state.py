@@ -193,7 +193,7 @@ def test_setting_pc_moves_the_frame(entered):
         ("cr1", "2", "cr1 is fixed at 1"),
         ("cycle", "2", "cannot be set"),
         ("r_acc", "[1, 2]", "do not fit"),
-        ("pc", "-1", "goes from 0"),
+        ("pc", "-1", "must be from 0"),
     ],
 )
 def test_what_cannot_be_set(entered, target, value, message):

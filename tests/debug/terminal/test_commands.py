@@ -266,7 +266,7 @@ def test_a_source_cannot_steer_the_terminal(debug, folder):
         ("step 0", "The count must be 1 or more, not 0"),
         ("watch", "Usage: watch STATE [hits N] [if CONDITION]"),
         ("frame 1", "There is no frame 1: the last is 0"),
-        ("mismatch", "The case has no `expect`, so no result can be wrong"),
+        ("mismatch", "The case has no `expect`, so there is nothing to compare"),
         ("memory -1", "Bytes -0x1 to 0x7f are out of bounds: xmem ends at 0x800000"),
         ("catch fualt on", "There is no event `fualt`; did you mean `fault`?"),
     ],

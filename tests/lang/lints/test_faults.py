@@ -117,7 +117,7 @@ def test_a_stride_that_passes_the_last_lane(check):
 def test_a_fixed_cr_is_no_dstructure_in_2026_10(check):
     check("""
         AGG.SUM.FIRST lr0 cr0.L; HALT;;
-        ^^^^^^^^^^^^^^^^^^^^^^^ certain-fault: no legal DS
+        ^^^^^^^^^^^^^^^^^^^^^^^ certain-fault: not a legal DS
     """)
 
 

@@ -285,7 +285,7 @@ def test_what_only_a_run_needs_does_not_stop_rendering(kernel, old, new, message
         ("rows = 4", "", "rows", "has no value"),
         ("rows = 4", "rows = []", "default", "make 0 cases"),
         ("default = 200", "default = 201", "201", "a multiple of 4"),
-        ("ceil(width / 128)", "width / 128", '"width / 128"', "25/16, which is not whole"),
+        ("ceil(width / 128)", "width / 128", '"width / 128"', "25/16, which is not an integer"),
         ('["width"]\nwhen = "biased"', '["end"]', '"end"', "may feed only `[abi]`"),
         ('when = "biased"', 'when = "(biased)"', '"(biased)"', "without parentheses"),
         ('s = "CR5"', 's = "CR1"', '"CR1"', "CR2 to CR15"),
