@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,13 +12,14 @@ from ipu_lang.assembler.assemble import assemble_tree
 from ipu_lang.assembler.detection import best_listing
 from ipu_lang.assembler.listing import Listing
 from ipu_lang.binary.program import Program
-from ipu_lang.diagnostics import AssemblyError, Diagnostic, Fix, errors, merged, quoted
+from ipu_lang.diagnostics import AssemblyError, Cause, Diagnostic, Fix, errors, merged, quoted
 from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.project import Case, FileSettings, settings_for
 from ipu_lang.source import Source, Span, StrPath
-from ipu_lang.syntax.parser import STRAY, parse
-from ipu_lang.syntax.source_edits import COUNTED_AS_EMPTY
-from ipu_lang.syntax.tree import COMMENT
+from ipu_lang.source_tree.declarations import assignment_in
+from ipu_lang.source_tree.lexer import Tag, split_at_tags
+from ipu_lang.source_tree.lexical import COMMENT
+from ipu_lang.syntax.parser import parse
 from ipu_lang.templates import Expansion, expand, is_template
 from ipu_lang.templates.expansion import UndefinedUse, advice_for
 
@@ -27,7 +27,6 @@ from ipu_lang.templates.expansion import UndefinedUse, advice_for
 _LOCAL_ERRORS = frozenset(
     {"unknown-mnemonic", "operand-count", "bad-operand", "out-of-range", "duplicate-label"}
 )
-_ASSIGNED_NAME = re.compile(r"\bset\s+\w+\s*=\s*(\w+)\s*[-+]?%\}")
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,8 +116,8 @@ def _printed_in_comments(expansion: Expansion) -> set[Span]:
 def _is_independent(error: Diagnostic, gaps: Sequence[Span]) -> bool:
     """Whether an error would remain if the tags in `gaps` had worked."""
     if error.code == "syntax":
-        return error.problem.startswith(STRAY) and not is_template(Source(error.span.text))
-    if error.code not in _LOCAL_ERRORS or error.remedy.endswith(COUNTED_AS_EMPTY):
+        return error.cause is Cause.INVALID_CHARACTER and not is_template(Source(error.span.text))
+    if error.code not in _LOCAL_ERRORS or error.cause is Cause.UNDEFINED_NAME:
         return False
     span, text = error.span, error.span.source.text
     start, end = text.rfind(";;", 0, span.start), text.find(";;", span.end)
@@ -132,9 +131,11 @@ def _is_independent(error: Diagnostic, gaps: Sequence[Span]) -> bool:
 
 def _is_assigned(name: Span) -> bool:
     """Check whether a name is the whole value of a `set`."""
-    line = name.source.line_span(name.line)
-    assignments = _ASSIGNED_NAME.finditer(name.source.text, line.start, line.end)
-    return any(match.start(1) == name.start for match in assignments)
+    tags = (
+        part for part in split_at_tags(name.source.line_span(name.line)) if isinstance(part, Tag)
+    )
+    assignments = filter(None, map(assignment_in, tags))
+    return any(value == name and target.text.isidentifier() for target, value in assignments)
 
 
 def _undefined(use: UndefinedUse, listing: Listing) -> Diagnostic:

@@ -7,10 +7,11 @@ import unicodedata
 
 from ipu_lang.diagnostics import Edit, Fix
 from ipu_lang.source import Span
+from ipu_lang.source_tree.lexer import split_at_tags
+from ipu_lang.source_tree.lexical import COMMENT_START
 
 _QUOTES = {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"'}
 _STRING_OR_CURLY = re.compile(f"\"[^\"]*\"|'[^']*'|[{''.join(_QUOTES)}]")
-_TAG = re.compile(r"\{[{%#].*?(?:[}%#]\}|$)")
 _LOOKALIKES = {
     "\u2013": "-",
     "\u2014": "-",
@@ -47,7 +48,9 @@ def remedy_for(character: str, place: Span) -> tuple[str, Fix | None]:
         return f"write `{_LOOKALIKES[character]}`", Fix.replacing(place, _LOOKALIKES[character])
     if character in "'\"" or character in _QUOTES:
         rest = place.source.span(place.start, place.source.line_span(place.line).end)
-        code = re.split("[;#]|//", _TAG.sub(lambda tag: " " * len(tag[0]), rest.text))[0]
+        parts = split_at_tags(rest)
+        text = "".join(p.text if isinstance(p, Span) else " " * len(p.span.text) for p in parts)
+        code = re.split(f";|{COMMENT_START}", text)[0]
         quotes = re.finditer(f"['\"{''.join(_QUOTES)}]", code)
         edits = tuple(Edit(_character(rest, quote.start()), "") for quote in quotes)
         # A lone quote may be a typo for any character, and `'` is the key beside `;`.

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from itertools import islice
 from typing import Literal
 
@@ -17,6 +18,15 @@ MAX_ERRORS = 500
 
 _MAX_RELATED = 8
 _MAX_CANDIDATES = 1024
+
+
+class Cause(Enum):
+    """The cause of an error, where a later stage needs more than the error's code."""
+
+    INVALID_CHARACTER = auto()
+    """One character that is wrong whatever surrounds it."""
+    UNDEFINED_NAME = auto()
+    """An undefined template name printed nothing in the instruction."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +73,7 @@ class Diagnostic:
     severity: Severity = "error"
     related: tuple[Related, ...] = ()
     fix: Fix | None = None
+    cause: Cause | None = field(default=None, kw_only=True)
 
     @property
     def message(self) -> str:

@@ -31,6 +31,11 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def file_key(path: Path) -> str:
+    """Return a key that is the same for every name of one file."""
+    return os.path.normcase(os.path.realpath(path))
+
+
 def is_inside(path: Path, folders: Iterable[Path]) -> bool:
     """Tell whether a path lies in one of the folders, once all links are followed."""
     target = real_path(path)

@@ -189,7 +189,7 @@ def _highlights(
 def _document_symbols(
     request: DocumentRequest, _: object
 ) -> list[types.DocumentSymbol] | list[types.SymbolInformation]:
-    outline = symbols.outline(request.document.tags)
+    outline = symbols.outline(request.document.tree)
     if request.client.outlines:
         return [_symbol_tree(symbol, request.positions) for symbol in outline]
     return list(_flat_symbols(outline, request.positions))

@@ -12,8 +12,7 @@ from lsprotocol import types
 from pygls.uris import to_fs_path
 
 from ipu_lang.diagnostics import Edit
-from ipu_lang.editor.workspace import file_key
-from ipu_lang.paths import absolute
+from ipu_lang.paths import absolute, file_key
 from ipu_lang.source import Source, Span
 
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}

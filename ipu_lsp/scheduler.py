@@ -15,7 +15,8 @@ from ipu_lang.diagnostics import Diagnostic
 from ipu_lang.editor.diagnostics import FADED, configuration_problems, problems, unused
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.renderings import DEAD_CODE, combined, renderings
-from ipu_lang.editor.workspace import Workspace, file_key, is_configuration, stamp
+from ipu_lang.editor.workspace import Workspace, is_configuration, stamp
+from ipu_lang.paths import file_key
 from ipu_lsp.positions import OpenBuffer
 
 _T = TypeVar("_T")

@@ -7,7 +7,6 @@ import pytest
 PACKAGES = ("ipu_as", "ipu_cli", "ipu_debug", "ipu_emu", "ipu_graph", "ipu_lang", "ipu_lsp")
 EXCEPTIONS = {
     "ipu_lang.isa.revision": "ipu_lang.isa",
-    "ipu_lang.templates.codegen": "ipu_lang.templates.renderer",
 }
 
 

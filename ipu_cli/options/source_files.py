@@ -12,9 +12,9 @@ import click
 from ipu_cli import errors
 from ipu_cli.output import report
 from ipu_lang.analysis import analyse
-from ipu_lang.editor.workspace import SOURCE_SUFFIXES, Workspace, file_key
+from ipu_lang.editor.workspace import SOURCE_SUFFIXES, Workspace
 from ipu_lang.loader import is_machine_code
-from ipu_lang.paths import absolute, files_under
+from ipu_lang.paths import absolute, file_key, files_under
 from ipu_lang.source import Source
 
 paths_argument = click.argument(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import combinations, pairwise
 
 from ipu_lang.diagnostics import Fix, quoted
@@ -12,7 +13,9 @@ from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.isa.operands import Operand, parse_number, spelling
 from ipu_lang.isa.revision import Instruction
 from ipu_lang.project.headers.parsing import Header
-from ipu_lang.source import Span
+from ipu_lang.source import Source, Span
+from ipu_lang.source_tree.declarations import assignment_in
+from ipu_lang.source_tree.lexer import scan_tags
 from ipu_lang.spelling import Correction, correct, has_same_letters, one_edit_away
 from ipu_lang.syntax.tree import Statement, Word
 from ipu_lang.templates import Expansion
@@ -108,12 +111,17 @@ def for_operand_count(
 
 def for_alias(expansion: Expansion, operand: Operand, word: Word) -> Suggestion | None:
     """For the name of a Jinja variable that lacks its braces."""
-    text = expansion.source.text
-    if word.text.isidentifier() and re.search(rf"set +{word.text[:80]} *=", text[:100_000]):
+    if word.text.isidentifier() and word.text in _assigned_names(expansion.source):
         tag = f"{{{{ {word.text} }}}}"
         rivals = tuple(one_edit_away(word.text, operand.type.codes))
         return Suggestion(f"write `{tag}`", tag, guess=bool(rivals), others=rivals)
     return None
+
+
+@lru_cache(maxsize=1)  # each wrong operand of a source asks
+def _assigned_names(source: Source) -> frozenset[str]:
+    assignments = map(assignment_in, scan_tags(source))
+    return frozenset(assignment.target.text for assignment in assignments if assignment)
 
 
 def for_constant(expansion: Expansion, operand: Operand, word: Word) -> Suggestion | None:

@@ -24,9 +24,18 @@ from ipu_lang.isa.operands import Operand, OperandType, spelling
 from ipu_lang.isa.registers import Place
 from ipu_lang.lints import IGNORABLE
 from ipu_lang.paths import files_under
+from ipu_lang.scopes.names import Definition
 from ipu_lang.source import Span
-from ipu_lang.source_tree.names import Definition
-from ipu_lang.source_tree.tags import IDENTIFIER, STRING, Tag, Tags
+from ipu_lang.source_tree.directives import unfinished_directive
+from ipu_lang.source_tree.lexer import Tag
+from ipu_lang.source_tree.lexical import (
+    BEFORE_KEYWORD,
+    BRANCH_KEYWORDS,
+    IDENTIFIER,
+    IMPORT_KEYWORDS,
+    STRING,
+)
+from ipu_lang.source_tree.tree import SourceTree
 from ipu_lang.templates.errors import TemplateError
 from ipu_lang.templates.includes import find_template
 from ipu_lang.templates.objects import TemplateObject
@@ -35,12 +44,12 @@ from ipu_lang.templates.sandbox import Sandbox
 Kind = Literal["instruction", "register", "keyword", "label", "variable", "macro", "module"]
 
 _MAX_FOLDERS = 50
-_STATEMENTS = ("set", "for", "if", "macro", "include", "import", "from", "call", "with")
+_STATEMENTS = ("set", "for", "if", "macro", *IMPORT_KEYWORDS, "call", "with")
+"""The statements that are offered, with the most common first."""
 _PATH = re.compile(rf"((?:{IDENTIFIER}\s*\.\s*)*)\w*$")
-_NEW_NAME = re.compile(r"\{%[-+]?\s*(?:(?:set|for)\s+(?:(?!\bin\s)[\w\s,])*|macro\s+[^=]*)$")
-_FILE_NAME = re.compile(r"""\{%[-+]?\s*(?:include|import|from)\s+["']([^"']*)$""")
-_IMPORTED_NAME = re.compile(r"""\{%[-+]?\s*from\s+["']([^"']*)["']\s+import\s[\w\s,]*$""")
-_DIRECTIVE = re.compile(r"ipu:\s*(?:(isa)\s*=\s*|ignore\[[^\]]*?)([\w.-]*)$")
+_NEW_NAME = re.compile(rf"{BEFORE_KEYWORD}(?:(?:set|for)\s+(?:(?!\bin\s)[\w\s,])*|macro\s+[^=]*)$")
+_FILE_NAME = re.compile(rf"""{BEFORE_KEYWORD}(?:{"|".join(IMPORT_KEYWORDS)})\s+["']([^"']*)$""")
+_IMPORTED_NAME = re.compile(rf"""{BEFORE_KEYWORD}from\s+["']([^"']*)["']\s+import\s[\w\s,]*$""")
 
 
 @dataclass(frozen=True)
@@ -63,7 +72,7 @@ class Completions:
 
 
 def complete(document: Document, offset: int) -> Completions:
-    source, tag = document.source, document.tags.at(offset)
+    source, tag = document.source, document.tree.tag_at(offset)
     before = source.text[max(source.text.rfind("\n", 0, offset) + 1, offset - 200) : offset]
     if tag and (name := _FILE_NAME.search(before)):
         return Completions(source.span(offset - len(name[1]), offset), list(_files(document)))
@@ -72,10 +81,10 @@ def complete(document: Document, offset: int) -> Completions:
         return Completions(
             source.span(offset - typed, offset), list(_in_tag(document, tag, offset))
         )
-    if (tag and offset > tag.span.start) or document.written.in_comment(offset):
+    if (tag and offset > tag.span.start) or document.tree.in_comment(offset):
         return _in_comment(source.span(offset - len(before), offset))
     word = source.span(offset - len(re.split(r"[^\w.]", before)[-1]), offset)
-    found = document.written.operand_at(offset)
+    found = document.statements.operand_at(offset)
     operand = found[0].operand(found[1]) if found else None
     if before.removesuffix(word.text).endswith(("{", "}}")):
         suffixes = _suffixes(operand.type) if operand and word.text.startswith(".") else []
@@ -89,8 +98,8 @@ def complete(document: Document, offset: int) -> Completions:
 
 
 def _mnemonics(document: Document, offset: int) -> Iterator[Completion]:
-    revision, phrase = document.revision, document.written.mnemonic_at(offset)
-    others = [p.instruction for p in document.written.companions(offset) if p.instruction]
+    revision, statement = document.revision, document.statements.mnemonic_at(offset)
+    others = [p.instruction for p in document.statements.in_bundle_at(offset) if p.instruction]
     free = Counter(slot.kind for slot in revision.slots)
     for other in others:
         kinds = {choice.slot for choice in revision.lookup(other.mnemonic)}
@@ -100,7 +109,7 @@ def _mnemonics(document: Document, offset: int) -> Iterator[Completion]:
         fitting = [i for i in with_room if not any(map(i.excludes, others))]
         for instruction in fitting[:1]:
             stops = (f"${{{n}:{o.name}}}" for n, o in enumerate(instruction.operands, start=1))
-            has_operands = phrase is not None and bool(phrase.operands)
+            has_operands = statement is not None and bool(statement.operands)
             yield Completion(
                 mnemonic,
                 "instruction",
@@ -157,7 +166,7 @@ def _fit(
         printable = definition.kind in ("parameter", "variable") and not definition.members
         return None if printable else False
     if kind.is_target:
-        return any(label.text == values[0] for label in document.written.labels) or any(
+        return any(label.text == values[0] for label in document.tree.labels) or any(
             label.word.text == values[0] for label in document.listing.labels
         )
     return kind.takes(values[0] + suffix)
@@ -165,7 +174,7 @@ def _fit(
 
 def _labels(document: Document, offset: int) -> Iterator[Completion]:
     found: dict[str, str] = {}
-    for label in document.written.labels:
+    for label in document.tree.labels:
         if is_local(document.revision, label.text):
             if label.start < offset:
                 found[f"{label.text}b"] = f"line {label.line}"
@@ -194,7 +203,7 @@ def _reachable(document: Document, offset: int) -> Iterator[tuple[str, Definitio
 def _in_tag(document: Document, tag: Tag, offset: int) -> Iterator[Completion]:
     typed = re.sub(STRING, '""', document.source.text[tag.span.start : offset][-400:])
     path = _PATH.search(typed)
-    if re.fullmatch(r"\{%[-+]?\s*\w*", typed):
+    if re.fullmatch(rf"{BEFORE_KEYWORD}\w*", typed):
         yield from (Completion(word, "keyword") for word in _statements(document, tag))
     elif imported := _IMPORTED_NAME.match(document.source.text, tag.span.start, offset):
         yield from _exports(document, imported[1])
@@ -213,8 +222,8 @@ def _names(
     document: Document, names: Mapping[str, Definition], tag: Tag, offset: int
 ) -> Iterator[Completion]:
     """Those that give the operand which the tag stands for come first."""
-    phrase, index = document.written.operand_at(offset) or (None, 0)
-    operand = phrase.operand(index) if phrase and tag.kind == "expression" else None
+    statement, index = document.statements.operand_at(offset) or (None, 0)
+    operand = statement.operand(index) if statement and tag.kind == "expression" else None
 
     def rank(name: str) -> int:
         fit = _fit(document, names[name], operand.type) if operand else None
@@ -250,16 +259,17 @@ def _exports(document: Document, file: str) -> Iterator[Completion]:
     """From the text of the file, as the tag that imports it is not whole yet."""
     with suppress(TemplateError, TemplateNotFound):
         source = find_template(file, document.analysis.settings.folders, document.read)
-        for symbol in outline(Tags(source)):
+        for symbol in outline(SourceTree(source)):
             if symbol.kind != "label" and not symbol.name.text.startswith("_"):
                 yield Completion(symbol.name.text, symbol.kind, symbol.detail)
 
 
 def _statements(document: Document, tag: Tag) -> list[str]:
-    blocks = document.tags.blocks.items()
-    around = [opening.keyword for opening, span in blocks if span.start < tag.span.start < span.end]
-    branches = ("elif", "else") if around[-1:] == ["if"] else ()
-    return [*(f"end{keyword}" for keyword in around[-1:]), *branches, *_STATEMENTS]
+    block = document.tree.block_at(tag.span.start)
+    if block is None:
+        return [*_STATEMENTS]
+    branches = BRANCH_KEYWORDS if block.keyword == "if" else ()
+    return [f"end{block.keyword}", *branches, *_STATEMENTS]
 
 
 def _registers_for_alias(document: Document) -> Iterator[Completion]:
@@ -268,9 +278,9 @@ def _registers_for_alias(document: Document) -> Iterator[Completion]:
 
 
 def _in_comment(line: Span) -> Completions:
-    directive = _DIRECTIVE.search(line.text)
+    directive = unfinished_directive(line)
     if directive is None:
         return Completions(line.source.span(line.end), [])
-    names = sorted(REVISIONS if directive[1] else IGNORABLE)
-    typed = line.source.span(line.start + directive.start(2), line.end)
+    kind, typed = directive
+    names = sorted(REVISIONS if kind == "isa" else IGNORABLE)
     return Completions(typed, [Completion(name, "keyword") for name in names])

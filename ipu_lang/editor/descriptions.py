@@ -9,10 +9,12 @@ from ipu_lang.editor.document import Document
 from ipu_lang.editor.markup import block, code, few, line_of, plain
 from ipu_lang.editor.registers import configured_value, free_registers
 from ipu_lang.isa.registers import Place
+from ipu_lang.scopes.names import Definition
 from ipu_lang.source import Span
-from ipu_lang.source_tree.names import Definition
+from ipu_lang.source_tree.lexical import COMMENT_START
 
-_COMMENT = re.compile(r"\{#-?(.*?)(?:-?#\}|$)|(?:#|//)(.*)")
+# A definition may also be in a header or a TOML file, so these read single lines, not the tree.
+_COMMENT = re.compile(rf"\{{#-?(.*?)(?:-?#\}}|$)|{COMMENT_START}(.*)")
 _CODE = re.compile(r"""(?:\{%.*?%\}|"[^"]*"|'[^']*'|[^#{/"']+|["']|\{(?!#)|/(?!/))*""")
 
 

@@ -16,12 +16,11 @@ from ipu_lang.project import load_project
 from ipu_lang.project.kernel import load_kernel
 from ipu_lang.project.toml_file import KERNEL_FILE, PROJECT_FILE
 from ipu_lang.source import Source
-from ipu_lang.source_tree.tags import IDENTIFIER, STRING
+from ipu_lang.source_tree.declarations import assignment_in
+from ipu_lang.source_tree.lexical import IDENTIFIER, STRING
 
 FADED = frozenset({"unused-label", "unused-alias"})
 """The codes of the diagnostics that fade their text."""
-
-_SET = re.compile(rf"\{{%[-+]?\s*set\s+({IDENTIFIER})\s*=")
 
 
 def problems(document: Document) -> list[Diagnostic]:
@@ -60,7 +59,7 @@ def unused(document: Document) -> list[Diagnostic]:
 def _is_library(document: Document) -> bool:
     """Whether the file only defines things, so that having no instructions is no mistake."""
     return document.listing.is_empty and any(
-        tag.keyword in ("macro", "set") for tag in document.tags
+        tag.keyword in ("macro", "set") for tag in document.tree.tags
     )
 
 
@@ -81,7 +80,7 @@ def _unused_labels(document: Document) -> Iterator[Diagnostic]:
     targets = {mention.key for mention in document.mentions if not mention.declares}
     labels = [m for m in document.mentions if m.declares and m.span.source == document.source]
     used = {label.span for label in labels if label.key in targets}
-    code = " ".join(tag.span.text for tag in document.tags if tag.kind != "comment")
+    code = " ".join(tag.span.text for tag in document.tree.tags if tag.kind != "comment")
     strings = {string[1:-1] for string in re.findall(STRING, code)}
     for span in dict.fromkeys(label.span for label in labels if label.word):
         if span not in used and span.text not in strings:
@@ -91,12 +90,11 @@ def _unused_labels(document: Document) -> Iterator[Diagnostic]:
 
 def _unused_aliases(document: Document) -> Iterator[Diagnostic]:
     # Counting words can only miss one, and unlike resolving names it is quick on every keystroke.
-    tags = [tag.span for tag in document.tags if tag.kind != "comment"]
-    texts = [*(tag.text for tag in tags), *(s.text for s in document.analysis.expansion.included)]
+    tags = [tag for tag in document.tree.tags if tag.kind != "comment"]
+    included = document.analysis.expansion.included
+    texts = [*(tag.span.text for tag in tags), *(source.text for source in included)]
     counts = Counter(re.findall(IDENTIFIER, " ".join(texts)))
-    for tag in tags:
-        match = _SET.match(tag.source.text, tag.start)
+    for name in (assignment.target for assignment in map(assignment_in, tags) if assignment):
         # A name that starts with `_` takes the result of a call that is made for its effect.
-        if match and counts[match[1]] == 1 and not match[1].startswith("_"):
-            span = tag.source.span(*match.span(1))
-            yield Diagnostic("unused-alias", f"`{match[1]}` is never used", span, severity="hint")
+        if counts[name.text] == 1 and not name.text.startswith("_"):
+            yield Diagnostic("unused-alias", f"`{name.text}` is never used", name, severity="hint")

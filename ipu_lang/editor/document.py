@@ -19,11 +19,11 @@ from ipu_lang.isa import Revision
 from ipu_lang.isa.registers import Place
 from ipu_lang.lints import diagnose
 from ipu_lang.project.toml_file import Reader
+from ipu_lang.scopes.names import Definition, NameIndex
+from ipu_lang.scopes.resolver import resolve_names
 from ipu_lang.source import Source, Span
-from ipu_lang.source_tree.instructions import SourceInstructions
-from ipu_lang.source_tree.names import Definition, NameIndex
-from ipu_lang.source_tree.scoping import resolve_names
-from ipu_lang.source_tree.tags import Tags, touches
+from ipu_lang.source_tree.statements import Statements
+from ipu_lang.source_tree.tree import SourceTree, touches
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,22 +68,22 @@ class Document:
         return diagnose(self.analysis)
 
     @cached_property
-    def tags(self) -> Tags:
-        return Tags(self.source)
+    def tree(self) -> SourceTree:
+        return SourceTree(self.source)
 
     @cached_property
-    def written(self) -> SourceInstructions:
-        return SourceInstructions(self.tags, self.revision)
+    def statements(self) -> Statements:
+        return Statements(self.tree, self.revision)
 
     @cached_property
     def names(self) -> NameIndex:
-        return resolve_names(self.analysis.source, self.tags, self.analysis.settings, self.read)
+        return resolve_names(self.analysis.source, self.tree, self.analysis.settings, self.read)
 
     @cached_property
     def mentions(self) -> list[LabelReference]:
         sources = dict.fromkeys((self.analysis.source, *self.analysis.expansion.included))
-        others = (SourceInstructions(Tags(s), self.revision) for s in sources if s != self.source)
-        return find_mentions(self.listing, (self.written, *others))
+        others = (Statements(SourceTree(s), self.revision) for s in sources if s != self.source)
+        return find_mentions(self.listing, (self.statements, *others))
 
     @cached_property
     def sites(self) -> Mapping[Span, list[InstructionSite]]:
@@ -126,8 +126,8 @@ class Document:
         texts: dict[Definition, dict[str, None]] = defaultdict(dict)
         for span, definition in self.names.occurrences:
             is_wanted = span.source == self.source and not definition.text
-            tag = self.tags.at(span.start) if is_wanted else None
-            if tag and tag.inside == span.text:
+            tag = self.tree.tag_at(span.start) if is_wanted else None
+            if tag and tag.body.text == span.text:
                 texts[definition] |= dict.fromkeys(self.printed.get(tag.span, ()))
         return texts
 

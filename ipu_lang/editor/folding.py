@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ipu_lang.editor.document import Document
+from ipu_lang.source import Span
 
 
 class Fold(NamedTuple):
@@ -19,14 +20,18 @@ class Fold(NamedTuple):
 
 def folds(document: Document) -> list[Fold]:
     # A block's closing tag stays in view too.
-    blocks = (Fold(block.line, block.end_line - 1) for block in document.tags.blocks.values())
+    blocks = (Fold(block.line, block.end_line - 1) for block in _blocks(document))
     found = (*blocks, *_comments(document), *_labelled(document))
     return sorted({fold.first: fold for fold in found if fold.first < fold.last}.values())
 
 
+def _blocks(document: Document) -> list[Span]:
+    return [block.span for block in document.tree.blocks.values()]
+
+
 def _comments(document: Document) -> Iterator[Fold]:
     source = document.source
-    spans = [*document.written.comments, *(t.span for t in document.tags if t.kind == "comment")]
+    spans = [*document.tree.comments, *(t.span for t in document.tree.tags if t.kind == "comment")]
     alone = (s for s in spans if not source.text[s.start - s.column + 1 : s.start].strip())
     lines = sorted({line for span in alone for line in range(span.line, span.end_line + 1)})
     for _, run in groupby(enumerate(lines), key=lambda pair: pair[1] - pair[0]):
@@ -36,13 +41,13 @@ def _comments(document: Document) -> Iterator[Fold]:
 
 def _labelled(document: Document) -> Iterator[Fold]:
     """Up to the last instruction before the next label, or before the end of the block."""
-    labels, phrases = document.written.labels, iter(document.written.phrases)
+    labels, statements = document.tree.labels, iter(document.statements)
     ends = [*(label.start for label in labels[1:]), len(document.source.text)]
-    blocks, phrase = document.tags.blocks.values(), next(phrases, None)
+    blocks, statement = _blocks(document), next(statements, None)
     for label, following in zip(labels, ends, strict=False):
         around = (block.end for block in blocks if block.start < label.start < block.end)
         end, last = min([following, *around]), label.end
-        while phrase and phrase.end <= end:
-            last, phrase = max(last, phrase.end), next(phrases, None)
+        while statement and statement.end <= end:
+            last, statement = max(last, statement.end), next(statements, None)
         inner = (block.end for block in blocks if label.start < block.start < last)
         yield Fold(label.line, document.source.position(max([last, *inner]))[0])

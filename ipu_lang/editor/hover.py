@@ -16,7 +16,7 @@ from ipu_lang.editor.navigation import labels_at
 from ipu_lang.editor.registers import input_loads
 from ipu_lang.isa.descriptions import describe, describe_operand
 from ipu_lang.source import Span
-from ipu_lang.source_tree.tags import touches
+from ipu_lang.source_tree.tree import touches
 
 Section = tuple[Span, list[str]]
 """What some paragraphs of Markdown are about."""
@@ -51,8 +51,8 @@ def _name(document: Document, offset: int) -> Section | None:
     if not occurrences:
         return None
     span, definition = occurrences[0]
-    tag = document.tags.at(offset)
-    printed = document.printed.get(tag.span) if tag and tag.inside == span.text else None
+    tag = document.tree.tag_at(offset)
+    printed = document.printed.get(tag.span) if tag and tag.body.text == span.text else None
     return span, list(
         describe_name(document, definition, printed or document.values_of(definition))
     )
@@ -60,7 +60,7 @@ def _name(document: Document, offset: int) -> Section | None:
 
 def _call(document: Document, offset: int) -> Section | None:
     """What a macro call or an include expands to, or what an expression prints."""
-    tag = document.tags.at(offset)
+    tag = document.tree.tag_at(offset)
     if tag is None or tag.keyword == "for":
         return None
     if text := expansion_of_call(document, tag.span):
@@ -86,13 +86,13 @@ def _instruction(document: Document, offset: int) -> Section | None:
 
 
 def _unrendered_instruction(document: Document, offset: int) -> Section | None:
-    if (phrase := document.written.mnemonic_at(offset)) and phrase.instruction:
-        return phrase.mnemonic, [describe(phrase.instruction, document.revision)]
-    phrase, _ = document.written.operand_at(offset) or (None, 0)
-    for span, operand in phrase.typed_operands() if phrase else ():
-        if phrase and phrase.instruction and touches(span, offset):
-            role = describe_operand(operand, phrase.instruction, document.revision)
-            return span, [f"{code(phrase.instruction.mnemonic)} {role}"]
+    if (statement := document.statements.mnemonic_at(offset)) and statement.instruction:
+        return statement.mnemonic, [describe(statement.instruction, document.revision)]
+    statement, _ = document.statements.operand_at(offset) or (None, 0)
+    for span, operand in statement.typed_operands() if statement else ():
+        if statement and statement.instruction and touches(span, offset):
+            role = describe_operand(operand, statement.instruction, document.revision)
+            return span, [f"{code(statement.instruction.mnemonic)} {role}"]
     return None
 
 
@@ -111,7 +111,7 @@ def _register(document: Document, offset: int) -> Section | None:
     if names := document.names.at(document.source, offset):
         span, alias = span or names[0].span, names[0].definition.name
         texts = texts or document.values_of(names[0].definition)
-    elif not span and (found := document.written.operand_at(offset)):
+    elif not span and (found := document.statements.operand_at(offset)):
         span = next((s for s in found[0].operands if touches(s, offset)), None)
         texts = [span.text] if span else []
     place = document.place_named(texts[0]) if len(set(texts)) == 1 else None

@@ -14,7 +14,7 @@ from ipu_lang.editor.instruction_sites import InstructionSite, name_of
 from ipu_lang.editor.markup import code, few
 from ipu_lang.editor.registers import input_loads, is_input
 from ipu_lang.source import Span
-from ipu_lang.source_tree.tags import touches
+from ipu_lang.source_tree.tree import touches
 
 HintKind = Literal["aliases", "timing", "loads", "bundles"]
 
@@ -43,8 +43,8 @@ def inlay_hints(document: Document, within: Span, kinds: Collection[HintKind]) -
 
 def _aliases(document: Document, within: Span) -> Iterator[Hint]:
     # Taken from the text, so that they stay in place while their instruction is mistyped.
-    for phrase in document.written.phrases:
-        for span in phrase.operands:
+    for statement in document.statements:
+        for span in statement.operands:
             words = document.printed.get(span) or [
                 s.word.text for s in document.sites.get(span, ())
             ]

@@ -35,8 +35,8 @@ def _expression(document: Document, span: Span, sites: list[InstructionSite]) ->
     if len(registers) < len(places):
         return None
     # The debugger knows what a name stands for in this call or pass.
-    tag = document.tags.at(span.start)
-    if tag and tag.span == span and tag.inside.isidentifier():
-        return tag.inside
+    tag = document.tree.tag_at(span.start)
+    if tag and tag.span == span and tag.body.text.isidentifier():
+        return tag.body.text
     fixed = [f"cr{number}" for number in document.revision.fixed_crs]
     return registers[0] if len(registers) == 1 and registers[0] not in fixed else None

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ipu_lang.assembler.labels import is_local, is_local_target
 from ipu_lang.assembler.listing import Label, Listing
 from ipu_lang.source import Span
-from ipu_lang.source_tree.instructions import SourceInstructions
+from ipu_lang.source_tree.statements import Statements
 from ipu_lang.syntax.tree import Word
 
 Key = str | Span
@@ -26,7 +26,7 @@ class LabelReference:
     label: Label | None = None
 
 
-def find_mentions(listing: Listing, files: Iterable[SourceInstructions]) -> list[LabelReference]:
+def find_mentions(listing: Listing, files: Iterable[Statements]) -> list[LabelReference]:
     rendered = [
         *(_rendered(listing, label.word, label) for label in listing.labels),
         *(_rendered(listing, word, label) for word, label in listing.references.items()),
@@ -49,22 +49,22 @@ def _rendered(listing: Listing, word: Word, label: Label) -> LabelReference:
 
 
 def _dormant(
-    listing: Listing, written: SourceInstructions, rendered: list[LabelReference]
+    listing: Listing, written: Statements, rendered: list[LabelReference]
 ) -> Iterator[LabelReference]:
     """Mentions in a macro that nothing calls, or in a branch that these variables leave out."""
     seen = {m.span.start for m in rendered if m.span.source == written.source}
     keys_by_text: dict[str, dict[Key, None]] = defaultdict(dict)
     for mention in rendered:
         keys_by_text[mention.span.text][mention.key] = None
-    targets = (s for p in written.phrases for s, o in p.typed_operands() if o.type.is_target)
-    for spans, declares in ((written.labels, True), (targets, False)):
+    targets = (s for p in written for s, o in p.typed_operands() if o.type.is_target)
+    for spans, declares in ((written.tree.labels, True), (targets, False)):
         for span in spans:
             if span.start in seen or span.text.startswith("+"):
                 continue
             if declares and is_local(listing.revision, span.text):
                 yield LabelReference(span, span, declares)
             elif is_local_target(listing.revision, span.text):
-                if key := _nearest(written.labels, span):
+                if key := _nearest(written.tree.labels, span):
                     yield LabelReference(span, key, declares)
             else:
                 keys = keys_by_text[span.text] or [span.text]

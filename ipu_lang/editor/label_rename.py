@@ -17,6 +17,7 @@ from ipu_lang.editor.document import Document
 from ipu_lang.editor.label_references import Key, LabelReference
 from ipu_lang.editor.navigation import label_mentions, labels_at
 from ipu_lang.source import Span
+from ipu_lang.source_tree.lexer import split_at_tags
 
 _PART = re.compile(r"[A-Za-z0-9_.]+")
 
@@ -83,11 +84,9 @@ def _seed(document: Document, offset: int) -> tuple[LabelReference, Span]:
 
 def _runs(document: Document, mention: LabelReference) -> Iterator[_Run]:
     if mention.word is None:
-        text = mention.span.text
-        for match in re.finditer(r"\{\{.*?\}\}|[^{]+", text):
-            whole = _Run(0, text, mention.span)
-            span = None if match[0].startswith("{{") else _within(whole, *match.span())
-            yield _Run(match.start(), match[0], span)
+        for part in split_at_tags(mention.span):
+            span = part if isinstance(part, Span) else part.span
+            yield _Run(span.start - mention.span.start, span.text, span if span is part else None)
         return
     expansion, (_, start, end) = document.analysis.expansion, mention.word
     for low, high in pairwise([start, *expansion.joints(start, end), end]):

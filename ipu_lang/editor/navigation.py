@@ -8,9 +8,9 @@ from typing import NamedTuple
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.label_references import LabelReference, passed_as_strings
 from ipu_lang.editor.workspace import Workspace
+from ipu_lang.scopes.names import same_variable
 from ipu_lang.source import Span
-from ipu_lang.source_tree.names import same_variable
-from ipu_lang.source_tree.tags import touches
+from ipu_lang.source_tree.tree import touches
 
 
 class Reference(NamedTuple):

@@ -13,8 +13,8 @@ from ipu_lang.editor.label_rename import RenameError, label_edits, label_part
 from ipu_lang.editor.navigation import programs_sharing
 from ipu_lang.editor.workspace import Workspace, is_configuration
 from ipu_lang.project import Case, cases_for
+from ipu_lang.scopes.names import Occurrence, same_variable
 from ipu_lang.source import Source, Span
-from ipu_lang.source_tree.names import Occurrence, same_variable
 
 __all__ = ["RenameError", "prepare_rename", "rename"]
 

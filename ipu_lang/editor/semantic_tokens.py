@@ -7,15 +7,17 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from ipu_lang.editor.document import Document
+from ipu_lang.scopes.names import Occurrence
 from ipu_lang.source import Span
-from ipu_lang.source_tree.instructions import SourceInstruction
-from ipu_lang.source_tree.names import Occurrence
+from ipu_lang.source_tree.lexer import split_at_tags
+from ipu_lang.source_tree.statements import SourceStatement
 
 TokenKind = Literal[
     "keyword", "variable", "enumMember", "label", "macro", "parameter", "namespace", "property"
 ]
 Modifier = Literal["declaration", "readonly", "defaultLibrary"]
 
+_LABEL_TEXT = re.compile(r"[\w.]+")
 _NAME_KINDS: dict[str, TokenKind] = {
     "macro": "macro",
     "parameter": "parameter",
@@ -35,10 +37,14 @@ def semantic_tokens(document: Document) -> list[Token]:
     names = document.names.within(document.source)
     tokens = [
         *(_name(document, name) for name in names if name.definition.kind != "undefined"),
-        *(token for phrase in document.written.phrases for token in _instruction(document, phrase)),
+        *(
+            token
+            for statement in document.statements
+            for token in _instruction(document, statement)
+        ),
         *(
             Token(part, "label", ("declaration",))
-            for label in document.written.labels
+            for label in document.tree.labels
             for part in _outside_tags(label)
         ),
     ]
@@ -60,10 +66,10 @@ def _name(document: Document, name: Occurrence) -> Token:
     return Token(name.span, _NAME_KINDS.get(name.definition.kind, "variable"), tuple(modifiers))
 
 
-def _instruction(document: Document, phrase: SourceInstruction) -> Iterator[Token]:
-    if phrase.instruction:
-        yield Token(phrase.mnemonic, "keyword")
-    for span, operand in phrase.typed_operands():
+def _instruction(document: Document, statement: SourceStatement) -> Iterator[Token]:
+    if statement.instruction:
+        yield Token(statement.mnemonic, "keyword")
+    for span, operand in statement.typed_operands():
         if operand.type.is_target and not span.text.startswith("+"):
             yield from (Token(part, "label") for part in _outside_tags(span))
         elif span.text.lower() in operand.type.codes:
@@ -77,6 +83,7 @@ def _instruction(document: Document, phrase: SourceInstruction) -> Iterator[Toke
 
 
 def _outside_tags(word: Span) -> Iterator[Span]:
-    for match in re.finditer(r"\{\{.*?(?:\}\}|\Z)|([\w.]+)", word.text, re.DOTALL):
-        if match[1]:
-            yield word.source.span(word.start + match.start(), word.start + match.end())
+    for part in split_at_tags(word):
+        if isinstance(part, Span):
+            matches = _LABEL_TEXT.finditer(word.source.text, part.start, part.end)
+            yield from (word.source.span(*match.span()) for match in matches)

@@ -9,7 +9,8 @@ from ipu_lang.editor.descriptions import macro_signature, remark_on
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.markup import plain
 from ipu_lang.isa.descriptions import describe_operand
-from ipu_lang.source_tree.tags import IDENTIFIER, STRING, Tag
+from ipu_lang.source_tree.lexer import Tag
+from ipu_lang.source_tree.lexical import IDENTIFIER, STRING
 
 _TOKEN = re.compile(rf"{STRING}|([\w.]+)\s*\(|[(\[{{,)\]}}]|(\w+)\s*=(?!=)|\w+")
 
@@ -31,13 +32,13 @@ class _OpenBracket:
 
 
 def signature(document: Document, offset: int) -> SignatureHelp | None:
-    tag = document.tags.at(offset)
+    tag = document.tree.tag_at(offset)
     if tag and tag.kind != "comment" and (call := _macro_call(document, tag, offset)):
         return call
-    if (tag and tag.kind != "expression") or document.written.in_comment(offset):
+    if (tag and tag.kind != "expression") or document.tree.in_comment(offset):
         return None
-    phrase, index = document.written.operand_at(offset) or (None, 0)
-    instruction = phrase.instruction if phrase else None
+    statement, index = document.statements.operand_at(offset) or (None, 0)
+    instruction = statement.instruction if statement else None
     if instruction is None or index >= len(instruction.operands):
         return None
     roles = [describe_operand(o, instruction, document.revision) for o in instruction.operands]

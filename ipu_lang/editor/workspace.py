@@ -13,7 +13,7 @@ from pathlib import Path
 from ipu_lang.analysis import Analysis, analyse
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.includers import IncludeIndex, direct_includers
-from ipu_lang.paths import files_under
+from ipu_lang.paths import file_key, files_under
 from ipu_lang.project import Case, load_project, settings_for
 from ipu_lang.project.case_lookup import declared_cases, rendering_groups
 from ipu_lang.project.toml_file import KERNEL_FILE, PROJECT_FILE
@@ -192,11 +192,6 @@ class Workspace:
 
 def is_configuration(source: Source) -> bool:
     return source.path is not None and source.path.suffix == ".toml"
-
-
-def file_key(path: Path) -> str:
-    """The same for every name of one file."""
-    return os.path.normcase(os.path.realpath(path))
 
 
 def stamp(path: Path) -> Stamp:

@@ -14,11 +14,13 @@ from ipu_lang.formatter.layout import laid_out
 from ipu_lang.formatter.lines import split_lines
 from ipu_lang.isa import REVISIONS
 from ipu_lang.source import Source
+from ipu_lang.source_tree.tree import SourceTree
 from ipu_lang.syntax.parser import parse
 from ipu_lang.templates import expand
-from ipu_lang.templates.errors import LimitError
 
 __all__ = ["FormatError", "format_source"]
+
+_MAX_TAGS = 30_000  # more than a full instruction memory with an alias for every operand
 
 
 class FormatError(ValueError):
@@ -41,10 +43,10 @@ def format_source(analysis: Analysis, source: Source | None = None) -> str:
         first = problems[0]
         where = f"line {first.line}" if first.span.source == source else first.span
         raise FormatError(f"it does not assemble: {where}: {first.problem}", problems)
-    try:
-        text = laid_out(split_lines(source), _spellings(analysis))
-    except LimitError as error:  # rendering skips the plain tags, so it can take more of them
-        raise FormatError(error.problem) from None
+    tree = SourceTree(source)
+    if len(tree.tags) > _MAX_TAGS:
+        raise FormatError(f"the template has more than the limit of {_MAX_TAGS:,} tags")
+    text = laid_out(split_lines(tree), _spellings(analysis))
     if text == source.text:
         return text
     if _outcome(_assembled(analysis, replace(source, text=text))) != _outcome(analysis.listing):

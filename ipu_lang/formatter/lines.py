@@ -1,26 +1,17 @@
-"""A source, before Jinja, as lines of cells. A tag is never looked into or taken apart."""
+"""Grouping of a source tree's tokens into lines of cells. A tag is never taken apart."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from ipu_lang.diagnostics import Edit, edited
-from ipu_lang.source import Source
-from ipu_lang.templates import tags_of
+from ipu_lang.source_tree.lexer import Tag, Token, tokenize
+from ipu_lang.source_tree.lexical import BRANCH_KEYWORDS, TAG_OPENER
+from ipu_lang.source_tree.tree import Block, SourceTree
 
-# In the masked text, each character of a tag is one of these.
-_MASKS = {"{{": "\1", "{%": "\2", "{#": "\3"}
-_COMMENT = re.compile(r"#|//|(?<![^ \t])\x03+$")
-_CELL = re.compile(r";;|[;:]|[^ \t;:]+")
-_LABEL = re.compile(r"[ \t]*[^ \t;:]+[ \t]*:(?![\x01\x03])")
-_KEYWORD = re.compile(r"\{%[-+]?\s*(\w+)")
-_SET_BLOCK = re.compile(r"\{%[-+]?\s*set\b[^=|]*(\||%\}$)")
-_DEFINITION = re.compile(r"\{%[-+]?\s*macro\b")
-_BLOCKS = frozenset({"autoescape", "block", "call", "filter", "for", "if", "macro", "with"})
 TAB_STOP = 4
+_SEPARATORS = ("colon", "separator", "bundle_end")
 
 
 @dataclass(frozen=True)
@@ -44,76 +35,133 @@ class SourceLine:
     comment_gap: int = 0
 
 
-def split_lines(source: Source) -> Iterator[SourceLine]:
-    """A label gets a line of its own. A tag that spans lines makes one line of them."""
-    tags = tags_of(source)
-    masked = edited(source, (Edit(tag, _MASKS[tag.text[:2]] * len(tag.text)) for tag in tags))
-    blocks, pending = _Blocks(), iter(tags)
-    tag = next(pending, None)
-    for match in re.finditer(r"(?m)^.*$", masked):
-        text, mask = source.text[match.start() : match.end()], match.group()
-        before, captured, depths = len(blocks.open), blocks.captures, []
-        while tag and tag.start < match.end():
-            depths.append(blocks.enter(tag.text))
-            tag = next(pending, None)
-        if captured or blocks.captures or "\n" in text:
-            kept = text if captured or blocks.captures else text.rstrip(" \t")
-            yield SourceLine("verbatim", cells=[Cell(kept, 0, "template")])
+def split_lines(tree: SourceTree) -> Iterator[SourceLine]:
+    """Give a label a line of its own, and make one line of those that a tag spans."""
+    for start, end, tokens in _token_lines(tree):
+        text = tree.source.text[start:end]
+        if _captures(tree.block_at(start)) or _captures(tree.block_at(end)):
+            yield SourceLine("verbatim", cells=[Cell(text, 0, "template")])
+        elif "\n" in text:
+            yield SourceLine("verbatim", cells=[Cell(text.rstrip(" \t"), 0, "template")])
         else:
-            depth = depths[0] if mask.lstrip(" \t").startswith("\2") else before
-            nests = depth != before or len(blocks.open) != before
-            yield from _lines(text.rstrip(" \t"), mask.rstrip(" \t"), depth, nests)
+            yield from _lines(tree, start, end, tokens)
 
 
-class _Blocks:
-    def __init__(self) -> None:
-        self.open: list[str] = []
-
-    @property
-    def captures(self) -> bool:
-        """Whether text here becomes a value, whose every space may matter."""
-        return "set" in self.open or "filter" in self.open
-
-    def enter(self, tag: str) -> int:
-        """Take the next tag, and give the depth at which it stands."""
-        keyword = match[1] if (match := _KEYWORD.match(tag)) else ""
-        if keyword.startswith("end"):
-            self.open.pop()
-        elif keyword in _BLOCKS or _SET_BLOCK.match(tag):
-            self.open.append(keyword)
-            return len(self.open) - 1
-        return len(self.open) - (keyword in ("elif", "else"))
+def _token_lines(tree: SourceTree) -> Iterator[tuple[int, int, list[Token]]]:
+    """Yield each line's start and end, and its tokens other than spaces."""
+    line_start = 0
+    tokens: list[Token] = []
+    for token in tokenize(tree.source, _opaque_tags(tree)):
+        kind, start, end = token
+        if kind == "newline":
+            yield line_start, start, tokens
+            line_start, tokens = end, []
+        elif kind != "space":
+            tokens.append(token)
+    yield line_start, len(tree.source.text), tokens
 
 
-def _lines(text: str, mask: str, depth: int, nests: bool) -> Iterator[SourceLine]:
-    def column(offset: int) -> int:
-        return len(text[:offset].expandtabs(TAB_STOP))
+def _opaque_tags(tree: SourceTree) -> Iterator[Tag]:
+    """Yield the tags, with a whole `raw` block as one, so that it stays as written."""
+    for tag in tree.tags:
+        if tag.keyword == "raw":
+            yield replace(tag, span=tree.blocks[tag].span)
+        elif tag.keyword != "endraw":
+            yield tag
 
-    def cells(start: int, end: int) -> Iterator[Cell]:
-        for match in _CELL.finditer(mask, start, end):
-            written, gap = text[match.start() : match.end()], column(match.start()) - column(start)
-            if written != match.group():
-                yield Cell(written, gap, "template")
-            else:
-                yield Cell(written, gap, "separator" if written[0] in ";:" else "word")
-            start = match.end()
 
-    comment = found.start() if (found := _COMMENT.search(mask)) else len(mask)
-    code = mask[:comment].rstrip(" \t")
-    line = SourceLine("code", depth, [], text[comment:], column(comment))
-    line = replace(line, comment_gap=column(comment) - column(len(code)))
+def _captures(block: Block | None) -> bool:
+    """Check whether text in a block becomes a value, in which every space may matter."""
+    return block is not None and any(b.keyword in ("set", "filter") for b in block.ancestors())
+
+
+def _depth(block: Block | None) -> int:
+    return block.depth if block else 0
+
+
+def _lines(tree: SourceTree, start: int, end: int, tokens: list[Token]) -> Iterator[SourceLine]:
+    text = tree.source.text
+    code = tokens[: _comment_index(tokens)]
+    code_end = code[-1][2] if code else start
+    comment = text[code_end:end].lstrip(" \t")
+    column = _advance(0, text[start : end - len(comment)])
+    gap = column - _advance(0, text[start:code_end])
+    line = SourceLine("code", _depth(tree.block_at(start)), [], comment.rstrip(" \t"), column, gap)
     if not code:
-        yield replace(line, kind="comment" if line.comment else "blank")
-    elif "\2" in code:
-        # What lies between statements can be glued to anything, so it stays as it is.
-        whole = Cell(text[: len(code)].lstrip(" \t"), 0, "template")
-        opens = (nests and code.lstrip(" \t")[0] == "\2") or _DEFINITION.match(whole.text)
-        is_block = opens or not code.strip(" \t\2\3")
-        yield replace(line, kind="block" if is_block else "code", cells=[whole])
-    elif not (label := _LABEL.match(code)):
-        yield replace(line, cells=list(cells(0, len(code))))
-    elif label.end() == len(code):
-        yield replace(line, kind="label", cells=list(cells(0, len(code))))
+        yield replace(line, kind="comment" if comment else "blank")
+        return
+    if any(kind == "statement_tag" for kind, _, _ in code):
+        yield _statement_line(tree, line, code, _depth(tree.block_at(end)))
+        return
+    cells = list(_cells(text, start, code))
+    if not _starts_with_label(cells):
+        yield replace(line, cells=cells)
+    elif len(cells) == 2:
+        yield replace(line, kind="label", cells=cells)
     else:
-        yield SourceLine("label", depth, list(cells(0, label.end())))
-        yield replace(line, cells=list(cells(label.end(), len(code))))
+        yield SourceLine("label", line.depth, cells[:2])
+        yield replace(line, cells=cells[2:])
+
+
+def _comment_index(tokens: Sequence[Token]) -> int:
+    """Find the comment that ends a line. A `{# #}` that touches code is part of the code."""
+    index = len(tokens)
+    if tokens and tokens[-1][0] == "comment":
+        return index - 1
+    while index and tokens[index - 1][0] == "comment_tag":
+        index -= 1
+        if index == 0 or tokens[index - 1][2] < tokens[index][1]:
+            return index
+    return len(tokens)
+
+
+def _statement_line(
+    tree: SourceTree, line: SourceLine, code: Sequence[Token], depth_after: int
+) -> SourceLine:
+    """Keep a line with a `{% %}` as one cell, since its text can be joined to anything."""
+    first_kind, start, _ = code[0]
+    is_block = all(kind in ("statement_tag", "comment_tag") for kind, _, _ in code)
+    depth = line.depth
+    if first_kind == "statement_tag" and (tag := tree.tag_at(start)):
+        if tag.keyword in BRANCH_KEYWORDS or tag.keyword.startswith("end"):
+            depth -= 1
+        is_block |= tag.keyword == "macro" or not depth == line.depth == depth_after
+    cell = Cell(tree.source.text[start : code[-1][2]], 0, "template")
+    return replace(line, kind="block" if is_block else "code", depth=depth, cells=[cell])
+
+
+def _cells(text: str, line_start: int, code: Sequence[Token]) -> Iterator[Cell]:
+    column, done = 0, line_start
+    for is_separator, start, end in _cell_ranges(code):
+        written = text[start:end]
+        gap = _advance(column, text[done:start]) - column
+        if is_separator:
+            yield Cell(written, gap, "separator")
+        else:
+            yield Cell(written, gap, "template" if TAG_OPENER.search(written) else "word")
+        column, done = _advance(column + gap, written), end
+
+
+def _cell_ranges(code: Sequence[Token]) -> list[tuple[bool, int, int]]:
+    """Join the tokens that touch, other than separators, and mark which are separators."""
+    ranges: list[tuple[bool, int, int]] = []
+    for kind, start, end in code:
+        is_separator = kind in _SEPARATORS
+        if ranges and ranges[-1][2] == start and not (is_separator or ranges[-1][0]):
+            ranges[-1] = (False, ranges[-1][1], end)
+        else:
+            ranges.append((is_separator, start, end))
+    return ranges
+
+
+def _starts_with_label(cells: Sequence[Cell]) -> bool:
+    if len(cells) < 2 or cells[0].kind == "separator" or cells[1].text != ":":
+        return False
+    # A tag that touches the `:` has to stay on its line.
+    return len(cells) == 2 or cells[2].gap > 0 or not TAG_OPENER.match(cells[2].text)
+
+
+def _advance(column: int, text: str) -> int:
+    """Return the column after some text that starts at `column`."""
+    past_stop = column % TAB_STOP
+    return column - past_stop + len((" " * past_stop + text).expandtabs(TAB_STOP))

@@ -10,6 +10,8 @@ from ipu_lang.analysis import Analysis
 from ipu_lang.diagnostics import MAX_ERRORS, Diagnostic, Edit, Fix, quoted
 from ipu_lang.lints.rule import Rule
 from ipu_lang.source import Source, Span
+from ipu_lang.source_tree.directives import Directive, find_directives
+from ipu_lang.source_tree.lexical import COMMENT
 from ipu_lang.spelling import correct
 
 RULE = Rule(
@@ -22,9 +24,8 @@ RULE = Rule(
     corrected="INC lr0 1; BKPT;; # ipu: ignore[lr-conflict]",
 )
 
-_IGNORE = re.compile(r"(?:#|//)-?[ \t]*ipu:[ \t]*ignore[ \t]*\[([^\]\n]*)\]")
 # A label does not count, since formatting moves it to a line of its own.
-_NO_CODE = re.compile(r"(?:[^;:#/]*:)?\s*(?:(?:#|//).*|\{#(?:(?!#\}).)*#\}\s*)?")
+_NO_CODE = re.compile(rf"(?:[^;:#/]*:)?\s*(?:{COMMENT.pattern}|\{{#(?:(?!#\}}).)*#\}}\s*)?")
 
 
 class Ignores:
@@ -33,7 +34,7 @@ class Ignores:
         self.names: list[Span] = []
         self.by_line: dict[tuple[Source, int], set[str]] = {}
         for source in (analysis.source, *analysis.expansion.included):
-            for comment in _IGNORE.finditer(source.text):
+            for comment in find_directives(source, "ignore"):
                 self._add(source, comment)
 
     def covers(self, diagnostic: Diagnostic) -> bool:
@@ -47,12 +48,11 @@ class Ignores:
         written = ((name.text, name) for name in self.names)
         return unknown_rules([*written, *self.settings.ignore.items()], codes)
 
-    def _add(self, source: Source, comment: re.Match[str]) -> None:
-        words = re.compile(r"[^\s,]+").finditer(source.text, *comment.span(1))
-        names = [source.span(*word.span()) for word in words]
+    def _add(self, source: Source, comment: Directive) -> None:
+        names = comment.names
         self.names += names
         # On a line of its own, it is about the next line that holds code.
-        line, last = source.position(comment.start())[0], len(source.line_starts)
+        line, last = comment.span.line, len(source.line_starts)
         while line <= last:
             covered = self.by_line.setdefault((source, line), set())
             if covered.issuperset(name.text for name in names):
@@ -76,8 +76,8 @@ def ignoring_fix(diagnostic: Diagnostic) -> Fix:
     """The edit that switches a lint off where it is reported."""
     line = diagnostic.span.source.line_span(diagnostic.line)
     source, title = line.source, f"Ignore `{diagnostic.code}` on this line"
-    if comment := _IGNORE.search(source.text, line.start, line.end):
-        return Fix(title, (Edit(source.span(comment.end(1)), f", {diagnostic.code}"),))
+    if comment := next(find_directives(line, "ignore"), None):
+        return Fix(title, (Edit(source.span(comment.value.end), f", {diagnostic.code}"),))
     text = f"  # ipu: ignore[{diagnostic.code}]"
     if re.search(r"-[#%}]\}\s*$", line.text):
         text = f" {{#- ipu: ignore[{diagnostic.code}] -#}}"

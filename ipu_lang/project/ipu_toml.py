@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -27,6 +26,7 @@ from ipu_lang.project.schema import PATH, TEXT, Schema, list_of, table
 from ipu_lang.project.toml_cache import cached_loader
 from ipu_lang.project.toml_file import PROJECT_FILE, Reader, TomlDocument, TomlEntry
 from ipu_lang.source import Source, Span, StrPath
+from ipu_lang.source_tree.directives import revision_comment
 
 _CASE = table({**CASE_KEYS, "program": replace(CASE_KEYS["program"], required=True)})
 _CODE = replace(TEXT, convert=lambda value, at: (TEXT.convert(value, at), at.text))
@@ -100,12 +100,6 @@ def json_schema() -> Schema:
     """The JSON Schema of `ipu.toml`. A case's is at `properties.case.items`."""
     header = {"$schema": "http://json-schema.org/draft-07/schema#", "title": PROJECT_FILE}
     return header | copy.deepcopy(_PROJECT.schema)
-
-
-def revision_comment(source: Source) -> Span | None:
-    """The revision's name in a comment like `# ipu: isa=2026.08`."""
-    match = re.search(r"(?:#|//)-?\s*ipu:[ \t]*isa[ \t]*=[ \t]*[\"']?([\w.]+)", source.text)
-    return source.span(*match.span(1)) if match else None
 
 
 def _project(document: TomlDocument) -> Project:

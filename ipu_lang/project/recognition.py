@@ -12,6 +12,7 @@ from ipu_lang.paths import files_under, is_file
 from ipu_lang.project.tensor_layout import FORMAT_PATTERN
 from ipu_lang.project.toml_file import KERNEL_FILE
 from ipu_lang.source import Source
+from ipu_lang.source_tree.lexical import COMMENT_START
 
 # Patterns, as the text need not be valid TOML. A file must match each pattern of one group.
 _KERNEL_SIGNATURES = (
@@ -22,7 +23,7 @@ _PROJECT_SIGNATURES = (
     (r"^\s*isa\s*=\s*[\"']?20\d\d\.\d\d",),
     (r"^\s*(?:\[+\s*cases?\b|case\s*=)", r"\bprogram\s*=.*\.(?i:asm|bin|mem)\b"),
 )
-_BUNDLE_END = re.compile(r"^[ \t]*[^\s;].*[^\s;];;[ \t]*(?:#|//|\{|$)", re.MULTILINE)
+_BUNDLE_END = re.compile(rf"^[ \t]*[^\s;].*[^\s;];;[ \t]*(?:{COMMENT_START}|\{{|$)", re.MULTILINE)
 _MAX_FOLDERS = 50
 _MAX_SOURCES = 20
 

@@ -17,9 +17,10 @@ from ipu_lang.project.case_keys import declaring_revision
 from ipu_lang.project.case_lookup import kernel_beside
 from ipu_lang.project.headers.params import bind_parameters, without_header
 from ipu_lang.project.headers.parsing import Bindings, Header
-from ipu_lang.project.ipu_toml import Project, load_project, revision_comment
+from ipu_lang.project.ipu_toml import Project, load_project
 from ipu_lang.project.toml_file import KERNEL_FILE, Reader
 from ipu_lang.source import Source, Span, StrPath
+from ipu_lang.source_tree.directives import revision_comment
 
 if TYPE_CHECKING:
     from ipu_lang.project.kernel import Kernel

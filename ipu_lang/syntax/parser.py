@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -12,8 +13,9 @@ from typing import Any
 from lark import Lark, Token, Transformer, UnexpectedToken
 
 from ipu_lang.bad_characters import describe_character, remedy_for
-from ipu_lang.diagnostics import MAX_ERRORS, Diagnostic, Edit, Fix, quoted
+from ipu_lang.diagnostics import MAX_ERRORS, Cause, Diagnostic, Edit, Fix, quoted
 from ipu_lang.isa import REVISIONS
+from ipu_lang.source_tree.lexical import COMMENT, COMMENT_START
 from ipu_lang.syntax.source_edits import (
     can_only_end_bundle,
     edit_at,
@@ -25,17 +27,14 @@ from ipu_lang.syntax.source_edits import (
 from ipu_lang.syntax.tree import BundleSyntax, Statement, Tree, Word
 from ipu_lang.templates import Expansion
 
-STRAY = "unexpected"
-"""How the problem starts when it is a single character, whatever surrounds it."""
-
 # Twice what a full instruction memory takes, with each word on a line of its own.
 _MAX_TOKENS = 100_000
 _MISTAKES = frozenset({"COMMA", "ODD_SPACE", "BLOCK_COMMENT", "GARBLED"})
 _NON_BLANK = re.compile(r"[^ \t]+")
-_LABEL_NAME = re.compile(r"(?:(?!//)[^\s:#])+")
+_LABEL_NAME = re.compile(rf"(?:(?!{COMMENT_START})[^\s:])+")
 _PROSE = re.compile(r"[ \t]*[^\s;#/:][^;:\n]*(?:\n|\Z)")
 _INVISIBLE_JOINT = re.compile(r"(?<=[\w.])[\u200b\ufeff]+[\w.]|(?<=[^;];)[\u200b\ufeff]+;(?!;)")
-_NEXT_WORD = re.compile(r"\s*(?:(?:#|//).*\n\s*){0,100}([\w.]+)")
+_NEXT_WORD = re.compile(rf"\s*(?:{COMMENT.pattern}\n\s*){{0,100}}([\w.]+)")
 _VALID_START = re.compile(r"(?:[+-]?[A-Za-z0-9_][A-Za-z0-9_.]*)*")
 
 
@@ -166,9 +165,9 @@ class _Driver:
             else:
                 remedy, fix = remedy_for(text[skipped], origin.span)
                 fix = fix if origin.literal else None
-            problem = f"{STRAY} {describe_character(text[skipped])}"
+            problem = f"unexpected {describe_character(text[skipped])}"
             error = Diagnostic("syntax", problem, origin.span, remedy, "error", origin.related, fix)
-            self.errors.append(error)
+            self.errors.append(replace(error, cause=Cause.INVALID_CHARACTER))
         mistakes.clear()
 
     def _comma_fix(self, commas: list[Word]) -> Fix | None:

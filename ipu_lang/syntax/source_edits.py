@@ -5,17 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ipu_lang.diagnostics import Diagnostic, Edit, Fix, quoted
+from ipu_lang.diagnostics import Cause, Diagnostic, Edit, Fix, quoted
+from ipu_lang.source_tree.lexical import COMMENT, COMMENT_START
 from ipu_lang.syntax.tree import Statement, Word
 from ipu_lang.templates import Expansion
 
-COUNTED_AS_EMPTY = "is undefined, so it printed nothing here"
-"""How the remedy ends when an undefined name is the cause."""
-
-_SEPARATOR = re.compile(r"\s*(?P<separator>;)(?P<line_end>[ \t]*(?:\n|#|//))?")
-_EARLY_END = re.compile(r"(?<!;);\s*(?:(?:#|//).*\n\s*)*;;\s*\Z")
+_SEPARATOR = re.compile(rf"\s*(?P<separator>;)(?P<line_end>[ \t]*(?:\n|{COMMENT_START}))?")
+_EARLY_END = re.compile(rf"(?<!;);\s*(?:{COMMENT.pattern}\n\s*)*;;\s*\Z")
 _TAG = re.compile(r"\s*\{%|[ \t]*\{\{")
-_STATEMENT_END = re.compile(r"[;\n#]|//|\Z")
+_STATEMENT_END = re.compile(rf"[;\n]|{COMMENT_START}|\Z")
 
 
 def error_at(
@@ -28,9 +26,13 @@ def error_at(
 ) -> Diagnostic:
     """An error at the source of some expanded text, with the macro calls that lead there."""
     origin = expansion.origin(where.start, where.end)
+    cause = None
     if name := expansion.undefined_between(*_surroundings(expansion.text, where)):
-        remedy, fix = f"{quoted(name)} {COUNTED_AS_EMPTY}", None
-    return Diagnostic(code, problem, origin.span, remedy, related=origin.related, fix=fix)
+        remedy = f"{quoted(name)} is undefined, so it printed nothing here"
+        fix, cause = None, Cause.UNDEFINED_NAME
+    return Diagnostic(
+        code, problem, origin.span, remedy, related=origin.related, fix=fix, cause=cause
+    )
 
 
 def edit_at(expansion: Expansion, start: int, end: int, text: str) -> Edit | None:

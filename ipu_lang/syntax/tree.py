@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ipu_lang.diagnostics import Diagnostic
-
-COMMENT = re.compile(r"(?:#|//).*")
+from ipu_lang.source_tree.lexical import COMMENT as COMMENT
 
 
 class Word(NamedTuple):

@@ -6,14 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ipu_lang.source import MAX_SIZE, Source, Span
+from ipu_lang.source import MAX_SIZE, Source
+from ipu_lang.source_tree.lexical import TAG_OPENER
 from ipu_lang.templates.expansion import Expansion, Frame, Origin, refused, verbatim
 
-__all__ = ["Expansion", "Frame", "Origin", "expand", "is_template", "tags_of"]
+__all__ = ["Expansion", "Frame", "Origin", "expand", "is_template"]
 
 
 def is_template(source: Source) -> bool:
-    return any(opener in source.text for opener in ("{{", "{%", "{#"))
+    return TAG_OPENER.search(source.text) is not None
 
 
 def expand(
@@ -31,14 +32,3 @@ def expand(
 
     given = dict(variables or {})
     return replace(render(source, given, folders, read), variables=given, folders=tuple(folders))
-
-
-def tags_of(source: Source) -> list[Span]:
-    """Each tag of a well-formed template, in order. A `raw` block counts as one."""
-    if not is_template(source):
-        return []
-    from jinja2 import Environment
-
-    from ipu_lang.templates.parsing import parse_template
-
-    return parse_template(Environment(), source).tags

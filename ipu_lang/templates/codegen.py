@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, Protocol, cast
 
 from jinja2 import nodes
 from jinja2.compiler import CodeGenerator, Frame
@@ -12,19 +12,26 @@ from jinja2.compiler import CodeGenerator, Frame
 from ipu_lang.source import Span
 from ipu_lang.templates.errors import TemplateError
 from ipu_lang.templates.parsing import Template, offset_of
-from ipu_lang.templates.simple_tags import read_run
-
-if TYPE_CHECKING:
-    from ipu_lang.templates.renderer import Renderer
+from ipu_lang.templates.simple_tags import SimpleText, read_run
 
 _NOWHERE = 0
 """The position of a name that stands for all its uses in a run, which sees to a missing value."""
 
 
+class Tracer(Protocol):
+    """The part of the renderer that is used while a template is compiled."""
+
+    templates: dict[str, Template]
+    sites: list[Span]
+    runs: list[SimpleText]
+
+    def tick(self) -> None: ...
+
+
 class TracingCodeGenerator(CodeGenerator):
     @property
-    def renderer(self) -> Renderer:
-        return cast("Renderer", self.environment)
+    def renderer(self) -> Tracer:
+        return cast("Tracer", self.environment)
 
     @property
     def template(self) -> Template:

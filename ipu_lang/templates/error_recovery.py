@@ -11,6 +11,10 @@ from traceback import walk_tb
 
 from ipu_lang.diagnostics import Diagnostic, Fix, closest
 from ipu_lang.source import Source, Span
+from ipu_lang.source_tree.declarations import assignment_in, bound_names
+from ipu_lang.source_tree.lexer import Tag, scan_tags, split_at_tags
+from ipu_lang.source_tree.lexical import IDENTIFIER
+from ipu_lang.source_tree.tree import SourceTree
 from ipu_lang.templates import sandbox
 from ipu_lang.templates.errors import (
     LimitError,
@@ -26,12 +30,8 @@ from ipu_lang.templates.renderer import Renderer
 _MAX_ATTEMPTS = 8
 _PATIENCE = 1.0  # seconds of CPU time after which a first error is enough
 _MAX_UNDEFINED = 100
-_BINDING = re.compile(
-    r"\{%[-+]?\s*(?:for\b([\w\s,()]{0,200}?)\bin\b"
-    r"|(?:set|macro|(?:import|from)\s+\S+)([\w\s,()]*))"
-)
-_ASSIGNMENT = re.compile(r"\{%[-+]?\s*set\s+([\w\s,.]+)=")
-_NAME = re.compile(r"[^\W\d]\w*")
+_TARGETS = re.compile(r"[\w\s,.]+")
+_NAME = re.compile(IDENTIFIER)
 
 
 def render(
@@ -89,14 +89,20 @@ class _Damage:
             self.errors.append(
                 Diagnostic("template", error.problem, span, remedy, "error", related, error.fix)
             )
-        if assignment := _ASSIGNMENT.match(tag.text):
-            self.unset.update(_NAME.findall(assignment[1]))
-        self.holes = (*self.holes, tag) if assignment or tag.text.startswith("{{") else None
+        parsed = next(split_at_tags(tag), None)
+        assignment = assignment_in(parsed) if isinstance(parsed, Tag) else None
+        if assignment and _TARGETS.fullmatch(assignment.target.text):
+            self.unset.update(_NAME.findall(assignment.target.text))
+        elif not (isinstance(parsed, Tag) and parsed.kind == "expression"):
+            self.holes = None
+            return
+        self.holes = (*self.holes, tag)
 
 
 def _if_commented_out(tag: Span) -> str:
-    before = tag.source.text[tag.source.line_span(tag.line).start : tag.start]
-    if re.search("#|//", re.sub(r"\{[{%#].*[}%#]\}", "", before[-500:])):
+    line_start = tag.source.line_span(tag.line).start
+    before = tag.source.text[max(line_start, tag.start - 500) : tag.start]
+    if SourceTree(Source(before)).comments:
         return "Jinja also runs in an assembly comment, so put such text in `{# #}`"
     return ""
 
@@ -137,5 +143,5 @@ def _why_undefined(name: str, known: set[str]) -> tuple[str | None, str]:
 
 def _known_names(renderer: Renderer, variables: Iterable[str]) -> set[str]:
     """Names that some tag binds, whatever their scope: good enough for a suggestion."""
-    bound = (a or b for source in renderer.sources for a, b in _BINDING.findall(source.text))
-    return {*variables, *_NAME.findall(" ".join(bound))} - {"as", "import"}
+    tags = (tag for source in renderer.sources for tag in scan_tags(source))
+    return {*variables, *(name for tag in tags for name in bound_names(tag))}

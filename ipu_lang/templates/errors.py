@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Sequence
+from itertools import takewhile
 
 from ipu_lang.bad_characters import describe_character, straighten_quotes
 from ipu_lang.diagnostics import Fix, did_you_mean, quoted
 from ipu_lang.source import Source, Span
+from ipu_lang.source_tree.lexer import damaged_tag_end, tag_ranges
+from ipu_lang.source_tree.lexical import (
+    BLOCK_KEYWORDS,
+    BRANCH_KEYWORDS,
+    IMPORT_KEYWORDS,
+    TAG_CLOSERS,
+)
 
-_CLOSERS = {"{{": "}}", "{%": "%}", "{#": "#}"}
-_OPENER = re.compile(r"\{[{%#]")
 _TOKEN = re.compile(r"[%}]\}|\w+|\S")
 _NESTED = re.compile(r"\{%[^%\n]*?\{\{[^%\n]*%\}")
-_STATEMENTS = ("call", "elif", "else", "filter", "for", "from", "if", "import", "include", "macro")
-_KEYWORDS = (*_STATEMENTS, "raw", "set", "with", "endfor", "endif", "endmacro")
+_BLOCKS = BLOCK_KEYWORDS - {"autoescape", "block"}  # these two have no use in assembly
+_INNER_KEYWORDS = {*BRANCH_KEYWORDS, *(f"end{keyword}" for keyword in _BLOCKS)}
+_SUGGESTED = sorted({*_BLOCKS, *BRANCH_KEYWORDS, *IMPORT_KEYWORDS, "endfor", "endif", "endmacro"})
 _FOREIGN_TAGS = {
     "elseif": "write `elif`",
     "do": "write `{% set _ = ... %}`",
@@ -58,6 +66,10 @@ class LimitError(TemplateError):
     """A template went past a limit, so there is no point in rendering the rest of it."""
 
 
+class UnclosedBlockError(TemplateError):
+    """The template ends inside the block that the tag at `span` opens."""
+
+
 class UndefinedName(TemplateError):
     def __init__(self, span: Span) -> None:
         super().__init__(f"{quoted(span.text)} is undefined", span)
@@ -73,11 +85,11 @@ def explain(
         remedy = f"add `{{% end{keyword} %}}`"
         if keyword == "set":
             remedy = f"give it a value after `=`, or {remedy}"
-        return TemplateError(f"this `{keyword}` is never closed", tag, remedy)
+        return UnclosedBlockError(f"this `{keyword}` is never closed", tag, remedy)
     tag, place = tag_around(source, text, offset), _token_at(source, text, offset)
     if problem.startswith("Missing end of raw"):
-        return TemplateError("this `raw` is never closed", tag, "add `{% endraw %}`")
-    closer = _CLOSERS.get(tag.text[:2])
+        return UnclosedBlockError("this `raw` is never closed", tag, "add `{% endraw %}`")
+    closer = TAG_CLOSERS.get(tag.text[:2])
     if closer and not tag.text[2:].endswith(closer):
         return TemplateError("this tag is never closed", tag, f"add `{closer}`")
     if nested := _nested_tag(source, text, tag):
@@ -108,19 +120,19 @@ def reworded(problem: str) -> str:
 
 
 def tag_around(source: Source, text: str, offset: int) -> Span:
-    """The tag that holds `offset`, even a broken one: an unclosed tag ends with its line."""
-    start = max(text.rfind(opener, 0, offset + 2) for opener in _CLOSERS)
-    if start < 0:
+    """Find the last tag of `text` that starts by `offset`, or else the line of `offset`."""
+    last = deque(takewhile(lambda tag: tag[0] <= offset, tag_ranges(text)), maxlen=1)
+    if not last:
         return source.line_span(source.position(offset)[0])
-    line = source.line_span(source.position(start)[0])
-    nested = _NESTED.match(text, max(text.rfind("{%", line.start, start + 2), line.start))
+    start, end = last[0]
+    # A `{{ }}` inside a statement is one mistake, although the lexer sees two tags.
+    line_start = text.rfind("\n", 0, start) + 1
+    nested = _NESTED.match(text, max(text.rfind("{%", line_start, start + 2), line_start))
     if nested and nested.end() > start:
         return source.span(*nested.span())
-    closer = text.find(_CLOSERS[text[start : start + 2]], start + 2)
-    following = _OPENER.search(text, start + 2)
-    if closer >= 0 and not (following and following.start() < closer):
-        return source.span(start, closer + 2)
-    return source.span(start, min(line.end, following.start()) if following else line.end)
+    if not text.endswith(TAG_CLOSERS[text[start : start + 2]], start + 2, end):
+        end = damaged_tag_end(text, start)  # Jinja reads on past the closer of another kind
+    return source.span(start, end)
 
 
 def _token_at(source: Source, text: str, offset: int) -> Span:
@@ -135,13 +147,13 @@ def _nested_tag(source: Source, text: str, tag: Span) -> Span | None:
 
 def _unknown_tag(keyword: Span, blocks: Sequence[Span]) -> TemplateError:
     name = keyword.text
-    if name in _KEYWORDS or name in ("endcall", "endfilter", "endraw", "endset", "endwith"):
+    if name in _INNER_KEYWORDS or name in _SUGGESTED:
         if not blocks:
             return TemplateError(f"this `{name}` belongs to no open block", keyword, "remove it")
         block = blocks[-1]
         problem = f"this `{name}` does not belong to the `{block.text}` at line {block.line}"
         return TemplateError(problem, keyword, f"close that with `{{% end{block.text} %}}`")
-    remedy = _FOREIGN_TAGS.get(name) or did_you_mean(name, _KEYWORDS)
+    remedy = _FOREIGN_TAGS.get(name) or did_you_mean(name, _SUGGESTED)
     if blocks and re.fullmatch("end|fi|done", name):
         remedy = f"write `end{blocks[-1].text}`"
     return TemplateError(f"there is no tag {quoted(name)}", keyword, remedy)

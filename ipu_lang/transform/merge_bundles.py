@@ -9,8 +9,9 @@ from ipu_lang.flow.analysis import Flow
 from ipu_lang.isa import Revision
 from ipu_lang.isa.effects import overlap, runs_before, sees
 from ipu_lang.isa.semantics import Semantics, Setup, semantics
+from ipu_lang.source_tree.lexical import COMMENT
 from ipu_lang.syntax.source_edits import edit_at
-from ipu_lang.syntax.tree import COMMENT, BundleSyntax, Tree
+from ipu_lang.syntax.tree import BundleSyntax, Tree
 
 
 def merge_fix(listing: Listing, address: int) -> Fix | None:

@@ -2,19 +2,24 @@ import random
 import re
 
 import pytest
+from jinja2 import Environment
 
 import ipu_lang
 from ipu_lang.analysis import analyse
 from ipu_lang.formatter import FormatError, format_source
 from ipu_lang.isa import REVISIONS
 from ipu_lang.source import Source
-from ipu_lang.templates import tags_of
+from ipu_lang.templates.parsing import parse_template
 from tests.annotated import clean
 from tests.lang.programs import SOURCES, random_program, with_aliases
 
 
 def formatted(text, isa=None):
     return format_source(analyse(Source.of(text), isa=isa))
+
+
+def tags_of(source):
+    return parse_template(Environment(), source).tags
 
 
 def check(before, after=None):

@@ -7,7 +7,7 @@ import pytest
 
 import ipu_lang
 from ipu_lang.source import Source
-from ipu_lang.source_tree.tags import Tags
+from ipu_lang.source_tree.tree import SourceTree
 from tests.conftest import ROOT
 
 PACKAGES = ("ipu_lang", "ipu_lsp", "ipu_cli", "emulator")
@@ -42,12 +42,12 @@ def test_no_pattern_is_possessive_or_atomic():
 )
 def test_a_tag_ends_at_its_own_end(tags):
     source = Source("\nNOP;; ".join(tags))
-    assert [tag.span.text for tag in Tags(source)] == tags
+    assert [tag.span.text for tag in SourceTree(source).tags] == tags
 
 
 @pytest.mark.parametrize("piece", ["a ", "'a' ", "{a ", "{a} ", "% ", "{{ "])
 def test_a_long_unclosed_tag_is_scanned(piece):
-    *_, last = Tags(Source("{{ {" + piece * 20_000 + "\n{{ end }}"))
+    *_, last = SourceTree(Source("{{ {" + piece * 20_000 + "\n{{ end }}")).tags
     assert last.span.text == "{{ end }}"
 
 

@@ -9,7 +9,7 @@ from urllib.request import url2pathname
 from ipu_debug.dap.protocol import Arguments, Json
 from ipu_debug.errors import DebugError
 from ipu_debug.sources.source_map import SourceMap
-from ipu_lang.editor.workspace import file_key
+from ipu_lang.paths import file_key
 from ipu_lang.source import Source, Span
 
 

@@ -14,14 +14,14 @@ from ipu_lang.analysis import analyse
 from ipu_lang.assembler.listing import Listing
 from ipu_lang.binary.disassembler import bundle_text, disassemble
 from ipu_lang.binary.program import BinaryError, Program
-from ipu_lang.editor.workspace import file_key
 from ipu_lang.isa import Revision
 from ipu_lang.isa.registers import Place
+from ipu_lang.paths import file_key
 from ipu_lang.project import FileSettings
+from ipu_lang.scopes.names import Definition, NameIndex
+from ipu_lang.scopes.resolver import resolve_names
 from ipu_lang.source import Source, Span
-from ipu_lang.source_tree.names import Definition, NameIndex
-from ipu_lang.source_tree.scoping import resolve_names
-from ipu_lang.source_tree.tags import Tags
+from ipu_lang.source_tree.tree import SourceTree
 from ipu_lang.templates import Frame, Origin
 
 _NAME_TAG = re.compile(r"\{\{[-+]?\s*([^\W\d][\w.]*)\s*-?\}\}")
@@ -182,7 +182,7 @@ class SourceMap:
             return NameIndex()
         expansion = self.listing.expansion
         settings = FileSettings(variables=expansion.variables, folders=expansion.folders)
-        return resolve_names(expansion.source, Tags(expansion.source), settings, Source.read)
+        return resolve_names(expansion.source, SourceTree(expansion.source), settings, Source.read)
 
     @cached_property
     def _constants(self) -> list[tuple[str, object]]:

@@ -11,7 +11,7 @@ from ipu_debug.errors import DebugError
 from ipu_debug.sources.source_map import SourceMap
 from ipu_debug.terminal.session import TerminalSession
 from ipu_lang.diagnostics import did_you_mean, quoted
-from ipu_lang.editor.workspace import file_key
+from ipu_lang.paths import file_key
 from ipu_lang.source import Source, Span
 
 Place = LineLocation | NamedLocation | AddressLocation

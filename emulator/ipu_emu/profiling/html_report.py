@@ -15,8 +15,8 @@ from ipu_lang.binary.disassembler import operation_text
 from ipu_lang.diagnostics import counted
 from ipu_lang.isa import Revision
 from ipu_lang.source import Source
-from ipu_lang.source_tree.instructions import SourceInstructions
-from ipu_lang.source_tree.tags import Tags
+from ipu_lang.source_tree.statements import Statements
+from ipu_lang.source_tree.tree import SourceTree
 
 Token = tuple[str, str]
 """A CSS class, or nothing, and text."""
@@ -51,13 +51,13 @@ def page(profiles: Sequence[Profile], problems: Sequence[str] = ()) -> str:
 
 
 def _highlighted(source: Source, revision: Revision) -> Iterator[tuple[Line, list[Token]]]:
-    tags = Tags(source)
-    written, classes = SourceInstructions(tags, revision), [""] * len(source.text)
+    tree = SourceTree(source)
+    classes = [""] * len(source.text)
     for name, spans in (
-        ("mnemonic", [phrase.mnemonic for phrase in written.phrases if phrase.instruction]),
-        ("label", written.labels),
-        ("tag", [tag.span for tag in tags]),
-        ("comment", [*written.comments, *(tag.span for tag in tags if tag.kind == "comment")]),
+        ("mnemonic", [s.mnemonic for s in Statements(tree, revision) if s.instruction]),
+        ("label", tree.labels),
+        ("tag", [tag.span for tag in tree.tags]),
+        ("comment", [*tree.comments, *(tag.span for tag in tree.tags if tag.kind == "comment")]),
     ):
         for span in spans:
             classes[span.start : span.end] = [name] * (span.end - span.start)

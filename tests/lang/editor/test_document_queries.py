@@ -15,7 +15,8 @@ from ipu_lang.editor.registers import free_registers
 from ipu_lang.editor.semantic_tokens import semantic_tokens
 from ipu_lang.editor.set_revision import revision_edit
 from ipu_lang.editor.symbols import outline, search
-from ipu_lang.editor.workspace import Workspace, file_key, stamp
+from ipu_lang.editor.workspace import Workspace, stamp
+from ipu_lang.paths import file_key
 from ipu_lang.source import Source
 from tests.annotated import assert_marked, clean
 from tests.lang.editor.editing import after, opened, places, write_files
@@ -199,7 +200,7 @@ def test_outline():
     def shown(symbols):
         return [(s.kind, s.name.text, s.detail, *shown(s.children)) for s in symbols]
 
-    assert shown(outline(opened(PROGRAM)[0].tags)) == [
+    assert shown(outline(opened(PROGRAM)[0].tree)) == [
         ("variable", "BASE", '"cr2"'),
         ("macro", "wait", "(reg)", ("variable", "n", "1"), ("label", "w_{{ reg }}", "")),
         ("label", "top", ""),

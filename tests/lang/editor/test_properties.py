@@ -89,7 +89,7 @@ def ask_everything(text, offsets):
     tokens = semantic_tokens(document)
     assert all(a.span.end <= b.span.start for a, b in pairwise(tokens))
     assert all("\n" not in token.span.text and token.span.end <= len(text) for token in tokens)
-    assert all(symbol.name.text for symbol in outline(document.tags))
+    assert all(symbol.name.text for symbol in outline(document.tree))
     inlay_hints(document, whole, ["aliases", "timing", "loads", "bundles"])
     actions(document, whole)
     for query in (problems, unused, loop_lenses, folds, expanded_view):

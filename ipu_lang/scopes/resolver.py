@@ -12,10 +12,11 @@ from jinja2 import Environment, TemplateNotFound, nodes
 
 from ipu_lang.project import FileSettings
 from ipu_lang.project.toml_file import Reader
+from ipu_lang.scopes.names import Definition, Kind, NameIndex, Occurrence, Scope
 from ipu_lang.source import Source, Span
-from ipu_lang.source_tree.names import Definition, Kind, NameIndex, Occurrence, Scope
-from ipu_lang.source_tree.tags import IDENTIFIER, STRING, Tags
-from ipu_lang.templates.errors import TemplateError
+from ipu_lang.source_tree.lexical import IDENTIFIER, STRING
+from ipu_lang.source_tree.tree import SourceTree
+from ipu_lang.templates.errors import TemplateError, UnclosedBlockError
 from ipu_lang.templates.includes import find_template
 from ipu_lang.templates.objects import TemplateObject
 from ipu_lang.templates.parsing import Template, offset_of, parse_template
@@ -30,10 +31,12 @@ _STRING = re.compile(STRING)
 _BARE_NAME = re.compile(rf"{STRING}|[.|]\s*\w+|({IDENTIFIER})")
 
 
-def resolve_names(program: Source, tags: Tags, settings: FileSettings, read: Reader) -> NameIndex:
-    """The names of a program, and of the file with these tags even if it is not included."""
-    resolver = _Resolver(tags, settings, read)
-    for source in (program, tags.source):
+def resolve_names(
+    program: Source, tree: SourceTree, settings: FileSettings, read: Reader
+) -> NameIndex:
+    """The names of a program, and of the file with this tree even if it is not included."""
+    resolver = _Resolver(tree, settings, read)
+    for source in (program, tree.source):
         if source not in resolver.files:
             with suppress(RecursionError):  # rendering reports a template that is nested so deeply
                 resolver.resolve(source)
@@ -43,7 +46,7 @@ def resolve_names(program: Source, tags: Tags, settings: FileSettings, read: Rea
 @dataclass(frozen=True)
 class _File:
     template: Template
-    tags: Tags
+    tree: SourceTree
     broken: list[Span]
     """The tags that had to be left out."""
 
@@ -70,8 +73,8 @@ class _Place:
 
 
 class _Resolver:
-    def __init__(self, tags: Tags, settings: FileSettings, read: Reader) -> None:
-        self.tags, self.folders, self.read = tags, settings.folders, read
+    def __init__(self, tree: SourceTree, settings: FileSettings, read: Reader) -> None:
+        self.tree, self.folders, self.read = tree, settings.folders, read
         self.names = NameIndex()
         self.files: dict[Source, _File] = {}
         self.macros: deque[tuple[nodes.Macro, _Place]] = deque()
@@ -107,7 +110,9 @@ class _Resolver:
 
     def _enter(self, source: Source, parent: Scope, including: tuple[Source, ...]) -> Scope:
         if source not in self.files:
-            self.files[source] = _parsed(self.tags if source == self.tags.source else Tags(source))
+            self.files[source] = _parsed(
+                self.tree if source == self.tree.source else SourceTree(source)
+            )
         scope = Scope(parent, source.span(0, len(source.text)))
         self.names.scopes.append(scope)
         file = self.files[source]
@@ -212,8 +217,9 @@ class _Resolver:
                 self._walk(node.iter_child_nodes(), place)
 
     def _inner(self, node: nodes.Node, place: _Place, runs_later: bool = False) -> _Place:
-        tag = place.file.tags.at(offset_of(node))
-        scope = Scope(place.scope, place.file.tags.blocks.get(tag) if tag else None, runs_later)
+        tag = place.file.tree.tag_at(offset_of(node))
+        block = place.file.tree.blocks.get(tag) if tag else None
+        scope = Scope(place.scope, block.span if block else None, runs_later)
         self.names.scopes.append(scope)
         return replace(place, scope=scope, conditional=False)
 
@@ -367,16 +373,16 @@ def _key_of(keyword: nodes.Keyword, call: nodes.Call, place: _Place) -> Span | N
     return place.source.span(*match.span(1)) if match else None
 
 
-def _parsed(tags: Tags) -> _File:
-    """A source's tree, with its open blocks closed and its broken tags left out."""
-    environment, source, text = Environment(), tags.source, tags.source.text
+def _parsed(tree: SourceTree) -> _File:
+    """Parse a source with Jinja, with its open blocks closed and its broken tags left out."""
+    environment, source, text = Environment(), tree.source, tree.source.text
     broken: list[Span] = []
     for _ in range(_MAX_REPAIRS):
         try:
-            return _File(parse_template(environment, source, text, runs=True), tags, broken)
+            return _File(parse_template(environment, source, text, runs=True), tree, broken)
         except TemplateError as error:
-            tag = tags.at(error.span.start) if error.span else None
-            if tag and tag.keyword and f"end{tag.keyword}" in error.remedy:
+            tag = tree.tag_at(error.span.start) if error.span else None
+            if tag and tag.keyword and isinstance(error, UnclosedBlockError):
                 text += f" {{% end{tag.keyword} %}}"
             elif tag and tag.span not in broken:
                 start, end = tag.span.start, tag.span.end
@@ -384,4 +390,4 @@ def _parsed(tags: Tags) -> _File:
                 broken += [tag.span] if tag.kind != "comment" else []
             else:
                 break
-    return _File(Template(source, nodes.Template([])), tags, [])
+    return _File(Template(source, nodes.Template([])), tree, [])

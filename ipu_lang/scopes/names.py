@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from ipu_lang.source import Source, Span
-from ipu_lang.source_tree.tags import touches
+from ipu_lang.source_tree.tree import touches
 
 Kind = Literal["variable", "macro", "parameter", "module", "setting", "builtin", "undefined"]
 

@@ -1,0 +1,1 @@
+"""Static name resolution for templates."""
