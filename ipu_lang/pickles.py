@@ -79,7 +79,7 @@ class Placeholder:
             vars(self).update(state)
 
 
-class _FormerModules:
+class FormerModules:
     """An import hook of last resort, which provides the modules that no longer exist."""
 
     def find_spec(
@@ -97,7 +97,7 @@ class _FormerModules:
 
 
 def install() -> None:
-    sys.meta_path.append(_FormerModules())
+    sys.meta_path.append(FormerModules())
 
 
 def _resolve(module: str, name: str) -> object:

@@ -8,8 +8,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-import ipu_lang  # noqa: F401 - it resolves the old names in pickles
-from ipu_emu.host import app_finder
+from ipu_emu.host import app_finder, former_modules
 
 if TYPE_CHECKING:
     from ipu_emu.api import Result, run
@@ -88,6 +87,7 @@ _MODULES = ("api", "ipu_state", "ipu_math", "execute", "emulator", "debug_cli")
 _HOST_MODULES = (*_MODULES[1:], "ipu", "ipu_config", "regfile", "stats", "xmem")
 
 app_finder.install()
+former_modules.install()
 
 
 def __getattr__(name: str) -> object:
