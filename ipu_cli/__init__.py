@@ -10,6 +10,7 @@ import gc
 import io
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
@@ -52,6 +53,7 @@ class _Commands(click.Group):
             gc.set_threshold(200_000)
             atexit.register(_skip_last_collection)
             guard_outputs(ctx)
+            _show_our_warnings_plainly(ctx)
         return super().resolve_command(ctx, args)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -77,6 +79,18 @@ def guard_outputs(ctx: click.Context) -> None:
 
     ctx.with_resource(unwinding_on_termination())
     ctx.with_resource(guarding())
+
+
+def _show_our_warnings_plainly(ctx: click.Context) -> None:
+    """Leave the Python file and line out of warnings that are about the user's program."""
+    standard = warnings.formatwarning
+
+    def format_warning(message: Warning | str, category: type[Warning], *where: Any) -> str:
+        is_ours = category.__module__.startswith("ipu_")
+        return f"warning: {message}\n" if is_ours else standard(message, category, *where)
+
+    warnings.formatwarning = format_warning  # type: ignore[assignment]
+    ctx.call_on_close(lambda: setattr(warnings, "formatwarning", standard))
 
 
 def _skip_last_collection() -> None:

@@ -5,9 +5,6 @@ from graphlib import TopologicalSorter
 import pytest
 
 PACKAGES = ("ipu_as", "ipu_cli", "ipu_debug", "ipu_emu", "ipu_graph", "ipu_lang", "ipu_lsp")
-EXCEPTIONS = {
-    "ipu_lang.isa.revision": "ipu_lang.isa",
-}
 
 
 @pytest.mark.tools
@@ -17,6 +14,4 @@ def test_the_modules_of_a_package_can_be_sorted_by_their_imports(package):
 
     graph = grimp.build_graph(package, cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
-    for importer in EXCEPTIONS.keys() & graph.modules:
-        imports[importer].discard(EXCEPTIONS[importer])
     assert set(TopologicalSorter(imports).static_order()) == graph.modules

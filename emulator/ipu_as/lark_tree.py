@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ import ipu_lang
 from ipu_lang import AssemblyError, Program
 from ipu_lang.binary.disassembler import bundle_text, label_names
 from ipu_lang.files import write_whole
-from ipu_lang.isa import REVISIONS, revision_named
+from ipu_lang.isa import HOST_DEFAULT, revision_from_environment, revision_named
 from ipu_lang.source import Source, StrPath
 
 
@@ -36,7 +35,7 @@ def disassemble(program: Sequence[int]) -> list[str]:
     """The source of each bundle, with its label. The first also names the revision."""
     if not len(program):
         return []
-    code = Program.from_words(program, _isa())
+    code = Program.from_words(program, revision_from_environment())
     labels = label_names(code)
     texts = [bundle_text(code.revision, word, at, labels) for at, word in enumerate(code.words)]
     for address, label in labels.items():
@@ -45,18 +44,18 @@ def disassemble(program: Sequence[int]) -> list[str]:
 
 
 def disassemble_from_bin_file(input_path: StrPath, output_path: StrPath) -> None:
-    program = Program.from_binary(Path(input_path).read_bytes(), _isa())
+    program = Program.from_binary(Path(input_path).read_bytes(), revision_from_environment())
     write_whole(output_path, ipu_lang.disassemble(program))
 
 
 def disassemble_from_mem_file(input_path: StrPath, output_path: StrPath) -> None:
-    program = Program.from_mem(Source.read(input_path).text, _isa())
+    program = Program.from_mem(Source.read(input_path).text, revision_from_environment())
     write_whole(output_path, ipu_lang.disassemble(program))
 
 
 def instruction_aligned_bytes_len() -> int:
     """The size of a bundle in a `.bin`, in the default revision."""
-    return revision_named(_isa() or next(iter(REVISIONS))).word_bytes
+    return revision_named(revision_from_environment() or HOST_DEFAULT).word_bytes
 
 
 def _program(text: str) -> Program:
@@ -67,7 +66,3 @@ def _program(text: str) -> Program:
         refusal = SourceError(error.diagnostics)
         refusal.code = 1
         raise refusal from None
-
-
-def _isa() -> str | None:
-    return os.environ.get("IPU_ISA") or None

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import operator
-import os
 from enum import IntEnum
 
 from ipu_emu.core.stops import NO_STOPS, Stops
 from ipu_emu.host.loading import program_from_binary
 from ipu_emu.ipu import EmulatorError
 from ipu_emu.ipu_state import IpuState
+from ipu_lang.isa import revision_from_environment
 
 
 class BreakResult(IntEnum):
@@ -24,7 +24,7 @@ def decode_instruction_word(word: int) -> int:
 
 def load_binary_instructions(data: bytes) -> list[int]:
     """The bundles of a `.bin` file's contents."""
-    return list(program_from_binary(bytes(data), os.environ.get("IPU_ISA")).words)
+    return list(program_from_binary(bytes(data), revision_from_environment()).words)
 
 
 def execute_next_instruction(state: IpuState) -> BreakResult:

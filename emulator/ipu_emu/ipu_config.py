@@ -6,13 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from ipu_lang.isa import revision_named
+from ipu_lang.isa import HOST_DEFAULT, revision_named
 from ipu_lang.isa.operands import Packed, pack
 
 LR_CR_SCALAR_VALUE_MASK = 0xFFFF_FFFF
 DEFAULT_VALID_ELEMENTS = 128
-
-_DEFAULT_ISA = "2026.08"
 
 
 class Partition(IntEnum):
@@ -38,7 +36,7 @@ class DStructureConfig:
     pad_mode: PadMode = PadMode.ZERO
     valid_groups: int | None = field(default=None, repr=False)
     """None if all groups are valid."""
-    isa: str = field(default=_DEFAULT_ISA, compare=False, repr=False)
+    isa: str = field(default=HOST_DEFAULT, compare=False, repr=False)
     """The revision whose layout `to_register_value` uses."""
 
     def __iter__(self) -> Iterator[int]:
@@ -54,7 +52,7 @@ def encode_dstructure(
     partition: int = Partition.P0,
     pad_mode: int = PadMode.ZERO,
     valid_groups: int | None = None,
-    isa: str = _DEFAULT_ISA,
+    isa: str = HOST_DEFAULT,
 ) -> int:
     """Encode a CR's value. Raises `ValueError` for a dstructure that the revision does not have.
 
@@ -91,7 +89,7 @@ def encode_dstructure(
     )
 
 
-def decode_dstructure(value: int, *, isa: str = _DEFAULT_ISA) -> DStructureConfig:
+def decode_dstructure(value: int, *, isa: str = HOST_DEFAULT) -> DStructureConfig:
     """Decode a CR's value. Raises `ValueError` for a partition or a pad that does not exist."""
     layout = _layout(isa)
     fields = {key: packed.field.get(int(value)) for key, packed in layout.items()}

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from ipu_emu.engines.numpy.interpreter import evaluate
 from ipu_emu.engines.state import State
 from ipu_emu.host.dtypes import DType, native_dtypes
-from ipu_lang.isa import REVISIONS
+from ipu_lang.isa import HOST_DEFAULT, REVISIONS
 from ipu_lang.isa.formats.fp8 import Fp8
 from ipu_lang.isa.registers import Mode, Storage, contents
 from ipu_lang.isa.values import LANES
@@ -98,7 +98,7 @@ def _mode(dtype: int) -> Mode:
 def _values(dtype: int) -> tuple[Any, ...]:
     """What each of the 256 codes is worth."""
     mode = _mode(dtype)
-    state, storage = State(next(iter(REVISIONS.values()))), Storage("codes", mode.element, LANES)
+    state, storage = State(REVISIONS[HOST_DEFAULT]), Storage("codes", mode.element, LANES)
     decoded = mode.decode(contents(storage))
     values = []
     for first in range(0, 256, LANES):

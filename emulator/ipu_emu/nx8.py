@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ipu_emu.engines.numpy.interpreter import evaluate
 from ipu_emu.engines.state import State
-from ipu_lang.isa import REVISIONS
+from ipu_lang.isa import HOST_DEFAULT, REVISIONS
 from ipu_lang.isa.formats import nx8
 from ipu_lang.isa.registers import Storage, contents
 from ipu_lang.isa.values import F32, LANE_INDEX, LANES, U8, U16, Value, const, element
@@ -67,7 +67,7 @@ def _rows(array: NDArray[Any]) -> NDArray[Any]:
 def _each_row(
     values: tuple[Value, ...], inputs: Mapping[Storage, NDArray[Any]]
 ) -> Iterator[tuple[tuple[int, ...], list[Any]]]:
-    state = State(next(iter(REVISIONS.values())))
+    state = State(REVISIONS[HOST_DEFAULT])
     for row in np.ndindex(next(iter(inputs.values())).shape[:-1]):
         for storage, array in inputs.items():
             state.array(storage)[:] = array[row]

@@ -14,7 +14,7 @@ from ipu_emu.core.machine_state import refuse_objects
 from ipu_emu.host.dtypes import cr_code
 from ipu_emu.host.lazy_machine import LazyMachine
 from ipu_emu.ipu_config import LR_CR_SCALAR_VALUE_MASK
-from ipu_lang.isa import REVISIONS, Revision
+from ipu_lang.isa import REGFILE_DEFAULT, REVISIONS, Revision
 from ipu_lang.isa.registers import Storage
 
 __all__ = ["RegFile"]
@@ -22,9 +22,6 @@ __all__ = ["RegFile"]
 Bytes = bytes | bytearray | memoryview
 
 ALIASES = {"r0": "r", "r1": "r", "rcyclic": "r_cyclic", "rmask": "r_mask", "acc": "r_acc"}
-
-_OLDEST = min(REVISIONS)
-"""Tests that were written for it look at registers before any program is loaded."""
 
 
 def _scalars(name: str) -> tuple[Callable[[Any, int], int], Callable[[Any, int, int], None]]:
@@ -85,7 +82,7 @@ class RegFile:
     """
 
     def __init__(self, binding: LazyMachine | None = None) -> None:
-        self._binding = binding or LazyMachine.to(stand_in=_OLDEST)
+        self._binding = binding or LazyMachine.to(stand_in=REGFILE_DEFAULT)
 
     get_lr, set_lr = _scalars("lr")
     get_cr, set_cr = _scalars("cr")
@@ -145,7 +142,7 @@ class RegFile:
         """The revision's own, and while that is open, the oldest revision's too."""
         revisions = [self._binding.machine.revision]
         if not self._binding.settled:
-            revisions.insert(0, REVISIONS[_OLDEST])
+            revisions.insert(0, REVISIONS[REGFILE_DEFAULT])
         return list({name: None for revision in revisions for name in _layouts(revision)})
 
     def snapshot(self) -> RegFile:

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ipu_lang.isa import REVISIONS, VERTEX_DEFAULT
 from ipu_lang.isa.values import LANES
+from ipu_lang.project.tensor_layout import Layout
 
 Array = NDArray[Any]
 DType = np.dtype[Any]
@@ -19,9 +21,9 @@ Shape = tuple[int, ...]
 
 FLOAT32, INT32, INT8 = DTYPES = (np.dtype("float32"), np.dtype("int32"), np.dtype("int8"))
 
-LINE_BYTES = 512
+LINE_BYTES = LANES * FLOAT32.itemsize
 """In every dtype, as a store always writes this much. int8 fills the first quarter."""
-TILE_LINES = 16384
+TILE_LINES = REVISIONS[VERTEX_DEFAULT].places["xmem"].register.size // LINE_BYTES
 
 
 @dataclass(frozen=True, init=False)
@@ -83,7 +85,7 @@ def lines_per_row(shape: Shape) -> int:
 
 
 def lines_in(shape: Shape) -> int:
-    return math.prod(shape[:-1]) * lines_per_row(shape)
+    return Layout().rows(shape)
 
 
 def lane_offsets(shape: Shape) -> Array:

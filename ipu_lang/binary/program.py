@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ipu_lang.binary.detection import detect_revision
 from ipu_lang.diagnostics import quoted
 from ipu_lang.isa import REVISIONS, Revision, revision_named
-from ipu_lang.isa.encoding import is_canonical
 from ipu_lang.isa.operands import parse_number
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Program:
     def from_binary(cls, data: bytes, isa: str | None = None) -> Program:
         sizes = {name: revision_named(name).word_bytes for name in ([isa] if isa else REVISIONS)}
         readings = {
-            name: _split(data, size) for name, size in sizes.items() if len(data) % size == 0
+            name: split_words(data, size) for name, size in sizes.items() if len(data) % size == 0
         }
         if not readings:
             size = " or ".join(map(str, sorted(set(sizes.values()))))
@@ -99,17 +99,15 @@ class Program:
         return cls.from_words(words, isa)
 
 
-def _split(data: bytes, size: int) -> list[int]:
+def split_words(data: bytes, size: int) -> list[int]:
     return [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]
 
 
 def _detect(readings: Mapping[str, Sequence[int]]) -> Revision:
-    for name, words in readings.items():
-        revision = REVISIONS[name]
-        if not words:
-            raise BinaryError("the program is empty")
-        if all(word >= 0 and is_canonical(revision, word) for word in set(words)):
-            return revision
+    if not any(readings.values()):
+        raise BinaryError("the program is empty")
+    if name := detect_revision(readings):
+        return REVISIONS[name]
     raise BinaryError(
         "no revision's assembler writes these words for the emulator; if they are a program for "
         f"it, name its revision with --isa or IPU_ISA ({', '.join(sorted(REVISIONS))})"

@@ -2,29 +2,44 @@
 
 from __future__ import annotations
 
+import copyreg
+import os
 from collections.abc import Iterator, Mapping
 from importlib import import_module
+from typing import Any
 
 from ipu_lang.isa.revision import Revision
 
-__all__ = ["REVISIONS", "Revision", "revision_named"]
+__all__ = ["REVISIONS", "Revision", "revision_from_environment", "revision_named"]
 
-# In the order that breaks a tie in detection.
-_TABLES = {"2026.08": "r2026_08", "2026.03": "r2026_03", "2026.10": "r2026_10"}
+DETECTION_ORDER = ("2026.08", "2026.03", "2026.10")
+"""Every revision. Of those that a source or a binary fits equally well, the first is chosen."""
+HOST_DEFAULT = "2026.08"
+"""What the host API assumes until it is given a revision or a program."""
+REGFILE_DEFAULT = "2026.03"
+"""The same for a bare `RegFile`: its tests read registers before any program is loaded."""
+VERTEX_DEFAULT = "2026.08"
+"""What a graph and an `ipu:vertex` header mean, unless they name a revision."""
+LIBRARY_DEFAULT = "2026.10"
+"""What a `kernel.toml` and an `ipu:params` header mean."""
+
+ENVIRONMENT_VARIABLE = "IPU_ISA"
 
 
 class _Revisions(Mapping[str, Revision]):
     """Revisions by name. A table is imported when it is first asked for."""
 
     def __getitem__(self, name: str) -> Revision:
-        revision: Revision = import_module(f"{__name__}.revisions.{_TABLES[name]}").ISA
+        if name not in DETECTION_ORDER:
+            raise KeyError(name)
+        revision: Revision = import_module(f"{__name__}.revisions.r{name.replace('.', '_')}").ISA
         return revision
 
     def __iter__(self) -> Iterator[str]:
-        return iter(_TABLES)
+        return iter(DETECTION_ORDER)
 
     def __len__(self) -> int:
-        return len(_TABLES)
+        return len(DETECTION_ORDER)
 
 
 REVISIONS: Mapping[str, Revision] = _Revisions()
@@ -35,3 +50,18 @@ def revision_named(name: str) -> Revision:
     if name not in REVISIONS:
         raise ValueError(f"unknown ISA revision {name!r}; choose {', '.join(sorted(REVISIONS))}")
     return REVISIONS[name]
+
+
+def revision_from_environment() -> str | None:
+    """The name in `IPU_ISA`, unchecked, or None if that is unset or empty."""
+    return os.environ.get(ENVIRONMENT_VARIABLE) or None
+
+
+def _reduce(revision: Revision) -> str | tuple[Any, ...]:
+    """Pickle and copy one of ours as its name, since revisions are told apart by identity."""
+    if REVISIONS.get(revision.name) is revision:
+        return revision_named, (revision.name,)
+    return revision.__reduce_ex__(2)
+
+
+copyreg.pickle(Revision, _reduce)

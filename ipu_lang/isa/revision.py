@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, SupportsIndex, TypeVar
+from typing import Any, TypeVar
 
 from ipu_lang.isa.operands import Field, Operand, Packed
 from ipu_lang.isa.registers import Mode, Option, Place, Register
@@ -146,6 +146,8 @@ class Revision:
     """Whether a run walks through empty cells and ends past the last, or faults on the first."""
     counts_per_run: bool = False
     """Whether the counters start from zero on each run."""
+    zero_is_unlimited: bool = False
+    """Whether a cycle limit of 0 means no limit."""
     options: Mapping[str, Option] = field(default_factory=dict)
     fixed_crs: Mapping[int, int] = field(default_factory=dict)
     fixed_crs_refuse: bool = False
@@ -154,6 +156,8 @@ class Revision:
     """The CR that holds the mode's position in `modes`, if one does."""
     no_mode: Mode | None = None
     """How the machine behaves when that CR names no mode."""
+    ocp_fp8: bool = False
+    """Whether its FP8 modes are the OCP's E4M3 and E5M2, as in `ml_dtypes`."""
     flags: tuple[str, ...] = ()
     """The sticky flags, by their bit in the register `flags`."""
     dialect: Dialect = Dialect()
@@ -172,14 +176,6 @@ class Revision:
     def __repr__(self) -> str:
         return f"Revision({self.name!r})"
 
-    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
-        """One of ours is pickled as its name, since revisions are told apart by identity."""
-        from ipu_lang.isa import REVISIONS, revision_named
-
-        if REVISIONS.get(self.name) is self:
-            return revision_named, (self.name,)
-        return super().__reduce_ex__(protocol)
-
     # ---- Writing the table
 
     def instruction(
@@ -191,13 +187,13 @@ class Revision:
             doc = inspect.getdoc(behaviour) or ""
             counter = next(s.counter for s in self.slots if s.kind == slot)
             entry = Instruction(mnemonic, slot, opcode, operands, doc, behaviour, counter)
-            self._add(replace(entry, **details))
+            self.add(replace(entry, **details))
             return behaviour
 
         return define
 
     def nop(self, mnemonic: str, slot: str, opcode: int, doc: str) -> None:
-        self._add(Instruction(mnemonic, slot, opcode, (), doc, None))
+        self.add(Instruction(mnemonic, slot, opcode, (), doc, None))
 
     def pseudo(self, written: str, stands_for: str, doc: str) -> None:
         """Define shorthand, as in `pseudo("BZ reg label", "BEQ reg cr0 label", ...)`."""
@@ -216,9 +212,9 @@ class Revision:
             for name in parameters
         )
         entry = Instruction(mnemonic, real.slot, real.opcode, operands, doc, None)
-        self._add(replace(entry, stands_for=stands_for, preset=preset))
+        self.add(replace(entry, stands_for=stands_for, preset=preset))
 
-    def _add(self, instruction: Instruction) -> None:
+    def add(self, instruction: Instruction) -> None:
         self.instructions.append(instruction)
         for index in ("_by_mnemonic", "_by_opcode"):
             vars(self).pop(index, None)

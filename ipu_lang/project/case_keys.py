@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ipu_lang.diagnostics import Diagnostic, did_you_mean, quoted
-from ipu_lang.isa import REVISIONS, Revision
+from ipu_lang.isa import REVISIONS
 from ipu_lang.project.case import WORD_MASK, Case, Region, check_case
 from ipu_lang.project.schema import (
     FLAG,
@@ -219,8 +219,3 @@ def check_for_revision(case: Case, isa: str | None) -> list[Diagnostic]:
         if not attempts[-1]:
             break
     return min(attempts, key=len)
-
-
-def declaring_revision() -> Revision:
-    """The revision that a `kernel.toml` or an `ipu:params` header means."""
-    return next(r for r in REVISIONS.values() if r.dialect.declared_parameters)

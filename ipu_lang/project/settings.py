@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import copy
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ipu_lang.diagnostics import Diagnostic, quoted
-from ipu_lang.isa import REVISIONS
+from ipu_lang.isa import (
+    ENVIRONMENT_VARIABLE,
+    LIBRARY_DEFAULT,
+    REVISIONS,
+    VERTEX_DEFAULT,
+    revision_from_environment,
+)
 from ipu_lang.paths import absolute, link_targets
 from ipu_lang.project.case import Case, ProjectSettings
-from ipu_lang.project.case_keys import declaring_revision
 from ipu_lang.project.case_lookup import kernel_beside
 from ipu_lang.project.headers.params import bind_parameters, without_header
 from ipu_lang.project.headers.parsing import Bindings, Header
@@ -123,17 +127,16 @@ def _revision(
     problems: list[Diagnostic],
 ) -> tuple[str | None, str]:
     comment = revision_comment(source)
-    declaring = declaring_revision().name if kernel or params else None
-    for_vertices = vertex and next(n for n, r in REVISIONS.items() if r.dialect.vertices)
+    declaring = LIBRARY_DEFAULT if kernel or params else None
     for name, reason, span in (
         (argument, "the argument", None),
         (case and not case.kernel and case.isa, "the case", None),
         (comment and comment.text, "the ipu: comment", comment),
         (kernel and declaring, KERNEL_FILE, None),
         (project.isa, "ipu.toml", None),
-        (os.environ.get("IPU_ISA"), "IPU_ISA", None),
+        (revision_from_environment(), ENVIRONMENT_VARIABLE, None),
         (declaring, "the ipu:params header", None),
-        (for_vertices, "the ipu:vertex header", None),
+        (vertex and VERTEX_DEFAULT, "the ipu:vertex header", None),
     ):
         if not name:
             continue

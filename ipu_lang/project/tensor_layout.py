@@ -6,6 +6,7 @@ import math
 import re
 from dataclasses import dataclass, replace
 
+from ipu_lang.isa.formats.cr_words import qf_word
 from ipu_lang.isa.values import LANES
 from ipu_lang.project.schema import TEXT, Invalid, matching, wrong
 
@@ -58,10 +59,6 @@ class RowFormat:
 
 
 FORMAT = replace(TEXT.then(RowFormat.named), schema=matching(FORMAT_PATTERN, "").schema)
-
-
-def qf_word(sign: int, exponent: int, width: int, dynamic: int) -> int:
-    return width | exponent << 4 | sign << 8 | dynamic << 12
 
 
 @dataclass(frozen=True)

@@ -24,9 +24,12 @@ def extended(tmp_path_factory):
     folder = tmp_path_factory.mktemp("extended")
     package = shutil.copytree(ROOT / "ipu_lang", folder / "ipu_lang")
     page = (ROOT / "docs/extending.md").read_text("utf-8")
-    instruction, lint = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    instruction, revision, lint = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     with (package / "isa/revisions/r2026_08.py").open("a") as table:
         table.write(instruction)
+    (package / "isa/revisions/r2099_01.py").write_text(revision)
+    isa = package / "isa/__init__.py"
+    isa.write_text(re.sub(r"(DETECTION_ORDER = .*)\)", r'\1, "2099.01")', isa.read_text()))
     (package / "lints/rules/empty_bundle.py").write_text(lint)
     index = package / "lints/__init__.py"
     registered = "from ipu_lang.lints.rules import empty_bundle\n_CHECKED = (empty_bundle,"
@@ -36,7 +39,7 @@ def extended(tmp_path_factory):
 
 @pytest.fixture
 def ipu(extended, tmp_path):
-    def ipu(source, *arguments):
+    def ipu(source, *arguments, stream="stdout"):
         (tmp_path / "k.asm").write_text(source)
         command = [sys.executable, "-m", "ipu_lang", *arguments]
         environment = {**os.environ, "PYTHONPATH": str(extended)}
@@ -44,7 +47,7 @@ def ipu(extended, tmp_path):
             command, cwd=tmp_path, env=environment, capture_output=True, text=True
         )
         assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+        return getattr(done, stream)
 
     return ipu
 
@@ -71,3 +74,18 @@ def test_the_lint_is_reported_and_explained(ipu):
     [found] = json.loads(ipu("NOP;; BKPT;;", "check", "k.asm", "--json"))
     assert (found["code"], found["severity"], found["column"]) == ("empty-bundle", "hint", 1)
     assert "delay slots" in ipu("", "explain", "empty-bundle")
+
+
+@pytest.mark.parametrize("engine", ["interpreter", "native"])
+def test_the_revision_is_detected_and_runs(ipu, engine):
+    source = "SET lr1 cr1; SET lr2 lr1;; STOP;;"
+    result = json.loads(ipu(source, "run", "k.asm", "--engine", engine, "--json"))
+    assert (result["isa"], result["lr"][2]) == ("2099.01", 1)
+
+
+def test_a_binary_that_two_revisions_read_differently_gets_a_warning(ipu):
+    for source, differs in (("SET lr2 lr1;; STOP;;", True), ("INC lr2 1;; STOP;;", False)):
+        ipu(source, "assemble", "k.asm", "-o", "k.bin")
+        warning = ipu("", "run", "k.bin", stream="stderr")
+        assert ("warning: this machine code is read as revision 2026.10" in warning) == differs
+        assert "warning" not in ipu("", "run", "k.bin", "--isa", "2099.01", stream="stderr")

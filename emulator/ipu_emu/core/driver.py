@@ -108,6 +108,6 @@ def cycle_budget(machine: Machine, max_cycles: int) -> int:
     """The cycles that a caller's limit allows, on a machine that may ignore it."""
     revision = machine.revision
     unlimited = machine.setup.disables(revision.cycle_limit) or (
-        max_cycles == 0 and revision.counts_per_run
+        max_cycles == 0 and revision.zero_is_unlimited
     )
     return UNLIMITED if unlimited else int(min(max_cycles, UNLIMITED))

@@ -63,6 +63,6 @@ def native_dtype(revision: Revision, mode: str) -> DType | None:
 
 def native_dtypes(revision: Revision) -> tuple[DType, ...]:
     """The members that follow the revision's own rules for the mode of their name."""
-    if revision.mode_cr is not None:
+    if revision.ocp_fp8:
         return CR_DTYPES
     return tuple(t for t in DType if t.mode in revision.modes and t not in CR_DTYPES[1:])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
@@ -12,7 +11,12 @@ from numpy.typing import NDArray
 from ipu_emu.core.machine import Machine
 from ipu_emu.core.used_pages import pages_of, used_pages
 from ipu_lang.binary.program import Program
-from ipu_lang.isa import REVISIONS, Revision, revision_named
+from ipu_lang.isa import (
+    HOST_DEFAULT,
+    Revision,
+    revision_from_environment,
+    revision_named,
+)
 
 Change = Callable[[Machine], None]
 
@@ -50,8 +54,8 @@ class LazyMachine:
         """The address and size of each write to the stand-in's XMEM."""
 
     @classmethod
-    def to(cls, isa: str | None = None, stand_in: str = next(iter(REVISIONS))) -> LazyMachine:
-        name = isa or os.environ.get("IPU_ISA") or stand_in
+    def to(cls, isa: str | None = None, stand_in: str = HOST_DEFAULT) -> LazyMachine:
+        name = isa or revision_from_environment() or stand_in
         return cls(Machine(revision_named(name)), settled=isa is not None)
 
     @property

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from ipu_lang.binary.program import BinaryError, Program
-from ipu_lang.isa import REVISIONS, Revision
-from ipu_lang.isa.encoding import decode_slot, is_canonical
+from ipu_lang.binary.detection import detect_revision
+from ipu_lang.binary.program import BinaryError, Program, split_words
+from ipu_lang.isa import HOST_DEFAULT, REVISIONS, revision_from_environment
 from ipu_lang.loader import load_program
 from ipu_lang.project import settings_for
 from ipu_lang.source import Source, StrPath
@@ -32,60 +30,28 @@ def read_program(path: StrPath, isa: str | None = None) -> Program:
 
 
 def program_from_binary(data: bytes, isa: str | None = None) -> Program:
-    readings = {}
-    for name in _candidates(isa):
-        if len(data) % REVISIONS[name].word_bytes == 0:
-            with suppress(BinaryError):
-                readings[name] = program = Program.from_binary(data, name)
-                if _is_canonical(program):
-                    return program
-    return _likeliest(readings, isa) or Program.from_binary(data, isa or _fitting(len(data)))
+    readings = {
+        name: split_words(data, revision.word_bytes)
+        for name, revision in REVISIONS.items()
+        if len(data) % revision.word_bytes == 0
+    }
+    return Program.from_binary(data, _revision(readings, isa))
 
 
 def program_from_words(words: Sequence[int], isa: str | None = None) -> Program:
-    readings = {}
-    for name in _candidates(isa):
-        with suppress(BinaryError):
-            readings[name] = program = Program.from_words(words, name)
-            if program.words == tuple(words) and _is_canonical(program):
-                return program
-    return _likeliest(readings, isa) or Program.from_words(words, _candidates(isa)[0])
+    readings = {
+        name: words
+        for name, revision in REVISIONS.items()
+        if all(0 <= word < 1 << 8 * revision.word_bytes for word in words)
+    }
+    return Program.from_words(words, _revision(readings, isa) or HOST_DEFAULT)
 
 
 def _configured(path: Path) -> str | None:
     return settings_for(Source("", path)).isa
 
 
-def _candidates(isa: str | None) -> list[str]:
-    first = isa or os.environ.get("IPU_ISA")
-    return sorted(REVISIONS, key=lambda name: name != first)
-
-
-def _fitting(size: int) -> str | None:
-    return next((name for name, r in REVISIONS.items() if size % r.word_bytes == 0), None)
-
-
-def _is_canonical(program: Program) -> bool:
-    return all(is_canonical(program.revision, word) for word in set(program.words))
-
-
-def _likeliest(readings: Mapping[str, Program], isa: str | None) -> Program | None:
-    """Of the readings of hand-made words, the one that looks most like an assembler's."""
-    if isa:
-        return readings.get(isa)
-    return max(readings.values(), key=_share_assembled, default=None)
-
-
-def _share_assembled(program: Program) -> tuple[float, float]:
-    """Of its words, and of its slots."""
-    revision, words = program.revision, program.words
-    whole = sum(is_canonical(revision, word) for word in words)
-    slots = sum(_slots_assembled(revision, word) for word in words) / len(revision.slots)
-    return whole / len(words), slots / len(words)
-
-
-def _slots_assembled(revision: Revision, word: int) -> int:
-    operations = (decode_slot(revision, slot, word) for slot in revision.slots)
-    return sum(
-        o is not None and o.bits == o.slot.bits.get(word) << o.slot.bits.low for o in operations
-    )
+def _revision(readings: Mapping[str, Sequence[int]], isa: str | None) -> str | None:
+    configured = revision_from_environment()
+    expected = isa or (configured if configured in readings else None)
+    return detect_revision(readings, strict=False, expected=expected)

@@ -20,7 +20,7 @@ from ipu_graph.shapes import integer
 from ipu_lang.analysis import analyse
 from ipu_lang.binary.program import Program
 from ipu_lang.diagnostics import AssemblyError
-from ipu_lang.isa import REVISIONS, Revision
+from ipu_lang.isa import REVISIONS, VERTEX_DEFAULT, Revision
 from ipu_lang.project import Header
 from ipu_lang.project.headers.launch_values import Term
 from ipu_lang.project.headers.vertex import (
@@ -126,7 +126,7 @@ def _with_header(source: Source) -> VertexFile:
 
 @cache
 def tile_revision() -> Revision:
-    return next(revision for revision in REVISIONS.values() if revision.dialect.vertices)
+    return REVISIONS[VERTEX_DEFAULT]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from ipu_lang.isa.operands import Field, Packed, unpack
+from ipu_lang.isa.formats.cr_words import CONSTANT_LAYOUT, QF_LAYOUT
+from ipu_lang.isa.operands import unpack
 from ipu_lang.isa.registers import Scaling
 from ipu_lang.isa.values import (
     F32,
@@ -34,12 +35,6 @@ from ipu_lang.isa.values import (
     total,
 )
 
-QF_LAYOUT = (
-    Packed("width", Field(3, 0)),
-    Packed("exponent bits", Field(7, 4)),
-    Packed("sign bits", Field(11, 8)),
-    Packed("dynamic", Field(15, 12), ("no", "yes")),
-)
 SCALING = Scaling(
     "qf",
     0x0148,
@@ -65,7 +60,8 @@ class Format:
     @classmethod
     @shared
     def of_constant(cls, cr: Value) -> Format:
-        return cls(const(8), bits(cr, 19, 16), bits(cr, 23, 20), const(0))
+        _, _, exponent_bits, sign_bits = unpack(cr, CONSTANT_LAYOUT)
+        return cls(const(8), exponent_bits, sign_bits, const(0))
 
     @cached_property
     def is_legal(self) -> Value:
@@ -91,8 +87,9 @@ def decode(codes: Value, format: Format, meta: Value) -> Value:
 
 def decode_constant(cr: Value) -> Value:
     """The element in bits 7:0 of a CR, with the scale and format beside it, unrounded."""
-    unscaled = _unscaled(cr & 0xFF, Format.of_constant(cr), const(0))
-    return convert(unscaled, F64) * _power_of_two(bits(cr, 15, 8) - 127)
+    code, scale, _, _ = unpack(cr, CONSTANT_LAYOUT)
+    unscaled = _unscaled(code, Format.of_constant(cr), const(0))
+    return convert(unscaled, F64) * _power_of_two(scale - 127)
 
 
 def _unscaled(codes: Value, format: Format, meta: Value) -> Value:

@@ -88,6 +88,7 @@ ISA = Revision(
     registers=(R, R_CYCLIC, R_MASK, R_ACC, AAQ, AAQ_RESULT, LR, CR, MULT_RES, MEM_BYPASS, XMEM),
     modes=by_name(INT8, E4M3, E5M2),
     mode_cr=15,
+    ocp_fp8=True,
     no_mode=NO_MODE,
     bad_encoding=Hazard("bad-instruction"),
     lr_conflict=Hazard("lr-conflict"),

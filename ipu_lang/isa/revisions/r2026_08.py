@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import struct
 from dataclasses import dataclass, replace
 
+from ipu_lang.isa.formats.cr_words import PADS
 from ipu_lang.isa.formats.fp8 import Fp8
 from ipu_lang.isa.operands import (
     Field,
@@ -16,10 +16,27 @@ from ipu_lang.isa.operands import (
     number,
     unpack,
 )
-from ipu_lang.isa.registers import Mode, Option, Place, Register, real, register_file, switch
+from ipu_lang.isa.registers import Mode, Option, Place, Register, switch
 from ipu_lang.isa.revision import Dialect, Hazard, Pipeline, Retired, Revision, Slot, by_name
 from ipu_lang.isa.revisions import datapath
 from ipu_lang.isa.revisions.activations import ACTIVATIONS, activate, saturate
+from ipu_lang.isa.revisions.common import (
+    BASE,
+    CR,
+    ELU_ALPHA,
+    FP32,
+    LC,
+    NOP_DOC,
+    NOP_OPCODES,
+    OFFSET,
+    R_MASK,
+    C,
+    L,
+    branch_shorthands,
+    checked_row,
+    ring_quarter,
+    strided_lanes,
+)
 from ipu_lang.isa.revisions.datapath import (
     LR,
     MULT_RES,
@@ -57,39 +74,21 @@ from ipu_lang.isa.values import (
 
 # ---- State
 
-CR = register_file(
-    "cr",
-    16,
-    "A constant that only the host can write. `cr0` is always 0 and `cr1` always 1.",
-    reset=struct.pack("<2I52xI", 0, 1, 128),
-    host_only=True,
-)
-R_MASK = Register(
-    "r_mask",
-    "Eight masks of 128 bits. A set bit keeps its lane.",
-    U8,
-    LANES,
-    reset=b"\xff" * LANES,
-    settled=True,
-)
 POST_AAQ = Register("post_aaq_reg", "The 512 bytes of the latest activation.", "element", size=512)
 XMEM = datapath.xmem(8 << 20)
 ROWS = 16384
 
 INT8 = Mode("int8", "Signed bytes, accumulated in 32 bits.", I8, I32)
-FP32 = Mode("fp32", "Binary32 throughout. Available only in the emulator.", F32, F32)
 INT32 = Mode("int32", "32-bit integers throughout. Available only in the emulator.", I32, I32)
 FP8 = [
     Fp8.saturating(size).mode(f"fp8_{name}", f"FP8 with {size} of its bits for the exponent.")
     for size, name in enumerate(("e1", "e2", "e3", "e4m3", "e5m2", "e6", "e7"), start=1)
 ]
 
-ELU_ALPHA = Option("elu_alpha", "The factor of `elu` for negative inputs.", 1.0, real)
 QUANTIZE_OUTPUT = Option(
     "quantize_output", "In the wide modes, activations give bytes, not lanes.", False, switch
 )
 
-PADS = ("zero", "+inf", "-inf")
 DS_LAYOUT = (
     Packed("valid elements", Field(7, 0)),
     Packed("partition", Field(12, 8)),
@@ -137,16 +136,11 @@ ISA = Revision(
 )
 instruction = ISA.instruction
 
-NOP_DOC = "Occupy the first free slot, of whatever kind, and do nothing."
-NOP_OPCODES = {"cond": 6, "lr": 8, "load": 3, "mult": 3, "acc": 6, "aaq": 0, "break": 2}
 for _slot, _opcode in (NOP_OPCODES | {"store": 1, "acc_store": 1}).items():
     ISA.nop("NOP", _slot, _opcode, NOP_DOC)
 
 # ---- Operand types
 
-L = named("L", "an LR (`lr0` to `lr15`)", LR.places)
-C = named("C", "a CR (`cr0` to `cr15`)", CR.places)
-LC = named("LC", "an LR or a CR", LR.places, CR.places)
 D = named(
     "D", "an LR pair (`lrd0`, `lrd2`, ...)", (Place(f"lrd{i}", LR, i, 2) for i in range(0, 16, 2))
 )
@@ -243,15 +237,6 @@ def halt(m: Cycle) -> None:
     m.halt()
 
 
-def branch_shorthands(isa: Revision, suffix: str = "") -> None:
-    isa.pseudo("B label", "BEQ cr0 cr0 label", "Branch always.")
-    isa.pseudo("BZ reg label", "BEQ reg cr0 label", "Branch if a register is zero.")
-    isa.pseudo("BNZ reg label", "BNE reg cr0 label", "Branch if a register is not zero.")
-    for name, real_name, relation in (("BGT", "BLT", "greater than"), ("BLE", "BGE", "at most")):
-        doc = f"Branch if the first register is {relation} the second, as signed numbers."
-        isa.pseudo(f"{name}{suffix} reg1 reg2 label", f"{real_name}{suffix} reg2 reg1 label", doc)
-
-
 branch_shorthands(ISA)
 
 # ---- lr
@@ -326,28 +311,7 @@ def addbi(m: Cycle, pair: Place, amount: int) -> None:
 
 # ---- load
 
-OFFSET = Operand("offset", L, "added to the base, unsigned", "row")
-BASE = Operand("base", C, "the base address", "row")
 SOURCE_ROW = (OFFSET.at(96, 93), BASE.at(100, 97))
-
-
-def checked_row(m: Cycle, offset: Place, base: Place, rows: int, hazard: Hazard) -> Value:
-    distance, origin = m.new(offset), m.old(base)
-    row = m.note(NoteKind.ROW, distance + origin)
-    m.note(NoteKind.ADDRESS, row * (LANES * m.mode.element.size))
-    message = (
-        "row {row} ({origin} {distance:+}, which does not wrap) is out of bounds: "
-        f"XMEM has {rows} rows"
-    )
-    m.require(row < rows, hazard, message, row=row, origin=origin, distance=signed(distance))
-    return row
-
-
-def ring_quarter(m: Cycle, index: Place, hazard: Hazard) -> Value:
-    at = m.new(index)
-    message = "the ring index is {at}; it must be 0, 128, 256 or 384"
-    m.require((at & ~384).eq(0), hazard, message, at=signed(at))
-    return at
 
 
 def address(m: Cycle, offset: Place, base: Place) -> Value:
@@ -506,12 +470,6 @@ def acc_sub(m: Cycle) -> None:
 def acc_sub_first(m: Cycle) -> None:
     """Start a difference: set the accumulator to zero minus the latest products."""
     accumulate(m, 0 - m.new(MULT_RES))
-
-
-def strided_lanes(width: str, across: str, down: str) -> list[int]:
-    steps = {"off": slice(None), "on": slice(0, None, 2), "on_inv": slice(1, None, 2)}
-    rows, columns = range(0, LANES, int(width)), range(int(width))
-    return [row + column for row in rows[steps[down]] for column in columns[steps[across]]]
 
 
 @instruction(

@@ -2,29 +2,36 @@
 
 from __future__ import annotations
 
-import inspect
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from ipu_lang.isa.formats import nx8
+from ipu_lang.isa.formats.cr_words import DS_LAYOUT, QF_LAYOUT
 from ipu_lang.isa.operands import (
     Field,
     Operand,
     OperandType,
-    Packed,
     keywords,
     named,
     number,
     unpack,
 )
 from ipu_lang.isa.registers import Mode, Option, Place, Register, real
-from ipu_lang.isa.revision import Behaviour, Dialect, Hazard, Retired, Revision, Slot, by_name
-from ipu_lang.isa.revisions import activations, datapath
-from ipu_lang.isa.revisions import r2026_08 as before
+from ipu_lang.isa.revision import (
+    Dialect,
+    Hazard,
+    Pipeline,
+    Retired,
+    Slot,
+    by_name,
+)
+from ipu_lang.isa.revisions import activations, common, datapath
 from ipu_lang.isa.revisions.activations import ACTIVATIONS, activate
+from ipu_lang.isa.revisions.common import FP32, R_MASK
 from ipu_lang.isa.revisions.datapath import LR, MULT_RES, R_ACC, R_CYCLIC, R, stored
-from ipu_lang.isa.revisions.r2026_08 import FP32, R_MASK
+from ipu_lang.isa.revisions.derivation import Moved, derive
+from ipu_lang.isa.revisions.r2026_08 import ISA as PARENT
 from ipu_lang.isa.semantics import CautionKind, Cycle, NoteKind
 from ipu_lang.isa.values import (
     F32,
@@ -57,7 +64,7 @@ from ipu_lang.isa.values import (
 
 # ---- State
 
-CR = replace(before.CR, reset=struct.pack("<2I52xI", 0, 1, 0x1080))
+CR = replace(common.CR, reset=struct.pack("<2I52xI", 0, 1, 0x1080))
 R_META = Register("r_meta", "The metadata of the rows in `r0` and `r1`.", U16, 2)
 R_CYCLIC_META = Register("r_cyclic_meta", "The metadata of each quarter of the ring.", U16, 4)
 AAQ_LUT = Register("aaq_lut", "The activation table. Nothing reads it yet.", U8, 550)
@@ -67,12 +74,6 @@ XMEM_META = Register("xmem_meta", "The metadata of each `nx8` row.", U16, 16384,
 
 NX8 = Mode(
     "nx8", "Bytes that share a scale per row: the hardware's format.", U8, F32, scaling=nx8.SCALING
-)
-DS_LAYOUT = (
-    Packed("valid elements", Field(7, 0)),
-    Packed("groups", Field(9, 8), ("1", "2", "4", "8")),
-    Packed("pad", Field(11, 10), before.PADS),
-    Packed("valid groups", Field(15, 12)),
 )
 
 
@@ -107,9 +108,11 @@ PLAIN_RENAMES = {
 }
 _STORES = "it stores the row itself"
 
-ISA = Revision(
+TABLE = derive(
+    PARENT,
     "2026.10",
     "The block-scaled NX8 format, CR halves, precise faults and sticky flags.",
+    PLAIN_RENAMES,
     word_bytes=28,
     hardware_word_bytes=24,
     slots=(
@@ -131,7 +134,7 @@ ISA = Revision(
     ),
     modes=by_name(NX8, FP32),
     options=by_name(
-        before.ELU_ALPHA,
+        common.ELU_ALPHA,
         Option("window_a", "Where `window` starts to give 1.", 0.0, real),
         Option("window_b", "Where `window` gives 0 again.", 0.1, real),
         Option("generic", "The activation that `generic` computes.", None, activation_name),
@@ -141,17 +144,16 @@ ISA = Revision(
     fixed_crs_refuse=True,
     idles=False,
     counts_per_run=True,
+    zero_is_unlimited=True,
     flags=("acc_overflow", "nan_result", "quant_saturation"),
     bad_encoding=Hazard("bad-encoding", 0, "F-1"),
     pc_range=Hazard("pc-range", 0, "F-2"),
     lr_conflict=Hazard("lr-conflict", 1, "F-3"),
     cycle_limit=Hazard("cycle-limit", 0, "F-9"),
     dialect=Dialect(local_labels=True, declared_parameters=True),
-    packed={"ds": DS_LAYOUT, "qf": nx8.QF_LAYOUT},
-    with_immediate=before.ISA.with_immediate,
+    packed={"ds": DS_LAYOUT, "qf": QF_LAYOUT},
+    pipeline=Pipeline(),
     retired={
-        **before.ISA.retired,
-        **{old: Retired(new) for old, new in PLAIN_RENAMES.items()},
         **{f"{b}.U": Retired(f"{b}.S", "it is signed") for b in ("BLT", "BGE", "BGT", "BLE")},
         **dict.fromkeys(("STR_ACC_REG", "ST.ACC"), Retired("ACTIVATE.EXACT", _STORES)),
         **dict.fromkeys(
@@ -164,10 +166,11 @@ ISA = Revision(
         "isa_digest": "b2c6f0be6d069626fb447e271b7ccbf5eadf3579eef718a10f824f16cb7f8599",
     },
 )
-instruction = ISA.instruction
+ISA = TABLE.revision
+instruction, revised, keep = ISA.instruction, TABLE.revised, TABLE.keep
 
-for _slot, _opcode in (before.NOP_OPCODES | {"aaq_exact": 0}).items():
-    ISA.nop("NOP", _slot, _opcode, before.NOP_DOC)
+for _slot, _opcode in (common.NOP_OPCODES | {"aaq_exact": 0}).items():
+    ISA.nop("NOP", _slot, _opcode, common.NOP_DOC)
 
 # ---- Operand types
 
@@ -176,8 +179,8 @@ def halves(half: int) -> list[Place]:
     return [replace(cr, name=f"{cr.name}.{'LH'[half]}", half=half) for cr in CR.places]
 
 
-C = named("C", before.C.summary, CR.places)
-LC = named("LC", before.LC.summary, LR.places, CR.places)
+C = named("C", common.C.summary, CR.places)
+LC = named("LC", common.LC.summary, LR.places, CR.places)
 S = named("S", "an LR, a CR or half of a CR", LR.places, CR.places, halves(0), halves(1))
 H = named("H", "half of a CR (`cr2.L`, `cr2.H`)", *zip(halves(0), halves(1), strict=True))
 SKIP = OperandType(
@@ -189,30 +192,6 @@ FN = keywords("FN", ACTIVATIONS)
 
 DS = Operand("ds", H, "the dstructure: valid elements, groups and pad")
 QF = Operand("qf", H, "the NX8 format: width, exponent bits and sign")
-
-Moved = tuple[int, int] | tuple[int, int, OperandType]
-
-
-def revised(mnemonic: str, *fields: Moved) -> Callable[[Behaviour], Behaviour]:
-    """Take over an instruction of 2026.08, with its operands in new fields and a new behaviour.
-
-    Without a docstring, the behaviour keeps the old documentation.
-    """
-    old = before.ISA[mnemonic]
-    operands = [operand.at(*field) for operand, field in zip(old.operands, fields, strict=True)]
-
-    def define(behaviour: Behaviour) -> Behaviour:
-        name, doc = PLAIN_RENAMES.get(mnemonic, mnemonic), inspect.getdoc(behaviour) or old.doc
-        return instruction(name, old.slot, old.opcode, *operands, doc=doc)(behaviour)
-
-    return define
-
-
-def keep(mnemonic: str, *fields: Moved) -> None:
-    """Take over an instruction of 2026.08 that behaves as it did."""
-    behaviour = before.ISA[mnemonic].behaviour
-    assert behaviour is not None
-    revised(mnemonic, *fields)(behaviour)
 
 
 @dataclass(frozen=True, eq=False)
@@ -256,7 +235,7 @@ for _name in ("BEQ", "BNE", "BLT", "BGE"):
     keep(_name, (195, 190, S), (189, 184, S), (205, 196))
 keep("BR", (195, 190, S))
 keep("BKPT")
-before.branch_shorthands(ISA, ".S")
+common.branch_shorthands(ISA, ".S")
 
 keep("SET", (171, 168), (179, 172, S))
 keep("ADD", (171, 168), (167, 164), (179, 172, S))
@@ -277,7 +256,7 @@ SOURCE_ROW: tuple[Moved, ...] = ((117, 114), (121, 118, C))
 
 def row_at(m: Cycle, offset: Place, base: Place) -> Value:
     rows = XMEM_META.count if m.mode is NX8 else XMEM.size // 512
-    return before.checked_row(m, offset, base, rows, XMEM_RANGE)
+    return common.checked_row(m, offset, base, rows, XMEM_RANGE)
 
 
 def load_row(m: Cycle, offset: Place, base: Place) -> tuple[Value, Value]:
@@ -303,7 +282,7 @@ def ld_mult_cyclic(m: Cycle, offset: Place, base: Place, index: Place) -> None:
 
     A multiply sees it from the next bundle on.
     """
-    at = before.ring_quarter(m, index, BAD_RING_INDEX)
+    at = common.ring_quarter(m, index, BAD_RING_INDEX)
     elements, meta = load_row(m, offset, base)
     m.write(R_CYCLIC, elements, at=at)
     m.write(R_CYCLIC_META, meta, at=at >> 7)
@@ -317,9 +296,15 @@ def ld_mask(m: Cycle, offset: Place, base: Place) -> None:
 
 # ---- mult
 
-RING_INDEX, INPUT_INDEX = before.RING_INDEX.at(91, 88), before.INPUT_INDEX.at(91, 88)
+RING_INDEX = TABLE.operand("MULT.RC.VV", "rc_idx").at(91, 88)
+INPUT_INDEX = TABLE.operand("MULT.VE", "ra_idx").at(91, 88)
 FACTOR = Operand("cr_idx", C, "holds the factor").at(106, 102)
-TAIL = (before.MASKING[0].at(83, 81), before.MASKING[1].at(87, 84), DS.at(101, 97), QF.at(96, 92))
+TAIL = (
+    TABLE.operand("MULT.VE", "mask_offset").at(83, 81),
+    TABLE.operand("MULT.VE", "mask_shift").at(87, 84),
+    DS.at(101, 97),
+    QF.at(96, 92),
+)
 META = {R: R_META, R_CYCLIC: R_CYCLIC_META}
 
 
@@ -374,7 +359,7 @@ class Multiplier:
 
 
 @instruction(
-    "MULT.RC.VV", "mult", 0, RING_INDEX, before.ISA["MULT.RC.VV"].operands[1].at(106, 102), *TAIL
+    "MULT.RC.VV", "mult", 0, RING_INDEX, TABLE.operand("MULT.RC.VV", "ra").at(106, 102), *TAIL
 )
 def mult_rc_vv(m: Cycle, index: Place, other: Place, which: int, *tail: Place) -> None:
     """Multiply a window of the ring by `r0` or `r1`, lane by lane."""
@@ -387,7 +372,7 @@ def mult_rc_vv(m: Cycle, index: Place, other: Place, which: int, *tail: Place) -
     "mult",
     1,
     RING_INDEX,
-    before.ISA["MULT.RC.VE"].operands[1].at(106, 102, LC),
+    TABLE.operand("MULT.RC.VE", "src").at(106, 102, LC),
     *TAIL,
 )
 def mult_rc_ve(m: Cycle, index: Place, factor: Place, which: int, *tail: Place) -> None:
@@ -434,7 +419,7 @@ AGGREGATED: tuple[Moved, ...] = ((68, 65), (76, 72, H))
 
 @revised("ACC.STRIDE", (76, 72), (71, 69), (64, 63), (68, 65))
 def acc_stride(m: Cycle, width: str, across: str, down: str, quarter: Place) -> None:
-    datapath.stride(m, before.strided_lanes(width, across, down), quarter, BAD_DATA)
+    datapath.stride(m, common.strided_lanes(width, across, down), quarter, BAD_DATA)
 
 
 @revised("AGG.SUM.FIRST", *AGGREGATED)
@@ -467,14 +452,15 @@ def acc_reshape(m: Cycle, source: Place, dest: Place, skip: Place | int) -> None
 
 # ---- aaq and aaq_exact
 
-TABLE = Operand("table_id", C, before.BASE.role, "row")
-TABLE_OFFSET = replace(before.OFFSET, name="table_offset")
+FUNCTION = TABLE.operand("ACTIVATE.QUANTIZE", "activation_fn")
+TABLE_ID = Operand("table_id", C, common.BASE.role, "row")
+TABLE_OFFSET = replace(common.OFFSET, name="table_offset")
 
 
 @instruction(
     "LD.LUT", "aaq", 1,
     Operand("lut_addr", SEG, "which 128 bytes of the table to fill").at(60, 58),
-    TABLE.at(57, 54), TABLE_OFFSET.at(43, 40),
+    TABLE_ID.at(57, 54), TABLE_OFFSET.at(43, 40),
     counter="xmem_reads", barred=frozenset({"load"}),
 )  # fmt: skip
 def ld_lut(m: Cycle, segment: int, base: Place, offset: Place) -> None:
@@ -515,8 +501,8 @@ def quantizer_function(m: Cycle, name: str, lanes: Value, active: Value) -> Valu
 
 @instruction(
     "ACTIVATE.QUANTIZE", "aaq", 2,
-    before.FUNCTION.at(60, 58, QFN), DS.at(53, 49), QF.at(48, 44),
-    TABLE.at(57, 54), TABLE_OFFSET.at(43, 40),
+    FUNCTION.at(60, 58, QFN), DS.at(53, 49), QF.at(48, 44),
+    TABLE_ID.at(57, 54), TABLE_OFFSET.at(43, 40),
     barred=frozenset({"aaq_exact"}),
 )  # fmt: skip
 def activate_quantize(
@@ -542,7 +528,7 @@ def activate_quantize(
 
 @instruction(
     "ACTIVATE.EXACT", "aaq_exact", 1,
-    before.FUNCTION.at(38, 35, FN), DS.at(30, 26), TABLE.at(34, 31), TABLE_OFFSET.at(25, 22),
+    FUNCTION.at(38, 35, FN), DS.at(30, 26), TABLE_ID.at(34, 31), TABLE_OFFSET.at(25, 22),
     simulated=True, refused_in=frozenset({NX8.name}),
 )  # fmt: skip
 def activate_exact(m: Cycle, function: str, ds: Place, base: Place, offset: Place) -> None:

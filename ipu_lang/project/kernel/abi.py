@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from fractions import Fraction
 
+from ipu_lang.isa.formats.cr_words import exact_constant
 from ipu_lang.project.case_keys import WORD
-from ipu_lang.project.kernel.expressions import ExpressionScope, constant_word
+from ipu_lang.project.kernel.expressions import ExpressionScope
 from ipu_lang.project.kernel.variables import Instance, derive
 from ipu_lang.project.schema import Invalid, reporting
 from ipu_lang.project.tensor_layout import RowFormat
@@ -51,9 +51,8 @@ def float_word(value: float, row_format: RowFormat) -> int:
     if row_format.is_nx8:
         own = [(row_format.exponent, row_format.sign)] if row_format.exponent else [(2, 1), (1, 1)]
         for exponent, sign in (*own, *((exponent, 1) for exponent in range(1, 8))):
-            if found := min(_nx8_spellings(value, exponent, sign), default=None):
-                scale, byte = found
-                return constant_word(byte, scale, exponent, sign)
+            if (word := exact_constant(value, exponent, sign)) is not None:
+                return word
         raise Invalid(f"is {value}, which no NX8 constant equals", "choose a value that one does")
     try:
         bits = struct.pack("<f", value)
@@ -63,16 +62,3 @@ def float_word(value: float, row_format: RowFormat) -> int:
     if nearest != value:
         raise Invalid(f"is {value}, which no binary32 equals", f"the nearest is {nearest}")
     return int.from_bytes(bits, "little")
-
-
-def _nx8_spellings(value: float, exponent_bits: int, sign_bits: int) -> Iterator[tuple[int, int]]:
-    """Each scale and byte that decode to `value`; for zero, at scale 0 only."""
-    fraction_bits, top = 8 - exponent_bits - sign_bits, 2**exponent_bits - 1
-    mantissa, power = math.frexp(value)
-    for byte in range(256):
-        down, fraction = byte >> fraction_bits & top, byte % 2**fraction_bits / 2**fraction_bits
-        unscaled = math.ldexp(fraction + (down < top), -min(down, top - 1))
-        own_mantissa, own_power = math.frexp(-unscaled if sign_bits and byte >> 7 else unscaled)
-        scale = 127 + power - own_power if value else 0
-        if own_mantissa == mantissa and 0 <= scale <= 255:
-            yield scale, byte

@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from ipu_lang.diagnostics import did_you_mean, quoted
+from ipu_lang.isa.formats.cr_words import GROUP_COUNTS, constant_word, ds_word, halves_word, qf_word
 from ipu_lang.isa.values import LANES
 from ipu_lang.project.schema import Invalid
-from ipu_lang.project.tensor_layout import qf_word
 
 _MAX_LENGTH = 1000
 _MAX_BITS = 4096
@@ -145,14 +145,14 @@ def _field(name: str, value: int, low: int, high: int) -> int:
 def _ds(
     valid: int, partitions: int = 1, valid_partitions: int | None = None, mask_type: int = 0
 ) -> int:
-    if partitions not in (1, 2, 4, 8):
+    if partitions not in GROUP_COUNTS:
         raise Invalid(f"gives `partitions` the value {partitions}, not 1, 2, 4 or 8")
     groups = partitions if valid_partitions is None else valid_partitions
-    return (
-        _field("valid", valid, 0, LANES // partitions)
-        | (partitions.bit_length() - 1) << 8
-        | _field("mask_type", mask_type, 0, 2) << 10
-        | _field("valid_partitions", groups, 1, partitions) << 12
+    return ds_word(
+        _field("valid", valid, 0, LANES // partitions),
+        partitions,
+        _field("mask_type", mask_type, 0, 2),
+        _field("valid_partitions", groups, 1, partitions),
     )
 
 
@@ -166,25 +166,24 @@ def _qf(sign: int, fe: int, bits: int = 8, dynamic: int = 0) -> int:
     )
 
 
-def constant_word(value: int, scale: int, fe: int, sign: int = 1) -> int:
-    """The CR that multiplies by the NX8 element `value`."""
-    return (
-        _field("value", value, 0, 255)
-        | _field("scale", scale, 0, 255) << 8
-        | _field("fe", fe, 1, 7) << 16
-        | _field("sign", sign, 0, 1) << 20
+def _constant(value: int, scale: int, fe: int, sign: int = 1) -> int:
+    return constant_word(
+        _field("value", value, 0, 255),
+        _field("scale", scale, 0, 255),
+        _field("fe", fe, 1, 7),
+        _field("sign", sign, 0, 1),
     )
 
 
 def _halves(low: int, high: int = 0) -> int:
     low, high = _field("low", low, -0x8000, 0xFFFF), _field("high", high, -0x8000, 0xFFFF)
-    return low & 0xFFFF | (high & 0xFFFF) << 16
+    return halves_word(low, high)
 
 
 _BUILDERS: Mapping[str, Callable[..., int]] = {
     "ds": _ds,
     "qf": _qf,
-    "constant": constant_word,
+    "constant": _constant,
     "halves": _halves,
 }
 _OPERATORS: Mapping[type, Callable[[Fraction, Fraction], Fraction | int]] = {

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from ipu_lang.diagnostics import errors
+from ipu_lang.isa import LIBRARY_DEFAULT, REVISIONS
 from ipu_lang.isa.values import LANES
 from ipu_lang.paths import is_inside, link_targets
 from ipu_lang.project.case import Case, Region
-from ipu_lang.project.case_keys import declaring_revision, with_settings
+from ipu_lang.project.case_keys import with_settings
 from ipu_lang.project.kernel.abi import register_values
 from ipu_lang.project.kernel.expressions import ExpressionScope
 from ipu_lang.project.kernel.placement import KernelTensor, place, tensors_of
@@ -56,7 +57,7 @@ def case_of(instance: Instance) -> Case:
     case = Case(
         name=selection.name,
         program=selection.kernel.program,
-        isa=declaring_revision().name,
+        isa=LIBRARY_DEFAULT,
         mode=instance.format.mode,
         define=instance.parameters,
         max_cycles=_MAX_CYCLES,
@@ -116,7 +117,7 @@ def _set_up(case: Case, instance: Instance) -> Case:
 
 
 def _xmem_rows(row_format: RowFormat) -> int:
-    places = declaring_revision().places
+    places = REVISIONS[LIBRARY_DEFAULT].places
     if row_format.is_nx8:
         return places["xmem_meta"].register.count
     return places["xmem"].register.size // row_format.row_bytes
