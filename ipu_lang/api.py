@@ -21,16 +21,23 @@ def assemble(
     *,
     include: Sequence[StrPath] = (),
     target: Target = "emulator",
+    optimize: bool | None = None,
 ) -> Program:
     """Assemble the text of an `.asm` file. Raises `AssemblyError`.
 
     `path` says where the text lives, for messages, includes and `ipu.toml`; it is not read.
+    `optimize` overrides the setting in `ipu.toml`.
     """
     if target not in ("emulator", "hardware"):
         raise ValueError(f"unknown target {target!r}; choose emulator or hardware")
     hardware = target == "hardware"
     text = _text(source, path)
-    return analyse(text, isa=isa, define=define, include=include, hardware=hardware).program()
+    analysis = analyse(text, isa=isa, define=define, include=include, hardware=hardware)
+    if analysis.settings.optimize if optimize is None else optimize:
+        from ipu_lang.optimizer.api import optimize_or_warn
+
+        return optimize_or_warn(analysis.program())
+    return analysis.program()
 
 
 def check(

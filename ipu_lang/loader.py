@@ -18,17 +18,31 @@ def load_program(
     define: Mapping[str, object] | None = None,
     include: Sequence[StrPath] = (),
     case: Case | None = None,
+    optimize: bool | None = None,
 ) -> Program:
     """Read a `.bin` or a `.mem`, or assemble any other file.
 
+    A source is optimized if `ipu.toml` says so, and `optimize` overrides that for any file.
     Raises `OSError`, `BinaryError` or `DiagnosticError`.
     """
     path = Path(path)
-    if not is_machine_code(path):
+    if is_machine_code(path):
+        program = _load_machine_code(path, isa, case)
+    else:
         from ipu_lang.analysis import analyse  # a binary needs neither Lark nor Jinja
 
         source = Source.read(path)
-        return analyse(source, isa=isa, define=define, include=include, case=case).program()
+        analysis = analyse(source, isa=isa, define=define, include=include, case=case)
+        program = analysis.program()
+        optimize = analysis.settings.optimize if optimize is None else optimize
+    if optimize:
+        from ipu_lang.optimizer.api import optimize_or_warn
+
+        return optimize_or_warn(program)
+    return program
+
+
+def _load_machine_code(path: Path, isa: str | None, case: Case | None) -> Program:
     settings = settings_for(Source("", path), isa=isa, case=case)
     if problems := [d for d in errors(settings.diagnostics) if d.code == "config"]:
         raise DiagnosticError(problems)

@@ -66,9 +66,19 @@ def maxpool(rng, height=40, width=56):
     return {"x": x, "y": x.reshape(height // 2, 2, width // 2, 2, 128).max(axis=(1, 3))}
 
 
+def layernorm(rng, epsilon=1e-5):
+    x = 1 + 3 * rng.standard_normal((128, 128), np.float32)
+    gamma, beta = rng.standard_normal((2, 128), np.float32)
+    centred = x - x.mean(axis=1, keepdims=True, dtype=float)
+    y = centred / np.sqrt(centred.var(axis=1, keepdims=True) + epsilon) * gamma + beta
+    epsilons = np.full(128, epsilon, np.float32)
+    return {"gamma": gamma, "beta": beta, "epsilon": epsilons, "x": x, "y": y.astype(np.float32)}
+
+
 def main(folder):
     folder.mkdir(exist_ok=True)
-    for make in (matmul_int8, matmul_fp8, matmul_fp32, matmul_nx8, conv, softmax, maxpool):
+    matmuls = matmul_int8, matmul_fp8, matmul_fp32, matmul_nx8
+    for make in (*matmuls, conv, softmax, maxpool, layernorm):
         for name, array in make(np.random.default_rng(0)).items():
             np.save(folder / f"{make.__name__}_{name}.npy", array)
 

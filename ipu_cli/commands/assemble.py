@@ -7,7 +7,14 @@ from pathlib import Path
 
 import click
 
-from ipu_cli.options.common import OUTPUT, SOURCE, case_option, defined_case, source_options
+from ipu_cli.options.common import (
+    OUTPUT,
+    SOURCE,
+    case_option,
+    defined_case,
+    optimize_option,
+    source_options,
+)
 from ipu_cli.options.output_paths import check_outputs
 from ipu_cli.output import report
 from ipu_lang.diagnostics import counted
@@ -26,6 +33,7 @@ from ipu_lang.source import Source
 )
 @case_option
 @source_options
+@optimize_option
 @click.option(
     "--target",
     type=click.Choice(["emulator", "hardware"]),
@@ -41,6 +49,7 @@ def command(
     define: Mapping[str, object],
     include: Sequence[Path],
     target: str,
+    optimize: bool | None,
 ) -> None:
     """Assemble a source file to a .bin or a .mem."""
     from ipu_lang.analysis import analyse  # `--help` should not wait for Lark and Jinja
@@ -50,6 +59,12 @@ def command(
     analysis = analyse(Source.read(file), isa=isa, include=include, case=case, hardware=hardware)
     program = analysis.program()
     report.show(analysis.diagnostics)
+    if analysis.settings.optimize if optimize is None else optimize:
+        from ipu_lang.optimizer import api
+
+        result = api.optimize(program)
+        report.show(result.warnings)
+        program = result.program
     write_whole(output, program.mem if output.suffix.lower() == ".mem" else program.binary)
     bundles = counted(len(program.words), "bundle")
     report.echo(f"{report.short_path(output)}: {bundles} of revision {program.isa}", err=True)

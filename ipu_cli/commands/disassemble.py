@@ -24,7 +24,7 @@ def command(file: Path, output: Path | None, isa: str | None) -> None:
     made of it.
     """
     check_outputs([output], [file], are_sources=True)
-    text = disassemble(load_program(file, isa=isa))
+    text = disassemble(load_program(file, isa=isa, optimize=False))
     if output:
         write_whole(output, text)
     else:

@@ -7,6 +7,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import get_args
 import click
 
 from ipu_cli.errors import WRONG_PROGRAM
-from ipu_cli.options.common import OUTPUT, check_option, engine_option
+from ipu_cli.options.common import OUTPUT, check_option, engine_option, optimize_option
 from ipu_cli.options.output_paths import check_test_outputs
 from ipu_cli.output import report
 from ipu_cli.testing.runner import CaseResult, Status, Trial, collect, try_case, updating
@@ -46,6 +47,7 @@ _COLOURS = {"passed": "green", "failed": "red", "error": "red"}
 )
 @engine_option
 @check_option
+@optimize_option
 @click.option("--update", is_flag=True, help="Write each golden file that is missing or differs.")
 @click.option("--junit", "junit_path", type=OUTPUT, help="Also write the results as JUnit XML.")
 @click.option("--json", "as_json", is_flag=True, help="Print the results as a JSON list.")
@@ -56,6 +58,7 @@ def command(
     jobs: int | None,
     engine: str,
     check: bool,
+    optimize: bool | None,
     update: bool,
     junit_path: Path | None,
     as_json: bool,
@@ -72,6 +75,8 @@ def command(
     if not broken:  # or the name may be in a file that could not be read
         cases_named(names, cases, where)
     chosen = _chosen(cases, words, names)
+    if optimize is not None:
+        chosen = [replace(case, optimize=optimize) for case in chosen]
     check_test_outputs(cases, junit_path, update)
     results = []
     warned = set[str]()

@@ -114,6 +114,12 @@ engine_option = click.option(
     default="auto",
     help="`auto` interprets at first, and compiles a long run to native code.",
 )
+optimize_option = click.option(
+    "-O",
+    "--optimize/--no-optimize",
+    default=None,
+    help="Schedule the program with the optimizer. Default: `optimize` in ipu.toml.",
+)
 check_option = click.option(
     "--check",
     is_flag=True,

@@ -54,7 +54,7 @@ def check_test_outputs(cases: Sequence[Case], junit: Path | None, update: bool) 
         for case in every:  # only rendering finds the includes
             assert case.program
             with suppress(*USER_ERRORS):
-                load_program(case.program, case=case)
+                load_program(case.program, case=case, optimize=False)
     if junit and any(same_file(junit, file) for case in every for file in _named_files(case)):
         raise OutputError(junit, "is an input, and would be overwritten")
     check_outputs([junit], ())

@@ -20,6 +20,7 @@ from ipu_cli.options.common import (
     check_option,
     chosen_case,
     engine_option,
+    optimize_option,
     source_options,
 )
 from ipu_cli.options.output_paths import check_outputs
@@ -92,11 +93,12 @@ _run_options = all_of(
     click.option("--max-cycles", metavar="N", help="Fault after this many cycles. Default: 10^9."),
     check_option,
     click.option("--no-check", is_flag=True, help="Switch off the `check` of the case."),
+    optimize_option,
     engine_option,
 )
 _CASE_FLAGS = (
     *("define", "mode", "format", "options", "cr", "lr", "xmem_meta"),
-    *("load", "expect", "app", "args", "max_cycles", "check"),
+    *("load", "expect", "app", "args", "max_cycles", "check", "optimize"),
 )
 
 

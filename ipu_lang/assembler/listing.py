@@ -15,6 +15,16 @@ from ipu_lang.templates import Expansion, Origin
 
 
 @dataclass(frozen=True)
+class Moved:
+    """Where the optimizer took an instruction from."""
+
+    address: int
+    """In the unoptimized listing."""
+    lag: int | None = None
+    """In a pipelined loop, how many passes have started after its own."""
+
+
+@dataclass(frozen=True)
 class ListingEntry:
     """A statement, with as much as could be made of it."""
 
@@ -23,6 +33,8 @@ class ListingEntry:
     slot: Slot | None = None
     operation: Operation | None = None
     """None if anything is wrong with the statement."""
+    moved: Moved | None = None
+    """Set in an optimized program, where `operation` may differ from the statement."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +68,8 @@ class Listing:
     references: Mapping[Word, Label]
     """The label that each branch target names."""
     errors: tuple[Diagnostic, ...]
+    unoptimized: Listing | None = None
+    """For an optimized program, the listing of its source as written."""
 
     @property
     def is_empty(self) -> bool:
@@ -88,8 +102,11 @@ class Listing:
 
 # ---- Pickling
 
-_StoredEntry = tuple[Statement, tuple[str, str] | None, int | None, tuple[int, ...] | None]
-"""A statement, its instruction's mnemonic and kind of slot, its slot's lowest bit, its codes."""
+_StoredEntry = tuple[
+    Statement, tuple[str, str] | None, int | None, tuple[int, ...] | None, Moved | None
+]
+"""A statement, its instruction's mnemonic and kind of slot, its slot's lowest bit, its codes,
+and where it was before optimization."""
 
 
 def _stored_bundle(bundle: ListingBundle) -> tuple[int, BundleSyntax, list[_StoredEntry], int]:
@@ -99,6 +116,7 @@ def _stored_bundle(bundle: ListingBundle) -> tuple[int, BundleSyntax, list[_Stor
             (entry.instruction.mnemonic, entry.instruction.slot) if entry.instruction else None,
             entry.slot.bits.low if entry.slot else None,
             entry.operation.codes if entry.operation else None,
+            entry.moved,
         )
         for entry in bundle.entries
     ]
@@ -113,11 +131,11 @@ def _loaded_bundle(
 
 
 def _loaded_entry(revision: Revision, stored: _StoredEntry) -> ListingEntry:
-    statement, name, lowest_bit, codes = stored
+    statement, name, lowest_bit, codes, moved = stored
     if name is None:
         return ListingEntry(statement)
     mnemonic, kind = name
     instruction = next(choice for choice in revision.lookup(mnemonic) if choice.slot == kind)
     slot = next((slot for slot in revision.slots if slot.bits.low == lowest_bit), None)
     operation = Operation(slot, instruction, codes) if slot and codes is not None else None
-    return ListingEntry(statement, instruction, slot, operation)
+    return ListingEntry(statement, instruction, slot, operation, moved)

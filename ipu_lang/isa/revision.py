@@ -113,6 +113,8 @@ class Pipeline:
     accumulator: str = "r_acc"
     activation: str | None = None
     """None where an activation goes straight to memory."""
+    tables: tuple[str, ...] = ()
+    """Lookup tables that the hardware's activations read, and the emulator's do not."""
 
 
 @dataclass(frozen=True)

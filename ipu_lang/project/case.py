@@ -55,6 +55,8 @@ class Case:
     max_cycles: int | None = None
     check: bool = False
     """Whether the run-time checks are on."""
+    optimize: bool | None = None
+    """Only if the case itself says; `settings_for` adds the project's setting."""
     folder: Path | None = None
     """The folder of the file that defines the case, else the caller's."""
     notes: tuple[str, ...] = ()
@@ -130,6 +132,9 @@ class ProjectSettings(Protocol):
 
     @property
     def isa(self) -> str | None: ...
+
+    @property
+    def optimize(self) -> bool: ...
 
     @property
     def include(self) -> tuple[Path, ...]: ...

@@ -114,9 +114,10 @@ CASE_KEYS: Mapping[str, ValueSchema] = {
     "check": FLAG.doc(
         "Report undefined lanes that are stored, and stores over inputs or unread results."
     ),
+    "optimize": FLAG.doc("Schedule the program with the optimizer, as `-O` does."),
 }
 
-_REPLACED = ("name", "program", "isa", "mode", "app", "max_cycles", "check")
+_REPLACED = ("name", "program", "isa", "mode", "app", "max_cycles", "check", "optimize")
 _MERGED = ("options", "define", "cr", "lr", "xmem_meta", "args")
 
 

@@ -22,7 +22,7 @@ from ipu_lang.project.case_keys import (
     located,
     with_settings,
 )
-from ipu_lang.project.schema import PATH, TEXT, Schema, list_of, table
+from ipu_lang.project.schema import FLAG, PATH, TEXT, Schema, list_of, table
 from ipu_lang.project.toml_cache import cached_loader
 from ipu_lang.project.toml_file import PROJECT_FILE, Reader, TomlDocument, TomlEntry
 from ipu_lang.source import Source, Span, StrPath
@@ -36,6 +36,7 @@ _PROJECT = table(
         "isa": REVISION.doc("The ISA revision of files that do not name their own."),
         "include": list_of(PATH).doc("More folders to search for `include` and `import`."),
         "define": DEFINES.doc("Template variables for every file."),
+        "optimize": FLAG.doc("Optimize every program, unless its case says otherwise."),
         "lint": _LINT.doc("Settings of the lints."),
         "case": list_of(located(_CASE)).doc("Test cases. A program's first case is its default."),
     }
@@ -60,6 +61,7 @@ class Project:
     conflicting: tuple[Case, ...] = ()
     """The cases that do not fit the project's revision. Their programs may name another."""
     read: Reader = field(default=Source.read, repr=False, compare=False)
+    optimize: bool = False
 
     @property
     def cases(self) -> tuple[Case, ...]:
@@ -112,6 +114,7 @@ def _project(document: TomlDocument) -> Project:
         isa=isa,
         include=settings.get("include", ()),
         define=define,
+        optimize=settings.get("optimize", False),
         ignore=dict(settings.get("lint", {}).get("ignore", ())),
         index=CaseIndex(cases),
         definitions={name: (document.root / "define" / name).key for name in define},

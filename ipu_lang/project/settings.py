@@ -48,6 +48,7 @@ class FileSettings:
     diagnostics: tuple[Diagnostic, ...] = ()
     undeclared: tuple[Diagnostic, ...] = ()
     """Errors that apply only if the revision has declared parameters, named or detected."""
+    optimize: bool = False
 
 
 def settings_for(
@@ -67,6 +68,7 @@ def settings_for(
     # A given case is checked against its revision by whoever runs it.
     declared = project.cases_of(path)[:1] if path and case is None else []
     case = case or next(iter(declared), None)
+    optimize = case.optimize if case and case.optimize is not None else project.optimize
     kernel = case.kernel.kernel if case and case.kernel else kernel_beside(source, read)
     params, vertex = Header.find(source, "ipu:params"), Header.find(source, "ipu:vertex")
     problems = project.errors_for(declared)
@@ -113,6 +115,7 @@ def settings_for(
         definitions=bindings.definitions,
         diagnostics=(*problems, *bindings.diagnostics),
         undeclared=undeclared,
+        optimize=optimize,
     )
 
 

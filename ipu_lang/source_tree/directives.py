@@ -1,4 +1,4 @@
-"""Comment directives: `# ipu: isa=2026.08` and `# ipu: ignore[rule, ...]`.
+"""Comment directives: `# ipu:` and `isa=2026.08`, `ignore[rule, ...]`, `keep=lr3` or `may-alias`.
 
 A directive counts in either kind of comment, even in text that is not rendered.
 """
@@ -12,13 +12,16 @@ from typing import Literal, NamedTuple
 from ipu_lang.source import Source, Span
 from ipu_lang.source_tree.lexical import COMMENT_START
 
-DirectiveKind = Literal["isa", "ignore"]
+DirectiveKind = Literal["isa", "ignore", "keep", "may-alias"]
 
 _ISA = r"ipu:[ \t]*isa[ \t]*=[ \t]*"
 _IGNORE = r"ipu:[ \t]*ignore[ \t]*\["
+_KEEP = r"ipu:[ \t]*keep[ \t]*=[ \t]*"
 _DIRECTIVES = {
     "isa": re.compile(rf"{COMMENT_START}-?\s*{_ISA}[\"']?([\w.]+)"),
     "ignore": re.compile(rf"{COMMENT_START}-?[ \t]*{_IGNORE}([^\]\n]*)(?P<closer>\])?"),
+    "keep": re.compile(rf"{COMMENT_START}-?\s*{_KEEP}(\w+(?:[ \t]*,[ \t]*\w+)*)"),
+    "may-alias": re.compile(rf"{COMMENT_START}-?\s*ipu:[ \t]*(may[-_]alias)\b"),
 }
 _UNFINISHED = re.compile(rf"(?:(?P<isa>{_ISA})|{_IGNORE}[^\]]*?)(?P<name>[\w.-]*)$")
 _NAME = re.compile(r"[^\s,]+")
@@ -28,7 +31,7 @@ class Directive(NamedTuple):
     span: Span
     """From the comment's `#` or `//` to the end of the directive."""
     value: Span
-    """The revision, or the text between the brackets."""
+    """The revision, the registers, or the text between the brackets."""
 
     @property
     def names(self) -> list[Span]:
@@ -41,7 +44,7 @@ def find_directives(within: Source | Span, kind: DirectiveKind) -> Iterator[Dire
     span = within.span(0, len(within.text)) if isinstance(within, Source) else within
     source = span.source
     for match in _DIRECTIVES[kind].finditer(source.text, span.start, span.end):
-        if kind == "isa" or match["closer"]:
+        if kind != "ignore" or match["closer"]:
             yield Directive(source.span(*match.span()), source.span(*match.span(1)))
 
 

@@ -32,6 +32,8 @@ class Job:
     warnings: tuple[Diagnostic, ...] = ()
     ignores: Callable[[Diagnostic], bool] = lambda _: False
     """Whether the author has switched off a finding of the run-time checks."""
+    unoptimized: Program | None = None
+    """The program as it was written, if `program` comes from the optimizer."""
 
     @property
     def data_warnings(self) -> list[Diagnostic]:
@@ -55,6 +57,7 @@ def build(case: Case, isa: str | None = None, include: Sequence[StrPath] = ()) -
         from ipu_lang.analysis import analyse  # a binary needs neither Lark nor Jinja
 
         analysis = analyse(Source.read(case.program), isa=isa, include=include, case=case)
+        settings = analysis.settings
         job = Job(case, analysis.program(), analysis.revision_reason, analysis.diagnostics)
         if case.check:
             from ipu_lang.lints.ignores import Ignores
@@ -62,10 +65,20 @@ def build(case: Case, isa: str | None = None, include: Sequence[StrPath] = ()) -
             job = replace(job, ignores=Ignores(analysis).covers)
     if problems := check_case(case, job.program.revision) or merged(_unbound_crs(job)):
         raise DiagnosticError(problems)
+    if settings.optimize:
+        job = _optimized(job)
     job = replace(job, warnings=(*job.warnings, *data_warnings(case, job.program)))
     if not (case.span or case.kernel or case.app or case.cr or case.load) and unset_crs(job):
         return replace(job, case=replace(case, notes=(*case.notes, _lacks_a_case(job))))
     return job
+
+
+def _optimized(job: Job) -> Job:
+    from ipu_lang.optimizer.api import optimize
+
+    result = optimize(job.program)
+    warnings = (*job.warnings, *result.warnings)
+    return replace(job, program=result.program, warnings=warnings, unoptimized=job.program)
 
 
 def prepare(job: Job, engine: str = "auto") -> Machine:

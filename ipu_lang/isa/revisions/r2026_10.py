@@ -152,7 +152,7 @@ TABLE = derive(
     cycle_limit=Hazard("cycle-limit", 0, "F-9"),
     dialect=Dialect(local_labels=True, declared_parameters=True),
     packed={"ds": DS_LAYOUT, "qf": QF_LAYOUT},
-    pipeline=Pipeline(),
+    pipeline=Pipeline(tables=(AAQ_LUT.name,)),
     retired={
         **{f"{b}.U": Retired(f"{b}.S", "it is signed") for b in ("BLT", "BGE", "BGT", "BLE")},
         **dict.fromkeys(("STR_ACC_REG", "ST.ACC"), Retired("ACTIVATE.EXACT", _STORES)),

@@ -1,0 +1,1 @@
+"""The optimizer: clean-up, list scheduling and software pipelining, from `Semantics` alone."""

@@ -1,0 +1,1 @@
+"""The intermediate representation, and the way into it from machine code."""

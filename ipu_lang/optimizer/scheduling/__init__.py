@@ -1,0 +1,1 @@
+"""List scheduling of one block, with LR allocation."""
