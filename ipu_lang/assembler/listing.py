@@ -116,7 +116,7 @@ def _stored_bundle(bundle: ListingBundle) -> tuple[int, BundleSyntax, list[_Stor
             (entry.instruction.mnemonic, entry.instruction.slot) if entry.instruction else None,
             entry.slot.bits.low if entry.slot else None,
             entry.operation.codes if entry.operation else None,
-            entry.moved,
+            getattr(entry, "moved", None),  # version 0.1.0 had no optimizer
         )
         for entry in bundle.entries
     ]
