@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,6 +20,7 @@ from ipu_lang.files import write_whole
 if TYPE_CHECKING:
     from ipu_emu.cases import Outcome
     from ipu_emu.profiling import Profile
+    from ipu_emu.profiling.advice import Suggestion
 
 
 @click.command("profile", cls=RunCommand)
@@ -55,6 +56,9 @@ def command(launch: RunOptions, html: Path | None, as_json: bool, top: int) -> N
         )
     with redirect_stdout(sys.stderr) if as_json else nullcontext():  # a harness may print
         outcome, profiles = _run(launch)
+    for warning in next(iter(profiles)).warnings:
+        if warning not in outcome.job.case.notes:
+            report.echo(report.heading("note", warning), err=True)
     problems = [report.render(*finding) for finding in findings(outcome, launch.engine)]
     for problem in problems:
         report.echo(problem + "\n", err=True)
@@ -63,7 +67,7 @@ def command(launch: RunOptions, html: Path | None, as_json: bool, top: int) -> N
     else:
         from ipu_cli.output.profile_table import tables
 
-        report.echo("\n\n\n".join(tables(profile, top) for profile in profiles))
+        report.echo("\n\n\n".join(tables(*pair, top) for pair in profiles.items()))
     if html:
         from ipu_emu.profiling.html_report import page
 
@@ -73,18 +77,21 @@ def command(launch: RunOptions, html: Path | None, as_json: bool, top: int) -> N
     click.get_current_context().exit(status_of(outcome))
 
 
-def _run(launch: RunOptions) -> tuple[Outcome, list[Profile]]:
+def _run(launch: RunOptions) -> tuple[Outcome, dict[Profile, list[Suggestion]]]:
     from ipu_cli.options.dumps import dump_validator
     from ipu_cli.output.progress import PROGRESS
     from ipu_emu.profiling import profile_case
+    from ipu_emu.profiling.advice import advise
 
     job = launch.build()
-    return profile_case(job, launch.engine, [PROGRESS, dump_validator(launch.dumps, job.case)])
+    drivers = [PROGRESS, dump_validator(launch.dumps, job.case)]
+    outcome, profiles = profile_case(job, launch.engine, drivers)
+    return outcome, {profile: advise(profile, outcome) for profile in profiles}
 
 
-def _as_json(profiles: Sequence[Profile], outcome: Outcome) -> dict[str, object]:
+def _as_json(profiles: Mapping[Profile, list[Suggestion]], outcome: Outcome) -> dict[str, object]:
     from ipu_emu.profiling.json_report import as_json
 
-    first, *others = map(as_json, profiles)
+    first, *others = (as_json(*pair) for pair in profiles.items())
     fault = outcome.fault and report.fault_as_json(outcome.fault)
     return {**first, "status": outcome.status, "fault": fault, "other_programs": others}

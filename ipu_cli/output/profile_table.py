@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import click
 
 from ipu_cli.output.report import printable, short_path
 from ipu_emu.core.text_table import aligned
 from ipu_emu.profiling import Area, Line, Profile
+from ipu_emu.profiling.advice import Suggestion, why_none
 from ipu_emu.profiling.model import WORK
 from ipu_emu.profiling.number_format import mean, percent, size
 from ipu_lang.diagnostics import counted
@@ -19,7 +20,7 @@ _BAR = 20
 _CODE = 64
 
 
-def tables(profile: Profile, top: int) -> str:
+def tables(profile: Profile, advice: Sequence[Suggestion], top: int) -> str:
     """`top` is the most rows in each list, or 0 for all."""
     limit = top or None
     parts = (
@@ -27,10 +28,12 @@ def tables(profile: Profile, top: int) -> str:
         _table("<work >cycles >share <", _shares(profile, _work(profile))),
         _table("<slot >cycles >share <", _shares(profile, profile.slot_use.items())),
         _table("<loop <at >passes >each >multiplier >cycles >share", _loops(profile, limit), limit),
-        _table("<line >cycles >share <", _lines(profile), limit),
+        _table("<line >cycles >share <", _lines(profile, profile.lines), limit),
+        _table("<macro_call >cycles >share <", _lines(profile, profile.calls), limit),
+        _table("<advice <", _advice(profile, advice), limit),
         _table("<mergeable <", _merges(profile), limit),
         _table("<never_run <", _never_run(profile), limit),
-        _table("<XMEM < >address >size <pages_stored_to", _areas(profile.memory), limit),
+        _table("<XMEM < >address >size <stored_to", _areas(profile.memory), limit),
     )
     return "\n\n".join(part for part in parts if part)
 
@@ -45,7 +48,7 @@ def _summary(profile: Profile) -> str:
 
     reads = traffic("xmem_reads", "read", "bytes_read")
     rows = {
-        "program": printable(profile.title),
+        "program": printable(profile.title) + (", optimized" if profile.unoptimized else ""),
         "revision": f"{profile.program.isa}, mode {profile.setup.mode.name}",
         "cycles": f"{profile.cycles:,}, of which {profile.idle_cycles:,} idle",
         "multiplier": use("mult_active_cycles"),
@@ -72,7 +75,7 @@ def _loops(profile: Profile, limit: int | None) -> Iterator[Row]:
         if loop.cycles:
             yield (
                 "  " * loop.depth + printable(loop.name),
-                _place(loop.header.line),
+                _place(loop.line),
                 f"{loop.passes:,}",
                 mean(loop.cycles, loop.passes),
                 percent(loop.multiplier_use),
@@ -81,16 +84,23 @@ def _loops(profile: Profile, limit: int | None) -> Iterator[Row]:
             )
 
 
-def _lines(profile: Profile) -> Iterator[Row]:
-    for line, cycles in sorted(profile.lines.items(), key=lambda pair: -pair[1]):
+def _lines(profile: Profile, counts: Mapping[Line, int]) -> Iterator[Row]:
+    for line, cycles in sorted(counts.items(), key=lambda pair: -pair[1]):
         if cycles:
             yield _place(line), f"{cycles:,}", percent(profile.share(cycles)), _code(line)
 
 
+def _advice(profile: Profile, advice: Sequence[Suggestion]) -> Iterator[Row]:
+    for suggestion in advice:
+        yield _place(suggestion.line) or "program", printable(suggestion.message)
+    if not (advice or profile.merges):
+        yield "none", why_none(profile)
+
+
 def _merges(profile: Profile) -> Iterator[Row]:
-    for bundle in profile.merges:
-        saving = f"{counted(bundle.cycles, 'cycle')} ({percent(profile.share(bundle.cycles))})"
-        yield _place(bundle.line), f"merging this bundle with the next saves {saving}"
+    for line, cycles in profile.merge_savings:
+        saving = f"{counted(cycles, 'cycle')} ({percent(profile.share(cycles))})"
+        yield _place(line), f"merging this bundle with the next saves {saving}"
 
 
 def _never_run(profile: Profile) -> Iterator[Row]:

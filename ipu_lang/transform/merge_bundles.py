@@ -16,11 +16,19 @@ from ipu_lang.syntax.tree import BundleSyntax, Tree
 
 def merge_fix(listing: Listing, address: int) -> Fix | None:
     """The edit that joins a bundle and the next, if every run that ends well ends the same."""
-    if listing.errors or listing.expansion.errors or not 0 <= address < len(listing.bundles) - 1:
+    if not can_merge(listing, address):
         return None
+    edit = _joining_edit(listing, *listing.bundles[address : address + 2])
+    return Fix("Merge with the next bundle", (edit,)) if edit else None
+
+
+def can_merge(listing: Listing, address: int) -> bool:
+    """Tell whether that merge is safe, whether or not one edit of the template can make it."""
+    if listing.errors or listing.expansion.errors or not 0 <= address < len(listing.bundles) - 1:
+        return False
     first, second = listing.bundles[address : address + 2]
     revision = listing.revision
-    safe = (
+    return (
         _keeps_paths(listing, first, second)
         and _fit_together(listing, first, second)
         and all(
@@ -28,8 +36,6 @@ def merge_fix(listing: Listing, address: int) -> Fix | None:
             for setup in (Setup(revision, mode) for mode in revision.modes.values())
         )
     )
-    edit = _joining_edit(listing, first, second) if safe else None
-    return Fix("Merge with the next bundle", (edit,)) if edit else None
 
 
 def _keeps_paths(listing: Listing, first: ListingBundle, second: ListingBundle) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -13,10 +13,11 @@ from ipu_emu.core.faults import Fault
 from ipu_emu.core.findings import Finding
 from ipu_emu.core.float_mode import gradual_underflow
 from ipu_emu.core.machine_state import MachineState
+from ipu_emu.core.monitors import Combined, Monitor
 from ipu_emu.core.stops import NO_STOPS, Stop, Stops, Watch, arm, written_by
 from ipu_emu.core.used_pages import pages_of, used_pages
 from ipu_emu.engines.compilation_unit import CompilationUnit
-from ipu_emu.engines.lowering import Additions, Hooks, page_table
+from ipu_emu.engines.lowering import Hooks, page_table
 from ipu_emu.engines.tiering import ENGINES, TieredEngine
 from ipu_lang.isa import Revision
 from ipu_lang.isa.semantics import HALT, Setup
@@ -35,14 +36,10 @@ class Snapshot:
     runs: bytes
 
 
-class RunChecker(Protocol):
+class RunChecker(Monitor, Protocol):
     """The run-time checker that a machine consults. `ipu_emu.checking` implements it."""
 
     findings: list[Finding]
-
-    @property
-    def instrument(self) -> Callable[[Setup, int, int], Additions]:
-        """The function that adds the checks to a bundle."""
 
     def begin_run(self) -> None:
         """Take account of what the host has read and written since the last run."""
@@ -64,6 +61,7 @@ class Machine(MachineState):
         self.records_pages = False
         """Whether to record the pages for `take_written_pages`."""
         self.checker: RunChecker | None = None
+        self.monitors: list[Monitor] = []
         self._interrupted = False
         self._tiers: dict[tuple[CompilationUnit, str], TieredEngine] = {}
         self._armed: tuple[Stops, CompilationUnit] | None = None
@@ -174,6 +172,8 @@ class Machine(MachineState):
             return None
         if self.checker and self.checker.review() and stops.findings:
             return Stop("finding")
+        for monitor in self.monitors:
+            monitor.review()
         written = written_by(self, bundle, stops.watches)
         self._advance(*self._engines(NO_STOPS).interpreter.run(pc, 1))
         return Stop("watch", watches=written, writer=pc) if written else None
@@ -207,7 +207,8 @@ class Machine(MachineState):
         return pages
 
     def _engines(self, stops: Stops) -> TieredEngine:
-        instrument = self.checker.instrument if self.checker else None
+        tools = [*self.monitors, self.checker] if self.checker else self.monitors
+        instrument = Combined(tuple(tool.instrument for tool in tools)) if tools else None
         hooks = Hooks(bool(stops), self.records_pages, stops.conditions, instrument)
         code = CompilationUnit(self.setup, self.words, hooks)
         if stops and self._armed != (stops, code):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
 
 from ipu_emu.cases import Job, Outcome, run_case
 from ipu_emu.core.counters import advanced_by
@@ -11,12 +12,17 @@ from ipu_emu.core.driver import Driver
 from ipu_emu.profiling.memory_map import memory_map
 from ipu_emu.profiling.model import Bundle, Line, Profile, Work
 from ipu_emu.profiling.recorder import Recording, recorder
+from ipu_lang.assembler.listing import Listing, ListingEntry
 from ipu_lang.binary.disassembler import bundle_text, label_names
 from ipu_lang.binary.program import Program
 from ipu_lang.isa.encoding import filler_bits
+from ipu_lang.isa.revision import COUNTERS
 from ipu_lang.isa.semantics import semantics
 from ipu_lang.isa.values import Value
+from ipu_lang.project import Case
 from ipu_lang.source import Source
+
+_NO_CASE = "no case sets up this program, so it reads 0 in XMEM; give it a `[[case]]` in ipu.toml"
 
 
 def profile_case(
@@ -43,14 +49,37 @@ def profile_of(record: Recording, outcome: Outcome | None = None) -> Profile:
         labels = label_names(program)
         sources = (Source("\n".join(_disassembly(program, labels)), path),)
     size = len(program.words)
-    bundles = tuple(_bundle(record, at, _lines(program, at, sources[0])) for at in range(size))
-    idle, memory = int(record.runs[size:].sum()), memory_map(record.written_pages, outcome)
+    bundles = tuple(_bundle(record, address, sources[0]) for address in range(size))
+    idle, memory = int(record.runs[size:].sum()), memory_map(record.stored, outcome)
     title = sources[0].path.name if sources[0].path else "a program without a file"
     title += f", case {case.name}" if case and case.span else ""
-    return Profile(title, program, record.setup, sources, labels, bundles, idle, memory)
+    return Profile(
+        title=title,
+        program=program,
+        setup=record.setup,
+        sources=sources,
+        labels=labels,
+        bundles=bundles,
+        idle_cycles=idle,
+        memory=memory,
+        unoptimized=_unoptimized(program, outcome),
+        warnings=tuple(_warnings(case)) if case else (),
+    )
 
 
-def _bundle(record: Recording, address: int, lines: list[Line]) -> Bundle:
+def _unoptimized(program: Program, outcome: Outcome | None) -> Program | None:
+    if source := program.listing and program.listing.unoptimized:
+        return Program(program.revision, tuple(bundle.word for bundle in source.bundles), source)
+    return outcome.job.unoptimized if outcome else None
+
+
+def _warnings(case: Case) -> Sequence[str]:
+    if case.span or case.kernel or case.app or case.cr or case.lr or case.load:
+        return ()
+    return case.notes or [_NO_CASE]
+
+
+def _bundle(record: Recording, address: int, disassembly: Source) -> Bundle:
     revision, word = record.program.revision, record.program.words[address]
     meaning = semantics(record.setup, word)
     operations = {
@@ -66,18 +95,24 @@ def _bundle(record: Recording, address: int, lines: list[Line]) -> Bundle:
         work = "multiply"
     elif any(not write.place.is_scalar for write in meaning.writes):
         work = "vector"
+    lines, calls = [Line(disassembly, address + 1)], frozenset[Line]()
+    if listing := record.program.listing:
+        origins = [listing.origin(e.statement.mnemonic) for e in _entries(listing, address)]
+        lines = [Line.of(origin.span) for origin in origins]
+        calls = frozenset(Line.of(f.site) for o in origins for f in o.frames if f.kind != "loop")
     cycles, first = int(record.runs[address]), next(iter(lines), None)
-    return Bundle(address, cycles, operations, work, counters, first, frozenset(lines))
+    return Bundle(address, cycles, operations, work, counters, first, calls.union(lines), calls)
 
 
-def _lines(program: Program, address: int, disassembly: Source) -> list[Line]:
-    listing = program.listing
-    if listing is None:
-        return [Line(disassembly, address + 1)]
+def _entries(listing: Listing, address: int) -> Sequence[ListingEntry]:
+    """List a bundle's instructions, with the one that its cycles count at first."""
     entries = listing.bundles[address].entries if address < len(listing.bundles) else ()
-    origins = [listing.origin(entry.statement.mnemonic) for entry in entries]
-    calls = [frame.site for o in origins for frame in o.frames if frame.kind != "loop"]
-    return [Line.of(span) for span in (*(origin.span for origin in origins), *calls)]
+    if listing.unoptimized is None:
+        return entries
+    # The author did not choose this order, so the main work leads: a multiply, or vector work.
+    counters = [entry.instruction.counter if entry.instruction else None for entry in entries]
+    ranks = [COUNTERS.index(counter) if counter else len(COUNTERS) for counter in counters]
+    return [entry for _, entry in sorted(zip(ranks, entries, strict=True), key=itemgetter(0))]
 
 
 def _disassembly(program: Program, labels: Mapping[int, str]) -> Iterator[str]:

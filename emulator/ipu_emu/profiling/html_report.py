@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ipu_emu.engines.lowering import PAGE_SIZE
 from ipu_emu.profiling import number_format
+from ipu_emu.profiling.advice import Suggestion, why_none
 from ipu_emu.profiling.axis import Axis
 from ipu_emu.profiling.model import WORK, Line, Profile
 from ipu_lang.binary.disassembler import operation_text
@@ -22,8 +22,8 @@ Token = tuple[str, str]
 """A CSS class, or nothing, and text."""
 
 
-def page(profiles: Sequence[Profile], problems: Sequence[str] = ()) -> str:
-    """`problems` tell the reader that the run did not end as it should have."""
+def page(profiles: Mapping[Profile, Sequence[Suggestion]], problems: Sequence[str] = ()) -> str:
+    """Each profile comes with its advice. `problems` tell that the run did not end well."""
     environment = Environment(
         loader=PackageLoader("ipu_emu.profiling"),
         autoescape=True,
@@ -39,10 +39,11 @@ def page(profiles: Sequence[Profile], problems: Sequence[str] = ()) -> str:
         "counted": counted,
     }
     return environment.get_template("page.html").render(
-        profiles=profiles,
+        profiles=list(profiles),
+        advice=profiles,
+        why_none=why_none,
         problems=problems,
         work_names=WORK,
-        page_size=PAGE_SIZE,
         axis_over=Axis.over,
         mean=number_format.mean,
         highlighted=_highlighted,

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ipu_emu.engines.lowering import PAGE_SIZE
+from ipu_emu.profiling.advice import Suggestion, why_none
 from ipu_emu.profiling.memory_map import Area
 from ipu_emu.profiling.model import Bundle, Line, Loop, Profile
 from ipu_lang.isa.revision import COUNTERS
 
 
-def as_json(profile: Profile) -> dict[str, object]:
+def as_json(profile: Profile, advice: Sequence[Suggestion] = ()) -> dict[str, object]:
     counters = (*COUNTERS, "bytes_read", "bytes_written")
     return {
         "isa": profile.program.isa,
@@ -18,10 +21,15 @@ def as_json(profile: Profile) -> dict[str, object]:
         "stats": {counter: profile.total(counter) for counter in counters},
         "slots": profile.slot_use,
         "lines": [{**_place(line), "cycles": cycles} for line, cycles in profile.lines.items()],
+        "calls": [{**_place(line), "cycles": cycles} for line, cycles in profile.calls.items()],
         "loops": [_loop(loop) for loop in profile.loops],
         "bundles": [_bundle(profile, bundle) for bundle in profile.bundles],
         "never_run": [_place(line) for lines in profile.never_run for line in lines],
         "merges": [bundle.address for bundle in profile.merges],
+        "advice": [{**_place(s.line), "message": s.message, "saving": s.saving} for s in advice],
+        "no_advice": None if advice or profile.merges else why_none(profile),
+        "optimized": profile.unoptimized is not None,
+        "warnings": list(profile.warnings),
         "memory": {"page_size": PAGE_SIZE, "areas": [_area(area) for area in profile.memory]},
     }
 
@@ -33,7 +41,7 @@ def _place(line: Line | None) -> dict[str, object]:
 def _loop(loop: Loop) -> dict[str, object]:
     return {
         "name": loop.name,
-        **_place(loop.header.line),
+        **_place(loop.line),
         "depth": loop.depth,
         "bundles": [bundle.address for bundle in loop.body],
         "passes": loop.passes,

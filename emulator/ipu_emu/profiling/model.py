@@ -4,23 +4,24 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from ipu_emu.profiling.memory_map import Area
+from ipu_lang.assembler.listing import Listing
 from ipu_lang.binary.program import Program
 from ipu_lang.flow.cfg import Cfg
 from ipu_lang.flow.constants import Constants
-from ipu_lang.flow.loops import find_loops
+from ipu_lang.flow.loops import NaturalLoop, find_loops
 from ipu_lang.flow.use_def import use_def_of
 from ipu_lang.isa import Revision
 from ipu_lang.isa.encoding import Operation
 from ipu_lang.isa.revision import Slot
 from ipu_lang.isa.semantics import Setup
 from ipu_lang.source import Source, Span
-from ipu_lang.transform.merge_bundles import merge_fix
+from ipu_lang.transform.merge_bundles import can_merge
 
 Work = Literal["multiply", "vector", "scalar", "empty", "idle"]
 WORK: Mapping[Work, str] = {
@@ -61,6 +62,8 @@ class Bundle:
     """That of its first instruction. None for what an earlier program left in memory."""
     lines: frozenset[Line]
     """Those of all its instructions, and of the macro calls and inclusions that led to them."""
+    calls: frozenset[Line] = frozenset()
+    """Those of the macro calls and inclusions alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,10 @@ class Loop:
     body: tuple[Bundle, ...]
     """With inner loops, by address."""
     depth: int
+    line: Line | None
+    """Where the author's loop starts."""
+    source_latch: int
+    """The address of its branch back before any optimization."""
 
     @property
     def cycles(self) -> int:
@@ -97,6 +104,10 @@ class Profile:
     bundles: tuple[Bundle, ...]
     idle_cycles: int
     memory: tuple[Area, ...]
+    unoptimized: Program | None = None
+    """The program as it was written, if `program` comes from the optimizer."""
+    warnings: tuple[str, ...] = ()
+    """Why the counts may not be those of a real run."""
 
     @cached_property
     def cycles(self) -> int:
@@ -137,6 +148,12 @@ class Profile:
         return {line: cycles[line] for line in self._in_order(cycles)}
 
     @cached_property
+    def calls(self) -> dict[Line, int]:
+        """The cycles of the bundles that each macro call or inclusion has any part in."""
+        lines = self._in_order({line for bundle in self.bundles for line in bundle.calls})
+        return {line: _cycles(self.bundles_on[line]) for line in lines}
+
+    @cached_property
     def bundles_on(self) -> dict[Line, list[Bundle]]:
         """The bundles that each line has any part in."""
         found: dict[Line, list[Bundle]] = defaultdict(list)
@@ -161,20 +178,23 @@ class Profile:
     @cached_property
     def loops(self) -> tuple[Loop, ...]:
         """By address, and outer before inner."""
-        known = Constants.at_entry(self.program.revision)
-        steps = (use_def_of(self.setup, word) for word in self.program.words)
-        graph = Cfg([known.targets(step, address) for address, step in enumerate(steps)])
-        found = sorted(find_loops(graph), key=lambda loop: (min(loop.body), -len(loop.body)))
-        return tuple(
-            Loop(
-                self.labels.get(loop.header, f"bundle_{loop.header}"),
-                self.bundles[loop.header],
-                self.bundles[loop.latch],
-                tuple(self.bundles[address] for address in sorted(loop.body)),
-                depth=sum(loop.body < other.body for other in found),
+        found = _natural_loops(self.setup, self.program.words)
+        listing = self.program.listing
+        source = listing.unoptimized if listing else None
+        written = _natural_loops(self.setup, [b.word for b in source.bundles]) if source else []
+        loops = []
+        for natural in found:
+            loop = Loop(
+                name=self.labels.get(natural.header, f"bundle_{natural.header}"),
+                header=self.bundles[natural.header],
+                latch=self.bundles[natural.latch],
+                body=tuple(self.bundles[address] for address in sorted(natural.body)),
+                depth=sum(natural.body < other.body for other in found),
+                line=self.bundles[natural.header].line,
+                source_latch=natural.latch,
             )
-            for loop in found
-        )
+            loops.append(_as_written(loop, listing, written) if listing and source else loop)
+        return tuple(loops)
 
     @cached_property
     def loops_around(self) -> dict[Bundle, list[Loop]]:
@@ -188,8 +208,56 @@ class Profile:
     def merges(self) -> list[Bundle]:
         """Hot bundles that can take in the next one and save its cycles, hottest first."""
         listing = self.program.listing
-        hot = (b for b in sorted(self.bundles, key=lambda b: -b.cycles) if b.cycles > 1)
-        return [b for b in islice(hot, _MERGES_TRIED) if listing and merge_fix(listing, b.address)]
+        if listing is None or listing.unoptimized:
+            return []
+        # A template repeats one `;;` in several bundles, and an edit of it merges them all.
+        copies: dict[Span, list[Bundle]] = defaultdict(list)
+        for listed, bundle in zip(listing.bundles, self.bundles, strict=False):
+            if end := listed.syntax.terminator:
+                copies[listing.origin(end).span].append(bundle)
+        hot = (group for group in copies.values() if any(bundle.cycles > 1 for bundle in group))
+        tried = sorted(hot, key=_cycles, reverse=True)[:_MERGES_TRIED]
+        merged = (bundle for group in tried if _can_merge_all(listing, group) for bundle in group)
+        return sorted(merged, key=lambda bundle: (-bundle.cycles, bundle.address))
+
+    @cached_property
+    def merge_savings(self) -> list[tuple[Line | None, int]]:
+        """The cycles that `merges` save at each line, most first."""
+        savings = Counter[Line | None]()
+        for bundle in self.merges:
+            savings[bundle.line] += bundle.cycles
+        return savings.most_common()
+
+
+def _can_merge_all(listing: Listing, bundles: Iterable[Bundle]) -> bool:
+    addresses = {bundle.address for bundle in bundles}
+    return all(at + 1 not in addresses and can_merge(listing, at) for at in addresses)
+
+
+def _natural_loops(setup: Setup, words: Iterable[int]) -> list[NaturalLoop]:
+    known = Constants.at_entry(setup.revision)
+    steps = (use_def_of(setup, word) for word in words)
+    graph = Cfg([known.targets(step, address) for address, step in enumerate(steps)])
+    return sorted(find_loops(graph), key=lambda loop: (min(loop.body), -len(loop.body)))
+
+
+def _as_written(loop: Loop, listing: Listing, written: Iterable[NaturalLoop]) -> Loop:
+    """Give an optimized loop the name and place of the smallest source loop with its branches."""
+    source = listing.unoptimized
+    assert source
+    entries = (entry for bundle in loop.body for entry in listing.bundles[bundle.address].entries)
+    # The optimizer moves LR updates between loops, but a loop keeps its branches.
+    branch = listing.revision.slots_in_running_order[-1]
+    addresses = {entry.moved.address for entry in entries if entry.moved and entry.slot is branch}
+    original = max(
+        written, key=lambda found: (len(addresses & found.body), -len(found.body)), default=None
+    )
+    origin = source.origin_of(original.header) if original else None
+    if original is None or origin is None:
+        return loop
+    labels = (label.word.text for label in source.labels if label.address == original.header)
+    name = next(labels, f"bundle_{original.header}")
+    return replace(loop, name=name, line=Line.of(origin.span), source_latch=original.latch)
 
 
 def _named_slots(revision: Revision) -> dict[str, Slot]:

@@ -15,6 +15,7 @@ from ipu_emu.core.driver import Driver, Layer, Runner
 from ipu_emu.core.machine import Machine
 from ipu_emu.core.source_locations import program_in
 from ipu_emu.core.stops import Stop
+from ipu_emu.profiling.store_map import StoreMap, union
 from ipu_lang.binary.program import Program
 from ipu_lang.isa.semantics import Setup
 
@@ -27,7 +28,8 @@ class Recording:
     setup: Setup
     runs: NDArray[np.int64]
     """For each cell of instruction memory, and not only those of the program."""
-    written_pages: set[int] = field(default_factory=set)
+    stored: list[range] = field(default_factory=list)
+    """The bytes of XMEM that it stored to."""
 
 
 @contextmanager
@@ -43,15 +45,17 @@ def recorder(recorded: list[Recording]) -> Driver:
     lock = threading.Lock()
 
     def drive(machine: Machine, max_cycles: int, run_next: Runner) -> Stop:
-        machine.records_pages = True
+        stores = StoreMap(machine)
+        machine.monitors.append(stores)
         before = np.array(machine.runs)
         try:
             return run_next(machine, max_cycles)
         finally:
+            machine.monitors.remove(stores)
             with lock:
                 record = _recording_for(machine, recorded)
                 record.runs += np.asarray(machine.runs) - before
-                record.written_pages.update(machine.take_written_pages()["xmem"])
+                record.stored = union([*record.stored, *stores.take()])
 
     return Driver(Layer.OBSERVE, drive)
 

@@ -41,12 +41,12 @@ def test_loops_that_share_a_label_have_their_own_passes(ipu, profile):
     assert [(loop["passes"], loop["cycles"]) for loop in loops] == [(3, 36), (15, 30)]
 
 
-def test_memory_has_the_regions_and_the_pages_outside_them(nested, profile):
+def test_memory_has_the_regions_and_the_stores_outside_them(nested, profile):
     areas = profile("nested.asm")["memory"]["areas"]
     assert [tuple(area.values()) for area in areas] == [
         ("x", "input", 0, 5120, []),
         ("y", "output", 0x8000, 4096, [{"address": 0x8000, "bytes": 4096}]),
-        ("", "unnamed", 0x9000, 4096, [{"address": 0x9000, "bytes": 4096}]),
+        ("", "unnamed", 0x9000, 1024, [{"address": 0x9000, "bytes": 1024}]),
     ]
 
 
@@ -57,11 +57,32 @@ def test_an_input_is_not_blamed_for_the_stores_beside_it(ipu, profile):
     assert found == [("input", False), ("output", True), ("scratch", True)]
 
 
+@pytest.mark.parametrize("engine", ["interpreter", "native"])
+def test_stores_are_mapped_to_the_byte(ipu, profile, engine):
+    source = "xmem.store_aaq_result lr0 cr2;; xmem.store_aaq_result lr0 cr3;; bkpt;;"
+    ipu.write({"a.asm": source, "x.raw": bytes(100), "z.raw": bytes(100)})
+    set_up = f"--cr 2=100 --cr 3=300 --load x.raw@0 --load z.raw@427 --engine {engine}"
+    areas = profile(f"a.asm --isa 2026.03 {set_up}")["memory"]["areas"]
+    found = [(area["name"], [tuple(run.values()) for run in area["written"]]) for area in areas]
+    assert found == [("x", []), ("", [(100, 128), (300, 127)]), ("z", [(427, 1)])]
+
+
+@pytest.mark.parametrize("source", ["LDR_MULT_REG r0 lr0 cr2;; BKPT;;", "BKPT;;"])
+def test_it_warns_when_no_case_sets_the_program_up(ipu, profile, source):
+    ipu.write({"a.asm": source})
+    [warning] = profile("a.asm")["warnings"]
+    assert "no case sets up this program" in warning
+    assert ipu("profile a.asm --html page.html").stderr.count("no case sets up") == 1
+    assert "no case sets up" in Path("page.html").read_text("utf-8")
+    assert profile("a.asm --cr 2=1")["warnings"] == []
+
+
 def test_macros_and_included_files(ipu, profile):
     main = '{% from "lib.j2" import bump %}\n{{ bump() }}\n{{ bump() }}\nBKPT;;\n{{ bump() }}\n'
     ipu.write({"a.asm": main, "lib.j2": "{% macro bump() %}\nINC lr1 1;;\n{% endmacro %}"})
     found = profile("a.asm")
     assert lines(found) == {("a.asm", 4): 1, ("lib.j2", 2): 2}
+    assert [(call["line"], call["cycles"]) for call in found["calls"]] == [(2, 1), (3, 1), (5, 0)]
     assert [(Path(e["file"]).name, e["line"]) for e in found["never_run"]] == [("a.asm", 5)]
 
 
