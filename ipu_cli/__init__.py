@@ -22,6 +22,7 @@ from ipu_cli.signals import unwinding_on_termination
 
 COMMANDS = (
     *("run", "test", "debug", "profile", "new"),
+    *("optimize", "equiv"),
     *("check", "fmt", "explain", "assemble", "disassemble", "expand"),
     *("lsp", "dap"),
 )

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -18,6 +18,10 @@ from ipu_lang.paths import absolute, is_file
 from ipu_lang.project import Case, case_from_mapping, cases_for
 from ipu_lang.project.case_lookup import cases_named
 from ipu_lang.project.ipu_toml import load_project
+
+if TYPE_CHECKING:
+    from ipu_lang.binary.program import Program
+    from ipu_lang.optimizer.options import Options
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -120,6 +124,15 @@ optimize_option = click.option(
     default=None,
     help="Schedule the program with the optimizer. Default: `optimize` in ipu.toml.",
 )
+keep_option = click.option(
+    "--keep",
+    metavar="REG,...",
+    multiple=True,
+    callback=lambda _context, _option, lists: tuple(
+        ",".join(lists).lower().replace(",", " ").split()
+    ),
+    help="Registers whose final values count too, such as lr3,r_acc.",
+)
 check_option = click.option(
     "--check",
     is_flag=True,
@@ -139,3 +152,15 @@ def defined_case(program: Path, name: str | None, define: Mapping[str, object]) 
     """`chosen_case` with `-D` laid over it."""
     case = chosen_case(program, name)
     return case_from_mapping({"define": define}, Path.cwd(), case) if define else case
+
+
+def optimizer_options(program: Program, keep: Sequence[str], may_alias: bool = False) -> Options:
+    """Combine `--keep` and `--may-alias` with the program's `# ipu:` comments."""
+    from ipu_lang.optimizer.options import Options
+
+    given = Options(tuple(keep), may_alias)
+    try:
+        given.observed(program.revision)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="'--keep'") from None
+    return given.with_directives(program)

@@ -62,9 +62,7 @@ class RunOptions:
         return job
 
 
-_run_options = all_of(
-    click.argument("program", type=FILE),
-    click.argument("argv", nargs=-1, metavar="[ARGS]..."),
+set_up_options = all_of(
     case_option,
     source_options,
     click.option("--mode", metavar="MODE", help="The number mode, such as int8, fp32 or nx8."),
@@ -80,6 +78,16 @@ _run_options = all_of(
     click.option(
         "--load", type=PLACED_FILE, multiple=True, help="Write a file to XMEM before the run."
     ),
+    click.option("--app", metavar="MODULE:CLASS", help="Let this `IpuApp` set the machine up."),
+    assignments("--arg", "args", help="A keyword argument for the application."),
+    click.option("--max-cycles", metavar="N", help="Fault after this many cycles. Default: 10^9."),
+    optimize_option,
+    engine_option,
+)
+_run_options = all_of(
+    click.argument("program", type=FILE),
+    click.argument("argv", nargs=-1, metavar="[ARGS]..."),
+    set_up_options,
     click.option(
         "--expect", type=PLACED_FILE, multiple=True, help="Compare XMEM with a file after the run."
     ),
@@ -88,13 +96,8 @@ _run_options = all_of(
     click.option(
         "--dump", "dumps", type=DUMP, multiple=True, help="Save part of XMEM after the run."
     ),
-    click.option("--app", metavar="MODULE:CLASS", help="Let this `IpuApp` set the machine up."),
-    assignments("--arg", "args", help="A keyword argument for the application."),
-    click.option("--max-cycles", metavar="N", help="Fault after this many cycles. Default: 10^9."),
     check_option,
     click.option("--no-check", is_flag=True, help="Switch off the `check` of the case."),
-    optimize_option,
-    engine_option,
 )
 _CASE_FLAGS = (
     *("define", "mode", "format", "options", "cr", "lr", "xmem_meta"),
@@ -145,7 +148,7 @@ def run_options(function: Callable[..., None]) -> Callable[..., None]:
         settings = (value for name, value in flags.items() if name != "check")
         if script and (case_name or isa or include or dumps or any(settings)):
             raise click.UsageError("a Python file sets up its own runs, so it takes no case")
-        case = _overridden(chosen_case(program, case_name), {**flags, "isa": isa})
+        case = overridden(chosen_case(program, case_name), {**flags, "isa": isa})
         case = _with_tolerances(case, {"rtol": rtol, "atol": atol})
         params = click.get_current_context().command.params
         outputs = (rest[param.name] for param in params if param.name and param.type is OUTPUT)
@@ -157,7 +160,8 @@ def run_options(function: Callable[..., None]) -> Callable[..., None]:
     return with_launch
 
 
-def _overridden(case: Case, flags: Mapping[str, Any]) -> Case:
+def overridden(case: Case, flags: Mapping[str, Any]) -> Case:
+    """Lay the options that were given over a case."""
     if flags["app"] and flags["app"] != case.app:
         case = replace(case, args={}, folder=Path.cwd())
     given: dict[str, Any] = {key: v for key, v in flags.items() if v or v is False}

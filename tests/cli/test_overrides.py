@@ -48,6 +48,7 @@ OVERRIDES = {
     "args": (HARNESS, "--arg n=0", {"n": 0}),
     "max_cycles": ("max_cycles = 100", "--max-cycles 1", 1),
     "check": ("check = true", "--no-check", False),
+    "optimize": ("optimize = true", "--no-optimize", False),
 }
 
 
@@ -57,7 +58,7 @@ def effects(job):
     memories = [bytes(machine.view(name)[:128]) for name in ("xmem", "xmem_meta", "cr", "lr")
                 if name in machine.revision.places]  # fmt: skip
     settings = (machine.revision.name, machine.mode.name, job.case.check, job.case.options)
-    return outcome.status, memories, settings
+    return outcome.status, outcome.cycles, memories, settings
 
 
 def toml(value):

@@ -10,7 +10,7 @@ import pytest
 from tests.tools import tool
 
 HERE = Path(__file__).parent
-MANUAL = HERE.parents[1] / "docs/editors.md"
+MANUAL = HERE.parents[2] / "docs/editors.md"
 
 # Neovim counts bytes, so each comment moves what follows it by more than its characters.
 KERNEL = """\

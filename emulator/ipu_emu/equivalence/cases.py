@@ -1,0 +1,62 @@
+"""Comparing two programs from the state in which a case starts them."""
+
+from __future__ import annotations
+
+import copy
+import io
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from dataclasses import replace
+
+from ipu_emu.cases import Job, run_case
+from ipu_emu.core.driver import Driver, Layer, Runner
+from ipu_emu.core.faults import Fault
+from ipu_emu.core.machine import Machine
+from ipu_emu.core.stops import Stop
+from ipu_emu.equivalence.checker import Comparison, Verdict, compare, with_program
+from ipu_lang.binary.program import Program
+
+_SEVERITY: Sequence[Verdict] = ("proved", "tested", "unchecked", "different")
+_MAX_RUNS = 16
+"""Of a harness that runs its program more often, only the first runs are compared."""
+
+
+def compare_jobs(
+    job: Job,
+    other: Job | Program,
+    *,
+    keep: Sequence[str] = (),
+    within: Sequence[range] | None = None,
+    engine: str = "auto",
+) -> Comparison:
+    """Compare each run of a job's program with the other's, and return the weakest verdict.
+
+    A `Program` starts from the same state. A `Job`, which may be of another revision, sets up its
+    own.
+    """
+    starts, fault = _starting_states(job, engine)
+    if isinstance(other, Job):
+        others, _ = _starting_states(other, engine)
+    else:
+        others = [with_program(start, other) for start in starts]
+    comparisons = [
+        compare(first, second, keep=keep, within=within, max_cycles=job.max_cycles)
+        for first, second in zip(starts, others, strict=False)
+    ]
+    unchecked = Comparison("unchecked", "the case never starts the program", fault=fault)
+    return max(comparisons, key=lambda c: _SEVERITY.index(c.verdict), default=unchecked)
+
+
+def _starting_states(job: Job, engine: str) -> tuple[list[Machine], Fault | None]:
+    """Run the case, as a harness or a stage may prepare a run from the one before it."""
+    starts: list[Machine] = []
+
+    def drive(machine: Machine, max_cycles: int, run_next: Runner) -> Stop:
+        if machine.program == job.program and len(starts) < _MAX_RUNS:
+            starts.append(copy.copy(machine))
+        return run_next(machine, max_cycles)
+
+    plain = replace(job, case=replace(job.case, check=False))
+    with redirect_stdout(io.StringIO()):
+        outcome = run_case(plain, engine, judged=False, drivers=[Driver(Layer.OBSERVE, drive)])
+    return starts, outcome.fault
