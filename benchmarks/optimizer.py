@@ -94,10 +94,7 @@ def _starter_kernel(folder: Path) -> Row:
 
 
 def _run(case: Case, *, optimized: bool) -> Machine:
-    job = cases.build(case)
-    if optimized:
-        job = replace(job, program=optimize(job.program).program)
-    outcome = cases.run_case(job)
+    outcome = cases.run_case(cases.build(replace(case, optimize=optimized)))
     assert outcome.status == "passed", cases.summary(outcome)
     return outcome.machine
 

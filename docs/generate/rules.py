@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from ipu_lang.lints import RULES, Topic
 from ipu_lang.lints.error_kinds import ERROR_KINDS
+from ipu_lang.lints.optimizer_warnings import NOT_OPTIMIZED
 from ipu_lang.lints.runtime_checks import RUN_TIME_CHECKS
 
 _OPENING = """\
@@ -81,6 +82,7 @@ def rules_page() -> str:
         "Lints": RULES.values(),
         "Run-time checks": RUN_TIME_CHECKS.values(),
         "Errors of the assembler": ERROR_KINDS.values(),
+        "Warnings of the optimizer": [NOT_OPTIMIZED],
     }
     sections = [f"## {title}\n\n{_index(topics)}" for title, topics in groups.items()]
     entries = [f"### {t.code}\n\n{t.doc}" for topics in groups.values() for t in topics]

@@ -41,11 +41,12 @@ def command(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Check that two programs leave the same XMEM, row metadata, flags and mask.
+    """Check that two programs compute the same.
 
-    Each case of A, or else of B, gives the CRs and LRs for one verdict. `proved` holds for all
-    data. `tested` means the same bits on the case's data and on seeded data. `different` comes with
-    a witness, and exits with status 1. -O applies to B alone.
+    They must leave the same XMEM, row metadata, flags and mask. Each case of A, or else of B, gives
+    the CRs and LRs for one verdict. `proved` holds for all data. `tested` means the same bits on
+    the case's data and on seeded data. `different` comes with a witness, and exits with status 1.
+    -O applies to B alone.
 
     \b
     Examples:

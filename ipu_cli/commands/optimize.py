@@ -58,11 +58,11 @@ def command(
     may_alias: bool,
     as_json: bool,
 ) -> None:
-    """Pack bundles and pipeline loops, and print the result as plain assembly.
+    """Pack a program's bundles and pipeline its loops.
 
-    PROGRAM is an .asm, a .bin or a .mem. The result is for the defines of one case. It is checked
-    as by `ipu equiv` on each case that assembles to the same code, and is not written if one
-    differs.
+    PROGRAM is an .asm, a .bin or a .mem. The result is plain assembly, for the defines of one
+    case. It is checked as by `ipu equiv` on each case that assembles to the same code, and is not
+    written if one differs.
     """
     from ipu_lang.optimizer.api import optimize
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ipu_emu.equivalence.witness import Side
 
 _COLOURS = {"proved": "green", "tested": "green", "different": "red", "unchecked": "yellow"}
-_ALIASING_REMEDY = "to optimize such a program, give --may-alias or write `# ipu: may-alias`"
+ALIASING_REMEDY = "the optimizer allows for that only with `# ipu: may-alias` or `--may-alias`"
 
 
 def describe(case: str | None, comparison: Comparison, names: tuple[str, str]) -> str:
@@ -37,7 +37,7 @@ def describe(case: str | None, comparison: Comparison, names: tuple[str, str]) -
         for name, side in zip(names, witness.sides, strict=True):
             lines.append(f"  {name}: {side.value}{_source_of(side, is_stored)}")
     if comparison.aliasing:
-        lines += [f"  = in {names[0]}, {comparison.aliasing}", f"  = {_ALIASING_REMEDY}"]
+        lines += [f"  = in {names[0]}, {comparison.aliasing}", f"  = {ALIASING_REMEDY}"]
     return "\n".join(lines)
 
 

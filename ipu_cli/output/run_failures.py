@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from ipu_cli.output import report
+from ipu_cli.output.comparisons import ALIASING_REMEDY
 from ipu_cli.output.report import AnnotatedDiagnostic
-from ipu_emu.cases import LastWriter, Outcome, RegionVerdict, last_stores
+from ipu_emu.cases import Job, LastWriter, Outcome, RegionVerdict, last_stores
 from ipu_emu.cases.setup_hints import suspects
 from ipu_emu.core.faults import Fault
 from ipu_emu.core.machine import Machine
@@ -20,8 +22,22 @@ def findings(outcome: Outcome, engine: str = "auto") -> list[AnnotatedDiagnostic
     found = checks + _of_the_end(outcome, engine)
     if found and not outcome.interrupted:
         odd = (f"note: {suspect}" for suspect in suspects(outcome.job, outcome.machine))
-        found[-1] = found[-1]._replace(notes=[*found[-1].notes, *odd])
+        notes = [*found[-1].notes, *odd, *_broken_assumption(outcome.job, engine)]
+        found[-1] = found[-1]._replace(notes=notes)
     return found
+
+
+def _broken_assumption(job: Job, engine: str) -> list[str]:
+    """Say so if an optimized program fails because its loads passed a store."""
+    if job.unoptimized in (None, job.program):
+        return []
+    from ipu_emu.equivalence import compare_jobs
+
+    assert job.unoptimized
+    aliasing = compare_jobs(
+        replace(job, program=job.unoptimized), job.program, engine=engine
+    ).aliasing
+    return [f"note: {aliasing}; {ALIASING_REMEDY}"] if aliasing else []
 
 
 def _of_the_end(outcome: Outcome, engine: str) -> list[AnnotatedDiagnostic]:

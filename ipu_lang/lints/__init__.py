@@ -9,6 +9,7 @@ from ipu_lang.diagnostics import Diagnostic, merged
 from ipu_lang.lints import ignores
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.error_kinds import ERROR_KINDS
+from ipu_lang.lints.optimizer_warnings import NOT_OPTIMIZED
 from ipu_lang.lints.rule import Rule, Topic
 from ipu_lang.lints.rules import (
     certain_fault,
@@ -49,7 +50,7 @@ RULES: Mapping[str, Rule] = {
     m.RULE.code: m.RULE for m in (*_CHECKED, swallowed_code, undefined_name, ignores)
 }
 IGNORABLE: Mapping[str, Topic] = {**RULES, **RUN_TIME_CHECKS}
-TOPICS: Mapping[str, Topic] = {**IGNORABLE, **ERROR_KINDS}
+TOPICS: Mapping[str, Topic] = {**IGNORABLE, **ERROR_KINDS, NOT_OPTIMIZED.code: NOT_OPTIMIZED}
 """Every code that a diagnostic can have."""
 
 

@@ -23,11 +23,11 @@ def kernels(tmp_path_factory):
 @pytest.mark.parametrize("engine", ["native", pytest.param("interpreter", marks=pytest.mark.slow)])
 def test_each_kernel_gives_what_numpy_does(kernels, engine):
     outcomes = [cases.run_case(cases.build(case), engine) for case in cases_under(kernels)]
-    assert [[v.passed for v in outcome.verdicts] for outcome in outcomes] == [[True]] * 7
+    assert [[v.passed for v in outcome.verdicts] for outcome in outcomes] == [[True]] * 8
 
 
 @pytest.mark.slow
 def test_the_run_time_checks_are_quiet(kernels):
     command = [sys.executable, "-m", "ipu_lang", "test", kernels, "--check"]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0 and "7 passed" in done.stdout, done.stdout
+    assert done.returncode == 0 and "8 passed" in done.stdout, done.stdout

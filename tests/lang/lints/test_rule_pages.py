@@ -4,10 +4,15 @@ import pytest
 
 import ipu_lang
 from ipu_lang.lints import RULES, TOPICS
+from ipu_lang.lints.optimizer_warnings import NOT_OPTIMIZED
 from ipu_lang.lints.runtime_checks import RUN_TIME_CHECKS
 from tests.annotated import clean
 
-STATIC = {code: topic for code, topic in TOPICS.items() if code not in RUN_TIME_CHECKS}
+STATIC = {
+    code: topic
+    for code, topic in TOPICS.items()
+    if code not in (*RUN_TIME_CHECKS, NOT_OPTIMIZED.code)
+}
 
 
 @pytest.mark.parametrize("topic", STATIC.values(), ids=list(STATIC))

@@ -7,6 +7,7 @@ import numpy as np
 
 import ipu_lang
 from ipu_emu.core.machine import Machine
+from ipu_emu.equivalence.proof import prove
 from ipu_lang.optimizer.api import optimize
 from ipu_lang.optimizer.options import Options
 
@@ -28,13 +29,18 @@ def optimized(source, keep=(), may_alias=False, **settings):
     return result
 
 
-def run(program, mode, cr, lr=None, keep=(), max_cycles=20_000):
+def prepared(program, mode, cr, lr=None):
     machine = Machine(program.revision, mode, "interpreter")
     machine.load(program)
     for index, value in cr.items():
         machine.set_cr(index, value)
     for index, value in (lr or {}).items():
         machine.set_lr(index, value)
+    return machine
+
+
+def run(program, mode, cr, lr=None, keep=(), max_cycles=20_000):
+    machine = prepared(program, mode, cr, lr)
     machine.write(0, _image(machine.mode.element.is_float))
     names = ["r_mask", *keep]
     if machine.mode.scaled:
@@ -60,7 +66,21 @@ def compare(result, mode, cr, lr=None):
         assert after.observed == before.observed
         assert after.cycles <= before.cycles
         assert after.loads <= before.loads
+        assert_proved(result, mode, cr, lr)
     return before, after
+
+
+def assert_proved(result, mode, cr, lr):
+    """The checker must prove the result, which may load and store only what the source does."""
+    machines = (prepared(program, mode, cr, lr) for program in (result.source, result.program))
+    proof = prove(*machines, ("r_mask", *result.options.keep))
+    source, new = proof.runs
+    # A dead instruction goes, and with it any fault that it could have on other data.
+    assert proof.holds or ("faults" in proof.obstacle and new.checks < source.checks), (
+        proof.obstacle
+    )
+    assert {load.start for load in new.loads} <= {load.start for load in source.loads}
+    assert {store.start for _, store in new.stores} == {store.start for _, store in source.stores}
 
 
 @cache

@@ -16,15 +16,18 @@ BATCH = 10
     "batch", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 8))]
 )
 def test_the_result_is_the_same(isa, batch):
-    halted = pipelined = 0
-    for seed in range(batch * BATCH, (batch + 1) * BATCH):
-        kernel, rng = random_kernel(seed, isa), random.Random(seed)
-        keep = rng.choice([(), (), ("lr3", "r_acc"), ("lr",)])
-        result = optimized(kernel.source, keep, kernel.may_alias)
-        assert not result.warnings
-        pipelined += any(item.stage for bundle in result.bundles for item in bundle.instructions)
-        mode = rng.choice(list(REVISIONS[isa].modes))
-        for _ in range(3):
-            before, _ = compare(result, mode, *kernel.registers(rng, mode))
-            halted += before.reason == "halted"
+    results = [check(seed, isa) for seed in range(batch * BATCH, (batch + 1) * BATCH)]
+    halted, pipelined = map(sum, zip(*results, strict=True))
     assert halted >= BATCH // 2 and pipelined
+
+
+def check(seed, isa, runs=3):
+    """Return how many runs of one kernel halted, and whether a loop of it was pipelined."""
+    kernel, rng = random_kernel(seed, isa), random.Random(seed)
+    keep = rng.choice([(), (), ("lr3", "r_acc"), ("lr",)])
+    result = optimized(kernel.source, keep, kernel.may_alias)
+    assert not result.warnings
+    mode = rng.choice(list(REVISIONS[isa].modes))
+    endings = [compare(result, mode, *kernel.registers(rng, mode))[0] for _ in range(runs)]
+    pipelined = any(item.stage for bundle in result.bundles for item in bundle.instructions)
+    return sum(ending.reason == "halted" for ending in endings), pipelined
