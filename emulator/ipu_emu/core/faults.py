@@ -7,9 +7,13 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ipu_emu.core.machine_state import MachineState
 from ipu_emu.core.source_locations import origin_of
 from ipu_lang.binary.disassembler import operation_text
+from ipu_lang.diagnostics import counted
+from ipu_lang.isa.ops import Op
 from ipu_lang.isa.registers import Mode
 from ipu_lang.isa.revision import Hazard, Revision, Slot
 from ipu_lang.isa.semantics import Check, Semantics, Setup, semantics
@@ -118,8 +122,22 @@ def _explained(machine: MachineState, pc: int, bundle: Semantics, check: Check) 
         for o in bundle.operations
         if o.slot is check.slot
     ]
-    problem = check.message.format(**values)
+    problem = check.message.format(**values) + _faulty_lanes(machine, bundle, check)
     return fault_at(machine, pc, check.hazard, problem, check.slot, "".join(texts), operands)
+
+
+def _faulty_lanes(machine: MachineState, bundle: Semantics, check: Check) -> str:
+    """For a check of the form "no lane is bad", name the first that is, and what it held."""
+    if check.passes.op is not Op.NOT or check.passes.args[0].op is not Op.ANY:
+        return ""
+    reads = (read for read in bundle.reads if read.slot is check.slot)
+    source = next((read for read in reads if read.place.register.holds == "lane"), None)
+    if source is None or check.hazard.kind != "bad-operand":
+        return ""
+    bad, inputs = machine.evaluate(check.passes.args[0].args[0], source.value)
+    lane, *others = np.flatnonzero(bad).tolist()
+    more = f", and {counted(len(others), 'more lane')}" if others else ""
+    return f": lane {lane}, whose input is {inputs[lane]:g}{more}"
 
 
 def fault_at(
