@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,9 +18,8 @@ from ipu_cli.output import report
 from ipu_lang.files import write_whole
 
 if TYPE_CHECKING:
-    from ipu_emu.cases import Outcome
-    from ipu_emu.profiling import Profile
-    from ipu_emu.profiling.advice import Suggestion
+    from ipu_emu.cases import Job, Outcome
+    from ipu_emu.profiling.report import Report
 
 
 @click.command("profile", cls=RunCommand)
@@ -28,13 +27,18 @@ if TYPE_CHECKING:
 @click.option("--html", type=OUTPUT, metavar="OUT", help="Also write the profile as one web page.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of tables.")
 @click.option(
+    "--precision", is_flag=True, help="Run fp32 beside NX8, and show what each store loses."
+)
+@click.option(
     "--top",
     type=click.IntRange(min=0),
     default=10,
     metavar="N",
     help="The maximum rows in each list, or 0 for all. Default: 10.",
 )
-def command(launch: RunOptions, html: Path | None, as_json: bool, top: int) -> None:
+def command(
+    launch: RunOptions, html: Path | None, as_json: bool, precision: bool, top: int
+) -> None:
     """Run a program, and show where its cycles went.
 
     It takes the options of `ipu run`. After a fault or Ctrl-C, the profile is of the cycles up to
@@ -44,6 +48,7 @@ def command(launch: RunOptions, html: Path | None, as_json: bool, top: int) -> N
     Examples:
       ipu profile scale.asm --case large
       ipu profile scale.asm --html profile.html
+      ipu profile scale.asm --format e4 --precision
     """
     # These need NumPy, which `--help` should not wait for.
     from ipu_cli.options.dumps import save_dumps
@@ -55,43 +60,59 @@ def command(launch: RunOptions, html: Path | None, as_json: bool, top: int) -> N
             "`ipu run` shows the profile of a Python file's graphs"
         )
     with redirect_stdout(sys.stderr) if as_json else nullcontext():  # a harness may print
-        outcome, profiles = _run(launch)
-    for warning in next(iter(profiles)).warnings:
-        if warning not in outcome.job.case.notes:
-            report.echo(report.heading("note", warning), err=True)
+        outcome, reports = _run(launch, precision)
     problems = [report.render(*finding) for finding in findings(outcome, launch.engine)]
     for problem in problems:
         report.echo(problem + "\n", err=True)
     if as_json:
-        click.echo(json.dumps(_as_json(profiles, outcome)))
+        click.echo(json.dumps(_as_json(reports, outcome)))
     else:
         from ipu_cli.output.profile_table import tables
 
-        report.echo("\n\n\n".join(tables(*pair, top) for pair in profiles.items()))
+        report.echo("\n\n\n".join(tables(each, top) for each in reports))
     if html:
         from ipu_emu.profiling.html_report import page
 
-        write_whole(html, page(profiles, [*map(click.unstyle, problems)]).encode(errors="replace"))
+        write_whole(html, page(reports, [*map(click.unstyle, problems)]).encode(errors="replace"))
         report.echo(f"wrote {report.short_path(html)}", err=True)
     save_dumps(launch.dumps, outcome)
     click.get_current_context().exit(status_of(outcome))
 
 
-def _run(launch: RunOptions) -> tuple[Outcome, dict[Profile, list[Suggestion]]]:
+def _run(launch: RunOptions, precision: bool) -> tuple[Outcome, list[Report]]:
     from ipu_cli.options.dumps import dump_validator
     from ipu_cli.output.progress import PROGRESS
-    from ipu_emu.profiling import profile_case
-    from ipu_emu.profiling.advice import advise
+    from ipu_emu.profiling.report import report_case
 
     job = launch.build()
+    if precision:
+        _require_nx8(job)
     drivers = [PROGRESS, dump_validator(launch.dumps, job.case)]
-    outcome, profiles = profile_case(job, launch.engine, drivers)
-    return outcome, {profile: advise(profile, outcome) for profile in profiles}
+    outcome, reports = report_case(job, launch.engine, drivers, precision=precision)
+    notes = [warning for warning in reports[0].profile.warnings if warning not in job.case.notes]
+    if precision and not any(each.precision for each in reports):
+        notes.append("no precision is measured, as the harness ran nothing in NX8")
+    for note in notes:
+        report.echo(report.heading("note", note), err=True)
+    return outcome, reports
 
 
-def _as_json(profiles: Mapping[Profile, list[Suggestion]], outcome: Outcome) -> dict[str, object]:
+def _require_nx8(job: Job) -> None:
+    revision, case = job.program.revision, job.case
+    scaled = [mode.name for mode in revision.modes.values() if mode.scaled]
+    purpose = "--precision compares NX8 with fp32"
+    if not scaled:
+        raise click.UsageError(f"{purpose}, and revision {revision.name} has no NX8")
+    if case.mode and case.mode not in scaled:
+        remedy = "--format, such as e4" if case.kernel else f"--mode {scaled[0]} and NX8 data"
+        raise click.UsageError(
+            f"{purpose}, but this run is in {case.mode}; choose an NX8 case, or give {remedy}"
+        )
+
+
+def _as_json(reports: Sequence[Report], outcome: Outcome) -> dict[str, object]:
     from ipu_emu.profiling.json_report import as_json
 
-    first, *others = (as_json(*pair) for pair in profiles.items())
+    first, *others = map(as_json, reports)
     fault = outcome.fault and report.fault_as_json(outcome.fault)
     return {**first, "status": outcome.status, "fault": fault, "other_programs": others}

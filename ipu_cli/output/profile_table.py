@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 
 import click
 
 from ipu_cli.output.report import printable, short_path
 from ipu_emu.core.text_table import aligned
 from ipu_emu.profiling import Area, Line, Profile
-from ipu_emu.profiling.advice import Suggestion, why_none
 from ipu_emu.profiling.model import WORK
 from ipu_emu.profiling.number_format import mean, percent, size
+from ipu_emu.profiling.precision.sites import Precision, decibels
+from ipu_emu.profiling.report import Report
 from ipu_lang.diagnostics import counted
 
 Row = Sequence[str]
@@ -20,9 +22,9 @@ _BAR = 20
 _CODE = 64
 
 
-def tables(profile: Profile, advice: Sequence[Suggestion], top: int) -> str:
+def tables(report: Report, top: int) -> str:
     """`top` is the most rows in each list, or 0 for all."""
-    limit = top or None
+    profile, limit = report.profile, top or None
     parts = (
         _summary(profile),
         _table("<work >cycles >share <", _shares(profile, _work(profile))),
@@ -30,10 +32,11 @@ def tables(profile: Profile, advice: Sequence[Suggestion], top: int) -> str:
         _table("<loop <at >passes >each >multiplier >cycles >share", _loops(profile, limit), limit),
         _table("<line >cycles >share <", _lines(profile, profile.lines), limit),
         _table("<macro_call >cycles >share <", _lines(profile, profile.calls), limit),
-        _table("<advice <", _advice(profile, advice), limit),
+        _table("<advice <", _advice(report), limit),
         _table("<mergeable <", _merges(profile), limit),
         _table("<never_run <", _never_run(profile), limit),
         _table("<XMEM < >address >size <stored_to", _areas(profile.memory), limit),
+        _precision(report.precision) if report.precision else "",
     )
     return "\n\n".join(part for part in parts if part)
 
@@ -90,11 +93,11 @@ def _lines(profile: Profile, counts: Mapping[Line, int]) -> Iterator[Row]:
             yield _place(line), f"{cycles:,}", percent(profile.share(cycles)), _code(line)
 
 
-def _advice(profile: Profile, advice: Sequence[Suggestion]) -> Iterator[Row]:
-    for suggestion in advice:
+def _advice(report: Report) -> Iterator[Row]:
+    for suggestion in report.advice:
         yield _place(suggestion.line) or "program", printable(suggestion.message)
-    if not (advice or profile.merges):
-        yield "none", why_none(profile)
+    if report.no_advice:
+        yield "none", report.no_advice
 
 
 def _merges(profile: Profile) -> Iterator[Row]:
@@ -114,6 +117,33 @@ def _areas(areas: Sequence[Area]) -> Iterator[Row]:
         extent = "all" if written == len(area.bytes) else size(written) if written else "none"
         name, role = (printable(area.name), area.role) if area.name else ("(no region)", "")
         yield name, role, hex(area.bytes.start), size(len(area.bytes)), extent
+
+
+def _precision(precision: Precision) -> str:
+    """List every store, as a cause may be anywhere among them."""
+    rows = [
+        (
+            f"input {printable(site.name)}" if site.name else _call_path(site.lines),
+            site.loss.format.name,
+            f"{site.loss.rows:,}",
+            decibels(site.loss.total.snr),
+            percent(site.loss.lost_here) if site.loss.total.error else "",
+            f"{site.loss.saturations:,}",
+            f"{site.loss.underflows:,}",
+            site.best,
+            site.worst,
+        )
+        for site in (*precision.inputs, *precision.stores)
+    ]
+    columns = "<precision <format >rows >SNR >lost_here >saturated >to_zero <best <worst_lane"
+    return _table(columns, rows) or "precision    the program stored nothing"
+
+
+def _call_path(lines: Sequence[Line]) -> str:
+    """Name the outermost macro call first. A file is named only where it changes."""
+    path = lines[::-1]
+    inner = (str(b.number) if a.source is b.source else _place(b) for a, b in pairwise(path))
+    return " > ".join([*map(_place, path[:1]), *inner])
 
 
 def _place(line: Line | None) -> str:

@@ -39,13 +39,6 @@ def advise(profile: Profile, outcome: Outcome | None = None) -> list[Suggestion]
     return [*_for_program(profile, result.program, outcome), *loops]
 
 
-def why_none(profile: Profile) -> str:
-    """Explain a profile that has neither suggestions nor merges."""
-    if profile.unoptimized:
-        return "the program is optimized, and no loop that ran is above its bound"
-    return "the optimizer finds nothing that shortens this run"
-
-
 def _for_program(
     profile: Profile, optimized: Program, outcome: Outcome | None
 ) -> Iterator[Suggestion]:

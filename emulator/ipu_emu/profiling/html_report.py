@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ipu_emu.profiling import number_format
-from ipu_emu.profiling.advice import Suggestion, why_none
 from ipu_emu.profiling.axis import Axis
-from ipu_emu.profiling.model import WORK, Line, Profile
+from ipu_emu.profiling.model import WORK, Line
+from ipu_emu.profiling.precision.sites import decibels
+from ipu_emu.profiling.report import Report
 from ipu_lang.binary.disassembler import operation_text
 from ipu_lang.diagnostics import counted
 from ipu_lang.isa import Revision
@@ -22,8 +23,8 @@ Token = tuple[str, str]
 """A CSS class, or nothing, and text."""
 
 
-def page(profiles: Mapping[Profile, Sequence[Suggestion]], problems: Sequence[str] = ()) -> str:
-    """Each profile comes with its advice. `problems` tell that the run did not end well."""
+def page(reports: Sequence[Report], problems: Sequence[str] = ()) -> str:
+    """`problems` tell the reader that the run did not end as it should have."""
     environment = Environment(
         loader=PackageLoader("ipu_emu.profiling"),
         autoescape=True,
@@ -37,11 +38,11 @@ def page(profiles: Mapping[Profile, Sequence[Suggestion]], problems: Sequence[st
         "percent": number_format.percent,
         "size": number_format.size,
         "counted": counted,
+        "decibels": decibels,
     }
     return environment.get_template("page.html").render(
-        profiles=list(profiles),
-        advice=profiles,
-        why_none=why_none,
+        reports=reports,
+        profiles=[report.profile for report in reports],
         problems=problems,
         work_names=WORK,
         axis_over=Axis.over,

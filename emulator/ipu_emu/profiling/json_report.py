@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
 
 from ipu_emu.engines.lowering import PAGE_SIZE
-from ipu_emu.profiling.advice import Suggestion, why_none
 from ipu_emu.profiling.memory_map import Area
 from ipu_emu.profiling.model import Bundle, Line, Loop, Profile
+from ipu_emu.profiling.precision.sites import Precision, Site
+from ipu_emu.profiling.report import Report
 from ipu_lang.isa.revision import COUNTERS
 
+_NO_SIGNAL = -999.0
 
-def as_json(profile: Profile, advice: Sequence[Suggestion] = ()) -> dict[str, object]:
+
+def as_json(report: Report) -> dict[str, object]:
+    profile, advice = report.profile, report.advice
     counters = (*COUNTERS, "bytes_read", "bytes_written")
     return {
         "isa": profile.program.isa,
@@ -27,9 +31,10 @@ def as_json(profile: Profile, advice: Sequence[Suggestion] = ()) -> dict[str, ob
         "never_run": [_place(line) for lines in profile.never_run for line in lines],
         "merges": [bundle.address for bundle in profile.merges],
         "advice": [{**_place(s.line), "message": s.message, "saving": s.saving} for s in advice],
-        "no_advice": None if advice or profile.merges else why_none(profile),
+        "no_advice": report.no_advice,
         "optimized": profile.unoptimized is not None,
         "warnings": list(profile.warnings),
+        "precision": report.precision and _precision(report.precision),
         "memory": {"page_size": PAGE_SIZE, "areas": [_area(area) for area in profile.memory]},
     }
 
@@ -53,6 +58,44 @@ def _loop(loop: Loop) -> dict[str, object]:
 def _bundle(profile: Profile, bundle: Bundle) -> dict[str, object]:
     slots = [name for name, slot in profile.slots.items() if slot in bundle.operations]
     return {**_place(bundle.line), "cycles": bundle.cycles, "slots": slots}
+
+
+def _precision(precision: Precision) -> dict[str, object]:
+    return {
+        "inputs": [{"name": site.name, **_loss(site)} for site in precision.inputs],
+        "stores": [
+            {
+                **_place(next(iter(site.lines), None)),
+                "calls": [_place(line) for line in site.lines[1:]],
+                **_loss(site),
+            }
+            for site in precision.stores
+        ],
+    }
+
+
+def _loss(site: Site) -> dict[str, object]:
+    loss = site.loss
+    best_format, best_snr = loss.best
+    return {
+        "rows": loss.rows,
+        "format": loss.format.name,
+        "snr": _decibels(loss.total.snr),
+        "own_snr": _decibels(loss.own.snr),
+        "lost_here": loss.lost_here,
+        "saturations": loss.saturations,
+        "underflows": loss.underflows,
+        "worst": {k: v if math.isfinite(v) else None for k, v in loss.worst._asdict().items()},
+        "best_format": best_format.name,
+        "best_snr": _decibels(best_snr),
+        "summary": site.summary,
+        "details": site.details,
+    }
+
+
+def _decibels(snr: float) -> float | None:
+    """JSON has no infinities."""
+    return None if snr == math.inf else max(snr, _NO_SIGNAL)
 
 
 def _area(area: Area) -> dict[str, object]:

@@ -225,8 +225,15 @@ class Profile:
         """The cycles that `merges` save at each line, most first."""
         savings = Counter[Line | None]()
         for bundle in self.merges:
-            savings[bundle.line] += bundle.cycles
+            savings[self._merged_at(bundle)] += bundle.cycles
         return savings.most_common()
+
+    def _merged_at(self, bundle: Bundle) -> Line | None:
+        """Name the macro call, if the `;;` to remove is written after it."""
+        listing = self.program.listing
+        end = listing.bundles[bundle.address].syntax.terminator if listing else None
+        line = Line.of(listing.origin(end).span) if listing and end else None
+        return line if line in bundle.calls else bundle.line
 
 
 def _can_merge_all(listing: Listing, bundles: Iterable[Bundle]) -> bool:
