@@ -7,9 +7,12 @@ from dataclasses import replace
 
 from ipu_cli.output import report
 from ipu_cli.output.comparisons import ALIASING_REMEDY
+from ipu_cli.output.format_notes import conflict_finder, format_notes
 from ipu_cli.output.report import AnnotatedDiagnostic
 from ipu_emu.cases import Job, LastWriter, Outcome, RegionVerdict, last_stores
 from ipu_emu.cases.setup_hints import suspects
+from ipu_emu.checking.format_conflicts import FormatConflicts
+from ipu_emu.core.driver import installed
 from ipu_emu.core.faults import Fault
 from ipu_emu.core.machine import Machine
 from ipu_emu.core.source_locations import origin_of, placed
@@ -47,9 +50,20 @@ def _of_the_end(outcome: Outcome, engine: str) -> list[AnnotatedDiagnostic]:
     if outcome.interrupted:
         return [_interruption(outcome)]
     failed = [verdict for verdict in outcome.verdicts if not verdict.passed]
+    if not failed:
+        return []
     addresses = [difference.address for verdict in failed for difference in verdict.first]
-    stores = last_stores(outcome.job, addresses, engine) if failed else {}
-    return [_mismatch(verdict, stores) for verdict in failed]
+    conflicts = conflict_finder(outcome)
+    with installed(conflicts.driver):
+        stores = last_stores(outcome.job, addresses, engine)
+    *others, last = (_mismatch(verdict, stores) for verdict in failed)
+    return [*others, last._replace(notes=[*last.notes, *_nx8_notes(outcome, conflicts)])]
+
+
+def _nx8_notes(outcome: Outcome, conflicts: FormatConflicts) -> list[str]:
+    if conflicts.found or not outcome.machine.mode.scaled:
+        return format_notes(conflicts.found)
+    return ["note: `ipu profile --precision` shows what each earlier store loses to rounding"]
 
 
 def _fault(fault: Fault, machine: Machine) -> AnnotatedDiagnostic:
