@@ -65,6 +65,23 @@ def judge(machine: Machine, case: Case) -> tuple[RegionVerdict, ...]:
     return tuple(expectation(machine, region).verdict(machine) for region in case.expect)
 
 
+def output_elements(machine: Machine, case: Case) -> Iterator[Array]:
+    """List, part by part, the XMEM elements that hold a case's outputs, without their padding.
+
+    A harness may read any of XMEM, so for one nothing is listed.
+    """
+    size = machine.mode.element.size
+    for output in () if case.app else (*case.expect, *case.unjudged):
+        for region, _ in regions.parts(regions.described(machine, output)):
+            assert region.shape is not None
+            first, end = region.address, region.address + regions.size_of(region)
+            elements = np.arange(first // size, -(-end // size))
+            if region.format and region.format.row_bytes >= LANES * size:
+                lanes = elements.reshape(-1, region.format.row_bytes // LANES // size)
+                elements = lanes[tensor_layout.positions(region.shape, region.layout)]
+            yield elements.reshape(-1)
+
+
 @dataclass(frozen=True)
 class Expectation:
     """An expected region, read once and compared part by part to bound the memory used."""

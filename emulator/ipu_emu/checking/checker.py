@@ -3,39 +3,53 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 
+from ipu_emu.checking import messages
 from ipu_emu.checking.instrument import (
+    DONE,
     INPUT,
+    ONCE,
     OVERWRITTEN_INPUT,
     STORED,
     STORED_RANGE,
     UNDEFINED_LANE,
     UNREAD,
-    Probe,
+    Instrumented,
     instrument,
+    instrument_for_outputs,
     layout,
 )
-from ipu_emu.checking.ranges import ranges_text
-from ipu_emu.checking.shadow import UndefinedOrigin
+from ipu_emu.checking.messages import LoadedProgram, StoreEvent
+from ipu_emu.checking.outputs import Outputs
+from ipu_emu.checking.shadow import PROGRAMS_NAMED, UndefinedOrigin
 from ipu_emu.core.findings import Finding
 from ipu_emu.core.machine import Machine, RunChecker
-from ipu_emu.core.source_locations import origin_of
+from ipu_emu.core.source_locations import program_in
 from ipu_emu.engines.numpy.ops import Array
-from ipu_lang.diagnostics import Diagnostic, Related
+from ipu_lang.diagnostics import Diagnostic
 from ipu_lang.isa.registers import Register, Storage
+from ipu_lang.isa.semantics import Setup
 from ipu_lang.isa.values import LANES
 
 Ignores = Callable[[Diagnostic], bool]
 
-_SHOWN_RUNS = 4
+_EVENTS_KEPT = 256
+"""For each store of undefined outputs. They give a finding its cycle, but each stops the engine."""
 
 
-def check_next_run(machine: Machine, ignores: Ignores = lambda _: False) -> RunChecker:
-    """Call this once the host has set a machine up, and again before each later run."""
-    machine.checker = machine.checker or Checker(machine, ignores)
+def check_next_run(
+    machine: Machine, ignores: Ignores = lambda _: False, outputs: Iterable[Array] = ()
+) -> RunChecker:
+    """Call this once the host has set a machine up, and again before each later run.
+
+    `outputs` has the indices of the XMEM elements to be judged, and is read on the first call.
+    With none, every store counts as an output. With some, call `settle` after the last run.
+    """
+    machine.checker = machine.checker or Checker(machine, ignores, outputs)
     machine.checker.begin_run()
     return machine.checker
 
@@ -43,14 +57,19 @@ def check_next_run(machine: Machine, ignores: Ignores = lambda _: False) -> RunC
 class Checker:
     """The state of a machine's checks. Each bundle gets each kind of finding once."""
 
-    instrument = staticmethod(instrument)
-
-    def __init__(self, machine: Machine, ignores: Ignores) -> None:
+    def __init__(self, machine: Machine, ignores: Ignores, outputs: Iterable[Array] = ()) -> None:
         self.findings: list[Finding] = []
         # Or the two would keep each other, and XMEM, until garbage is collected.
         self._machine: Machine = weakref.proxy(machine)
-        self._ignores, self._words = ignores, machine.words
+        self._ignores = ignores
         self._memories: set[Storage] = set()
+        self._programs: list[LoadedProgram] = []
+        self._current: LoadedProgram | None = None
+        self._outputs = Outputs.marked(machine.state, machine.setup, outputs)
+
+    @property
+    def instrument(self) -> Callable[[Setup, int, int], Instrumented]:
+        return instrument_for_outputs if self._outputs else instrument
 
     def begin_run(self) -> None:
         """Catch up with the host, which may have written anything and read any result."""
@@ -66,23 +85,66 @@ class Checker:
         stored[:] = len(uses), 0
         while machine.loaded:
             start, stop, scratch = machine.loaded.pop()
-            uses[start // size : -(-stop // size)] = STORED if scratch else INPUT
-        if machine.words != self._words:
-            self._words = machine.words
-            state.array(where.reported).fill(0)
+            elements = slice(start // size, -(-stop // size))
+            uses[elements] = STORED if scratch else INPUT
+            if self._outputs and self._programs:
+                self._outputs.define(elements)
+        self._note_program()
 
     def review(self) -> bool:
         """Whether the next bundle, which does not fault, gives a new finding."""
         machine, known = self._machine, len(self.findings)
         reported = machine.state.array(layout(machine.setup).reported)
-        for probe in instrument(machine.setup, machine.words[machine.pc], machine.pc).probes:
+        for probe in self.instrument(machine.setup, machine.words[machine.pc], machine.pc).probes:
             fine, evidence, start = machine.evaluate(probe.fine, probe.evidence, probe.write.start)
-            if not reported[probe.flag] and not fine.all():
-                reported[probe.flag] = 1
-                finding = self._finding(probe, np.flatnonzero(~fine), evidence, start)
-                if not self._ignores(finding.diagnostic):
-                    self.findings.append(finding)
+            if reported[probe.flag] or fine.all():
+                continue
+            store = StoreEvent(self._note_program(), machine.pc, machine.cycles, probe.write, start)
+            count, reported[probe.flag] = 1, DONE
+            if self._outputs and probe.code == UNDEFINED_LANE:
+                count = self._outputs.note_undefined(store)
+                reported[probe.flag] = ONCE if count < _EVENTS_KEPT else DONE
+            if count == 1:
+                wrong = np.flatnonzero(~fine)
+                self._report(self._finding(probe.code, store, wrong, int(evidence[wrong[0]])))
         return len(self.findings) > known
+
+    def settle(self) -> None:
+        """Report only the undefined lanes that are in the outputs now, and were not overwritten."""
+        if self._outputs:
+            self.findings[:] = [f for f in self.findings if f.code != UNDEFINED_LANE]
+            for store, offsets, tag in self._outputs.undefined():
+                self._report(messages.undefined_lanes(store, offsets, tag, self._programs))
+            self.findings.sort(key=lambda finding: finding.cycle)
+
+    def _note_program(self) -> LoadedProgram:
+        machine, last = self._machine, self._current
+        if last and (last.program.words, last.setup) == (machine.words, machine.setup):
+            return last
+        if last and (self._outputs or last.program.words != machine.words):
+            machine.state.array(layout(machine.setup).reported).fill(0)
+        self._current = LoadedProgram(machine.setup, program_in(machine))
+        if self._outputs:
+            # Past the programs that a tag can name, a finding may show the wrong one's lines.
+            self._programs[PROGRAMS_NAMED - 1 :] = []
+            self._outputs.begin_program(len(self._programs))
+            self._programs.append(self._current)
+        return self._current
+
+    def _finding(self, code: str, store: StoreEvent, wrong: Array, evidence: int) -> Finding:
+        if code == UNDEFINED_LANE:
+            return messages.undefined_lanes(store, wrong, evidence, self._programs)
+        if code == OVERWRITTEN_INPUT:
+            return messages.overwritten_input(store, wrong)
+        return messages.overwritten_result(store, int(wrong[0]), evidence)
+
+    def _report(self, finding: Finding) -> None:
+        """An ignore comment counts at the output's store, and at the first store on the way."""
+        places = [finding.diagnostic]
+        if finding.via:
+            places.append(replace(finding.diagnostic, span=finding.via.span, related=()))
+        if not any(map(self._ignores, places)):
+            self.findings.append(finding)
 
     def _at_reset(self, register: Register) -> Array:
         """A register's tags. A row of it that is not all zeros must have been set by the host."""
@@ -94,61 +156,3 @@ class Checker:
         raw = np.frombuffer(machine.state.buffer(register.storage(machine.mode)), np.uint8)
         is_set = raw.reshape(count // LANES, -1).any(axis=1).repeat(LANES)
         return np.where(is_set, 0, [UndefinedOrigin(i, register=index).tag for i in range(count)])
-
-    # ---- Wording
-
-    def _finding(self, probe: Probe, wrong: Array, evidence: Array, start: int) -> Finding:
-        machine, size = self._machine, probe.write.storage.kind.size
-        first, cause = int(evidence[wrong[0]]), None
-        covered = f"{(start + wrong[0]) * size:#x}"
-        if probe.code == UNDEFINED_LANE:
-            lanes = np.unique(wrong * size // self._lane_size(probe))
-            source, cause = self._source(UndefinedOrigin.of(first))
-            listed = ranges_text(lanes.tolist(), _SHOWN_RUNS)
-            subject = f"lanes {listed} are" if len(lanes) > 1 else f"lane {lanes[0]} is"
-            problem = (
-                f"{subject} undefined in the store to {start * size:#x}: "
-                f"lane {lanes[0]} depends on {source}"
-            )
-            remedy = "load or clear it first, or mask the lanes off"
-        elif probe.code == OVERWRITTEN_INPUT:
-            problem = (
-                f"the store of {probe.write.count * size} bytes to {start * size:#x} overwrites "
-                f"{len(wrong) * size} bytes that the host loaded, from {covered} on"
-            )
-            remedy = f"if that is intended, add `# ipu: ignore[{probe.code}]`"
-        else:
-            problem = (
-                f"the store of {probe.write.count * size} bytes to {start * size:#x} overwrites "
-                f"the result at {covered}, which nothing has read"
-            )
-            remedy = "check that its address advances by enough between stores"
-            cause = self._access(first - UNREAD, "writes", "that result was stored here")
-        origin = origin_of(machine, machine.pc, probe.write.slot)
-        return Finding(probe.code, machine.pc, machine.cycles, problem, remedy, origin, cause)
-
-    def _lane_size(self, probe: Probe) -> int:
-        """The bytes in a lane of a store: those of the register that it takes them from."""
-        machine, slot = self._machine, probe.write.slot
-        bundle, stored = machine.bundle(), probe.write.count * probe.write.storage.kind.size
-        assert bundle
-        read = (r.place.register.storage(machine.mode) for r in bundle.reads if r.slot is slot)
-        return next((s.kind.size for s in read if s.size == stored), stored // LANES)
-
-    def _source(self, source: UndefinedOrigin) -> tuple[str, Related | None]:
-        machine = self._machine
-        if source.load is not None:
-            size = machine.mode.element.size
-            where = f"XMEM at {source.element * size:#x} (row {source.element // LANES})"
-            loaded = self._access(source.load, "reads", "it was loaded here")
-            return f"{where}, which nothing had written when bundle {source.load} loaded it", loaded
-        places = machine.revision.registers[source.register or 0].places
-        place = [p for p in places if p.start <= source.element][-1]
-        return f"{place.name}[{source.element - place.start}], which nothing has written", None
-
-    def _access(self, address: int, accesses: str, message: str) -> Related | None:
-        """The instruction that `reads` or `writes` XMEM in a bundle."""
-        of_bundle = getattr(self._machine.bundle(address), accesses, ())
-        slot = next((access.slot for access in of_bundle if access.place.name == "xmem"), None)
-        origin = origin_of(self._machine, address, slot)
-        return Related(origin.span, message) if origin else None

@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
+from typing import NamedTuple
 
-from ipu_emu.checking.shadow import Shadow
+from ipu_emu.checking.shadow import Shadow, store_code, through_store
 from ipu_emu.engines.lowering import Store
 from ipu_lang.isa.registers import Register, Storage, contents
 from ipu_lang.isa.semantics import Setup, Write, semantics
 from ipu_lang.isa.values import (
     INT,
+    LANES,
     U8,
     U16,
     Value,
     all_of,
+    any_of,
     const,
     element,
     insert,
     maximum,
     minimum,
     part,
+    select,
+    splat,
 )
 
 UNDEFINED_LANE, OVERWRITTEN_INPUT, OVERWRITTEN_RESULT = CODES = (
@@ -34,8 +39,16 @@ UNDEFINED_LANE, OVERWRITTEN_INPUT, OVERWRITTEN_RESULT = CODES = (
 # next store may cover its tail. That mark is `UNREAD` plus the address of the bundle.
 UNWRITTEN, INPUT, STORED, UNREAD = range(4)
 
+# A flag of `reported` lets its bundle run unchecked from now on, or just once.
+DONE, ONCE = 1, 2
+
 STORED_RANGE = Storage("hook:stored", INT, 2)
 """The elements at which the lowest and the highest store started."""
+PROGRAM_NUMBER = Storage("hook:program", INT, 1)
+"""Which of the machine's programs is running."""
+
+SPARE = 4 * LANES
+"""The elements of the longest store."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +60,15 @@ class ShadowLayout:
     tags: dict[Register, Storage]
     reported: Storage
     """A byte for each code at each address. A finding is made once, and then costs nothing."""
+
+
+class OutputLayout(NamedTuple):
+    """More about each element of XMEM, for a run whose outputs are known."""
+
+    judged: Storage
+    tags: Storage
+    writers: Storage
+    """Where the tag is not 0, the `store_code` of the last store."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,11 +105,35 @@ def layout(setup: Setup) -> ShadowLayout:
     )
 
 
-@lru_cache(maxsize=4096)
+@cache
+def output_layout(setup: Setup) -> OutputLayout:
+    """Each storage ends in spare elements, which take the stores that would change nothing."""
+    count = layout(setup).xmem.count
+    if setup.mode.scaled:
+        count = setup.revision.places["xmem_meta"].register.count * LANES
+    kinds = {"judged": U8, "xmem_tags": INT, "writers": U16}
+    count += SPARE
+    return OutputLayout(*(Storage(f"hook:{n}:{count}", kind, count) for n, kind in kinds.items()))
+
+
 def instrument(setup: Setup, word: int, address: int) -> Instrumented:
+    """Check every store. A lane that was stored counts as defined, so it is reported once."""
+    return _instrument(setup, word, address, None)
+
+
+def instrument_for_outputs(setup: Setup, word: int, address: int) -> Instrumented:
+    """Follow undefined lanes through XMEM, and check them only where they are judged."""
+    return _instrument(setup, word, address, output_layout(setup))
+
+
+@lru_cache(maxsize=4096)
+def _instrument(
+    setup: Setup, word: int, address: int, outputs: OutputLayout | None
+) -> Instrumented:
     bundle, where = semantics(setup, word), layout(setup)
     tags = {register.storage(setup.mode): storage for register, storage in where.tags.items()}
-    shadow = Shadow(bundle, address, tags, {where.xmem: where.uses})
+    in_xmem = outputs.tags if outputs else None
+    shadow = Shadow(setup.revision, bundle, address, tags, {where.xmem: where.uses}, in_xmem)
     probes, stores = list[Probe](), list[Store]()
     uses, span = contents(where.uses), contents(STORED_RANGE)
 
@@ -99,13 +145,21 @@ def instrument(setup: Setup, word: int, address: int) -> Instrumented:
         if write.storage in tags:
             stores.append(Store(tags[write.storage], write.start, shadow(write.value), write.when))
         elif write.storage == where.xmem:
-            probes += _probes(write, shadow(write.value), uses, loads, address)
+            found = _probes(write, shadow(write.value), uses, loads, address)
+            if outputs:
+                found = [_where_judged(probe, outputs) for probe in found]
+                stores += _stored_tags(write, shadow(write.value), outputs, address)
+            probes += found
             marks = const([UNREAD + address, *[STORED] * (write.count - 1)], U16)
             span = insert(span, 0, minimum(element(span, 0), write.start))
             span = insert(span, 1, maximum(element(span, 1), write.start))
             stores += [Store(where.uses, write.start, marks), Store(STORED_RANGE, const(0), span)]
 
     reported = contents(where.reported)
+    for probe in probes if outputs else ():
+        stores.append(
+            Store(where.reported, const(probe.flag), element(reported, probe.flag) & DONE)
+        )
     guards = (all_of(probe.fine) | element(reported, probe.flag).ne(0) for probe in probes)
     return Instrumented(tuple(probes), tuple(guards), tuple(stores))
 
@@ -124,3 +178,20 @@ def _probes(
     }
     first = address * len(CODES)
     return [Probe(code, write, *tests[code], first + index) for index, code in enumerate(CODES)]
+
+
+def _where_judged(probe: Probe, outputs: OutputLayout) -> Probe:
+    if probe.code == OVERWRITTEN_INPUT:
+        return probe
+    judged = part(contents(outputs.judged), probe.write.start, probe.write.count)
+    return replace(probe, fine=probe.fine | judged.eq(0))
+
+
+def _stored_tags(write: Write, tags: Value, outputs: OutputLayout, address: int) -> Iterator[Store]:
+    """Skip zeros over zeros, so that defined data takes no memory."""
+    replaced = part(contents(outputs.tags), write.start, write.count)
+    changes = any_of(tags.ne(0)) | any_of(replaced.ne(0))
+    start = select(changes, write.start, outputs.tags.count - SPARE)
+    code = store_code(element(contents(PROGRAM_NUMBER), 0), address)
+    yield Store(outputs.tags, start, through_store(tags, code))
+    yield Store(outputs.writers, start, splat(code, U16, write.count))

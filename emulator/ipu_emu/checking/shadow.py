@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+from ipu_lang.isa import Revision
 from ipu_lang.isa.ops import Op, OpClass
 from ipu_lang.isa.registers import Storage, contents
-from ipu_lang.isa.semantics import Semantics
+from ipu_lang.isa.semantics import Semantics, Write
 from ipu_lang.isa.values import (
     BOOL,
     INT,
@@ -32,8 +33,16 @@ from ipu_lang.isa.values import (
     splat,
 )
 
+# From the low bits up, a tag has its source, its element, and the first store that it went through.
 _SOURCE_BITS = 16
 _LOAD = 1 << _SOURCE_BITS - 1
+_STORE_SHIFT = _SOURCE_BITS + 30
+
+_STORES_NAMED = 2048
+PROGRAMS_NAMED = 32
+"""Together, the 16 bits of a `store_code`."""
+
+_Number = TypeVar("_Number", int, Value)
 
 Tags = tuple[Value, ...]
 """Tags that are yet to be joined. Keeping them apart shows which a value already has."""
@@ -48,15 +57,35 @@ class UndefinedOrigin(NamedTuple):
     load: int | None = None
     """The address of the bundle."""
 
+    store: int | None = None
+    """The address of the first bundle that stored it, once it has been in XMEM."""
+    program: int = 0
+    """The number of that bundle's program."""
+
     @property
     def tag(self) -> int:
+        """Before any store."""
         code = _LOAD + self.load if self.load is not None else 1 + (self.register or 0)
         return self.element << _SOURCE_BITS | code
 
     @classmethod
     def of(cls, tag: int) -> UndefinedOrigin:
+        store, tag = divmod(tag, 1 << _STORE_SHIFT)
         index, code = divmod(tag, 1 << _SOURCE_BITS)
-        return cls(index, load=code - _LOAD) if code >= _LOAD else cls(index, register=code - 1)
+        origin = cls(index, load=code - _LOAD) if code >= _LOAD else cls(index, register=code - 1)
+        program, address = divmod(store - 1, _STORES_NAMED)
+        return origin._replace(store=address, program=program) if store else origin
+
+
+def store_code(program: _Number, address: int) -> _Number:
+    """Name a store by one number that is not 0."""
+    return program * _STORES_NAMED + (address + 1)
+
+
+def through_store(tags: Value, store: Value) -> Value:
+    """Add a `store_code` to the tags that have none yet."""
+    is_new = tags.ne(0) & (tags < 1 << _STORE_SHIFT)
+    return select(is_new, tags + (store << _STORE_SHIFT), tags)
 
 
 class Shadow:
@@ -64,14 +93,20 @@ class Shadow:
 
     def __init__(
         self,
+        revision: Revision,
         bundle: Semantics,
         address: int,
         registers: Mapping[Storage, Storage],
         uses: Mapping[Storage, Storage],
+        stored: Storage | None = None,
     ) -> None:
-        """`registers` have their tags in a storage. Of a memory, `uses` is 0 where unwritten."""
+        """`registers` have their tags in a storage. Of a memory, `uses` is 0 where unwritten.
+
+        `stored` has the tags of what was stored there. Without it, that counts as defined.
+        """
+        self._revision, self._stored = revision, stored
         self._address, self._registers, self._uses = address, registers, uses
-        self._enabled = {w.value: w.lanes for w in bundle.writes if w.lanes is not None}
+        self._partial = {w.value: w for w in bundle.writes if w.lanes is not None}
         self._tags: dict[Value, Tags] = {}
         self._joined: dict[Tags, Value] = {}
 
@@ -84,11 +119,22 @@ class Shadow:
         """Empty if the value is defined whatever the state."""
         if value not in self._tags:
             tags = self._derive(value)
-            if tags and value in self._enabled:
-                # The lanes that a write turns off are padding, and nobody minds what they hold.
-                tags = (self._unless(~self._enabled[value], tags, value.lanes),)
+            if tags and value in self._partial:
+                tags = (self._unless(self._padding(self._partial[value], tags), tags, value.lanes),)
             self._tags[value] = tags
         return self._tags[value]
+
+    def _padding(self, write: Write, tags: Tags) -> Value:
+        """Mark the lanes that a write turns off, which count as defined.
+
+        Where outputs are known, a stale undefined result there is still followed.
+        """
+        assert write.lanes is not None
+        if self._stored is None:
+            return ~write.lanes
+        at_reset = UndefinedOrigin(0, self._revision.registers.index(write.place.register)).tag
+        source = self._spread(tags, write.count) & (1 << _SOURCE_BITS) - 1
+        return ~write.lanes & source.eq(at_reset)
 
     def _join(self, tags: Tags) -> Value:
         if tags not in self._joined:
@@ -152,10 +198,12 @@ class Shadow:
     def _loaded(self, uses: Value, start: Value, lanes: int) -> Value:
         first = (start << _SOURCE_BITS) + UndefinedOrigin(0, load=self._address).tag
         if not lanes:
-            return select(element(uses, start).eq(0), first, 0)
+            held = element(contents(self._stored), start) if self._stored else const(0)
+            return select(element(uses, start).eq(0), first, held)
+        held = part(contents(self._stored), start, lanes) if self._stored else splat(0, INT, lanes)
         written = part(uses, start, lanes).ne(0)
         tags = const([lane << _SOURCE_BITS for lane in range(lanes)]) + first
-        return either(all_of(written), splat(0, INT, lanes), select(written, 0, tags))
+        return either(all_of(written), held, select(written, held, tags))
 
     def _chosen(self, value: Value) -> Tags:
         condition, a, b = value.args

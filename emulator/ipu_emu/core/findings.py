@@ -24,6 +24,8 @@ class Finding:
     origin: Origin | None = field(default=None, compare=False, repr=False)
     cause: Related | None = field(default=None, compare=False, repr=False)
     """The load that brought the lane, or the store that made the result."""
+    via: Related | None = field(default=None, compare=False, repr=False)
+    """The first store of an undefined lane that went through XMEM on its way here."""
 
     @property
     def message(self) -> str:
@@ -34,6 +36,6 @@ class Finding:
     def diagnostic(self) -> Diagnostic:
         if not self.origin:
             return Diagnostic(self.code, self.message, NOWHERE, self.remedy)
-        related = (*filter(None, [self.cause]), *self.origin.related)
+        related = (*filter(None, [self.cause, self.via]), *self.origin.related)
         problem = f"{self.problem} (cycle {self.cycle})"
         return Diagnostic(self.code, problem, self.origin.span, self.remedy, related=related)

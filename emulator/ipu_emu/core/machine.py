@@ -47,6 +47,9 @@ class RunChecker(Monitor, Protocol):
     def review(self) -> bool:
         """Check the next bundle, and tell whether it gives a new finding."""
 
+    def settle(self) -> None:
+        """Make `findings` final, after the last run."""
+
 
 class Machine(MachineState):
     """Separate machines may run on separate threads. Only `interrupt` is for another thread."""

@@ -1,11 +1,13 @@
 """Where the checks find no undefined lane, what is undefined has no effect on what is stored."""
 
 import random
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
 from ipu_emu.checking import check_next_run
+from ipu_emu.checking.instrument import output_layout
 from ipu_emu.core.stops import Stops
 from ipu_lang.isa import REVISIONS
 from tests.emu.engines.random_programs import contents, random_machine, random_program, scramble
@@ -20,9 +22,10 @@ SERIES = [
     pytest.param("native", range(2), marks=pytest.mark.slow),
 ]
 SIZE = 10
+JUDGED = 1 << 19
 
 
-def with_garbage(program, mode, engine, seed, garbage):
+def with_garbage(program, mode, engine, seed, garbage, outputs=()):
     """A machine of which some registers are undefined, and hold what `garbage` seeds."""
     machine = random_machine(seed, program, mode, engine)
     machine.loaded.add((0, len(machine.xmem) // 64, False))
@@ -33,7 +36,7 @@ def with_garbage(program, mode, engine, seed, garbage):
             is_set = register.name == "post_aaq_reg" or random.Random(seed).random() < 0.3
             machine.view(register.name)[:] = bytes([is_set]) * len(machine.view(register.name))
             undefined += [] if is_set else [register.name]
-    check_next_run(machine)
+    check_next_run(machine, outputs=outputs)
     for name in undefined:
         machine.view(name)[:] = bytes([garbage]) * len(machine.view(name))
     return machine
@@ -64,6 +67,45 @@ def outcomes(isa, mode, seed, engine):
 def test_garbage_changes_only_the_stores_that_are_reported(isa, mode, engine, seeds):
     seen = {outcome for seed in seeds for outcome in outcomes(isa, mode, seed, engine)}
     assert seen and (False, True) not in seen
+
+
+def spoilt_elements(isa, mode, seed, engine):
+    """After many stores and reloads: the elements that garbage changed, and those with a tag."""
+    program = random_program(random.Random(f"{isa} {mode} {seed}"), REVISIONS[isa], mode, SIZE)
+    judged = [np.arange(JUDGED)]
+    first, second = (with_garbage(program, mode, engine, seed, b, judged) for b in (0x23, 0x3C))
+    for attempt in range(80):
+        for machine in (first, second):
+            machine.pc = attempt % SIZE
+            with suppress(ValueError):  # it cannot redraw an operand that is no LR or CR
+                scramble(machine, seed * 1000 + attempt)
+        if not (first.fault() or second.fault()) and (first.lr, first.cr) == (second.lr, second.cr):
+            first.run(1)
+            second.run(1)
+    a, b = (np.frombuffer(m.xmem, f"u{m.mode.element.size}", JUDGED) for m in (first, second))
+    tags = first.state.array(output_layout(first.setup).tags)[:JUDGED]
+    first.checker.settle()
+    assert tags.any() == any(f.code == "undefined-lane" for f in first.checker.findings)
+    return a != b, tags != 0
+
+
+@pytest.mark.parametrize(
+    ("engine", "programs"),
+    [
+        ("interpreter", 1),
+        pytest.param("interpreter", 3, marks=pytest.mark.slow),
+        pytest.param("native", 1, marks=pytest.mark.slow),
+    ],
+)
+@pytest.mark.parametrize(("isa", "mode"), SETUPS)
+def test_garbage_that_goes_through_xmem_changes_only_undefined_outputs(isa, mode, engine, programs):
+    for seed in range(60):
+        changed, undefined = spoilt_elements(isa, mode, seed, engine)
+        assert not (changed & ~undefined).any(), seed
+        programs -= changed.any()
+        if not programs:
+            return
+    pytest.fail("too few programs let garbage through")
 
 
 @pytest.mark.parametrize(("isa", "mode"), SETUPS)
