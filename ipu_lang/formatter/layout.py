@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import count, groupby
+from itertools import groupby
+from typing import NamedTuple
 
 from ipu_lang.formatter.lines import TAB_STOP, Cell, SourceLine
 
@@ -28,6 +29,15 @@ class _Row:
     @property
     def width(self) -> int:
         return len(self.text.expandtabs(TAB_STOP))
+
+
+class _Place(NamedTuple):
+    row: _Row
+    position: int
+
+    @property
+    def cell(self) -> Cell:
+        return self.row.line.cells[self.position]
 
 
 def laid_out(lines: Iterable[SourceLine], spellings: Mapping[str, str]) -> str:
@@ -90,27 +100,41 @@ def _least_gap(before: Cell, cell: Cell, in_instruction: bool) -> int:
 
 
 def _place_cells(rows: list[_Row]) -> None:
-    for index in count():
-        rows = [row for row in rows if index < len(row.words)]
-        if not rows:
-            return
-        for _, group in groupby(rows, partial(_written_column, index=index)):
-            run = list(group)
-            # Padding stays only where it evens out lines of different lengths.
-            is_column = len({row.width for row in run}) > 1
-            for row in run:
-                gap = _written_gap(row, index) if is_column else row.gaps[index]
-                row.text += " " * gap + row.words[index]
+    """Go from left to right through the source's columns, so that each row grows in order."""
+    for run in sorted(_columns(rows), key=lambda run: run[0].cell.column):
+        widths = [row.width for row, _ in run]
+        written_gap = min(place.cell.gap for place in run)
+        # Padding stays only where it evens out lines of different lengths.
+        is_column = len(set(widths)) > 1 and any(place.cell.gap > written_gap for place in run)
+        column = max(widths) + written_gap
+        for (row, index), width in zip(run, widths, strict=True):
+            gap = column - width if is_column else row.gaps[index]
+            row.text += " " * gap + row.words[index]
 
 
-def _written_column(row: _Row, index: int) -> int:
-    return row.width + _written_gap(row, index)
+def _columns(rows: list[_Row]) -> list[list[_Place]]:
+    """Group the cells that stand under each other and have the same role.
 
-
-def _written_gap(row: _Row, index: int) -> int:
-    cell = row.line.cells[index]
-    may_pad = index and cell.kind != "separator"
-    return max(cell.gap, row.gaps[index]) if may_pad else row.gaps[index]
+    A row with no cell in that role, such as one with a single instruction, breaks no column.
+    """
+    above: dict[tuple[bool, int], dict[int, list[_Place]]] = defaultdict(dict)
+    runs: list[list[_Place]] = []
+    for row in rows:
+        here: dict[tuple[bool, int], dict[int, list[_Place]]] = defaultdict(dict)
+        after_separator, position = False, 0
+        for index, cell in enumerate(row.line.cells):
+            role = (after_separator, position)
+            run: list[_Place] = []
+            # A gap beside a tag may neither open nor close.
+            if index and cell.kind != "separator" and cell.gap:
+                run = here[role][cell.column] = above[role].get(cell.column, run)
+            if not run:
+                runs.append(run)
+            run.append(_Place(row, index))
+            after_separator |= cell.kind == "separator"
+            position = 0 if cell.kind == "separator" else position + 1
+        above.update(here)
+    return runs
 
 
 def _comment_runs(rows: list[_Row]) -> Iterator[list[_Row]]:

@@ -21,6 +21,8 @@ class Cell:
     """The columns of white space before it."""
     kind: Literal["word", "separator", "template"]
     """A `template` holds a tag, so it could print anything."""
+    column: int = 0
+    """Where it starts in the source."""
 
 
 @dataclass(frozen=True)
@@ -136,9 +138,10 @@ def _cells(text: str, line_start: int, code: Sequence[Token]) -> Iterator[Cell]:
         written = text[start:end]
         gap = _advance(column, text[done:start]) - column
         if is_separator:
-            yield Cell(written, gap, "separator")
+            yield Cell(written, gap, "separator", column + gap)
         else:
-            yield Cell(written, gap, "template" if TAG_OPENER.search(written) else "word")
+            has_tag = TAG_OPENER.search(written)
+            yield Cell(written, gap, "template" if has_tag else "word", column + gap)
         column, done = _advance(column + gap, written), end
 
 

@@ -51,6 +51,25 @@ def test_columns_that_the_author_lined_up_stay():
     """)
 
 
+def test_columns_after_a_separator_stay():
+    check("""
+        top:
+            MULT.RC.VV LR0 R0 0 LR0 CR15.L CR15.H;  ACC.ADD.FIRST;;
+            MULT.RC.VV LR0 R1 0 LR0 CR15.L CR15.H;  ACC.ADD;;
+            INC LR1 1;;
+            MULT.RC.VS LR0 0 LR0 CR15.L CR15.H;     ACC.SUB;;
+            MULT.RC.VV LR0 R1 0 LR0 CR15.L CR15.H;  ACC.MAX;;
+            HALT;;
+    """)
+
+
+def test_a_column_survives_when_the_text_before_it_moves():
+    check(
+        "top: INC lr0 1 ;        ACC.ADD;;\n     SET lr1 cr0; NOP;  ACC.SUB;;\n",
+        "top:\n    INC lr0 1;         ACC.ADD;;\n    SET lr1 cr0; NOP;  ACC.SUB;;\n",
+    )
+
+
 def test_comments_move_together_when_code_reaches_them():
     check(
         "INC lr0 1;;  # one\nBKPT;;       # two\n             # more\n",
