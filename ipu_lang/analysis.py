@@ -145,7 +145,7 @@ def _undefined(use: UndefinedUse, listing: Listing) -> Diagnostic:
     if use.name.lower() in revision.places and not (use.reason or use.suggestion):
         replacement = f'"{use.name}"'
         remedy = f"if you mean the register, write `{replacement}`"
-    span, fix = use.origin.span, None
+    span, fix = use.origin.span, use.fix
     if replacement and use.origin.literal:
         # The name may be right, and its define or its `set` missing, unless an alias's value
         # is the bare name of a register.

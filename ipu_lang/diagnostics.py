@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -62,6 +63,7 @@ class Related:
     message: str
     expansion: bool = False
     """True for the macro call, loop or include through which the text was reached."""
+    is_loop: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,13 @@ class Diagnostic:
     related: tuple[Related, ...] = ()
     fix: Fix | None = None
     cause: Cause | None = field(default=None, kw_only=True)
+    occurrences: tuple[Diagnostic, ...] = field(default=(), kw_only=True, compare=False, repr=False)
+    """If `merged` made it of several: the first for each chain of calls."""
+
+    @property
+    def calls(self) -> tuple[Span, ...]:
+        """The macro calls and includes that lead to it, innermost first."""
+        return tuple(place.span for place in self.related if place.expansion and not place.is_loop)
 
     @property
     def message(self) -> str:
@@ -137,12 +146,18 @@ def errors(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
 def merged(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     """Each mistake once, in source order, however often a macro or loop repeats its text."""
     unique: dict[tuple[str, Source, int], Diagnostic] = {}
+    by_calls: dict[tuple[str, Source, int], dict[tuple[Span, ...], Diagnostic]] = defaultdict(dict)
     for diagnostic in diagnostics:
         # Not by its end, which moves if a tag there prints something only some of the time.
         key = (diagnostic.code, diagnostic.span.source, diagnostic.span.start)
         first = unique.setdefault(key, diagnostic)
         if first is not diagnostic and len(first.related) < _MAX_RELATED:
             unique[key] = first.also(*diagnostic.related)
+        for occurrence in diagnostic.occurrences or (diagnostic,):
+            by_calls[key].setdefault(occurrence.calls, occurrence)
+    for key, occurrences in by_calls.items():
+        if len(occurrences) > 1:
+            unique[key] = replace(unique[key], occurrences=tuple(occurrences.values()))
     return sorted(unique.values(), key=lambda d: (d.span.source.name, d.span.start))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import Any, Protocol, cast
@@ -88,6 +89,22 @@ class TracingCodeGenerator(CodeGenerator):
             return
         site = self.site(self.template.source.span(start, start + len(node.name)))
         self.write(f"(environment.unknown({site}) if {reference} is missing else {reference})")
+
+    # ---- Mistakes that Jinja leaves to Python's compiler, which cannot say where they are
+
+    def macro_body(self, node: nodes.Macro | nodes.CallBlock, frame: Frame) -> Any:
+        self._refuse_repeats([parameter.name for parameter in node.args], "a parameter", node)
+        return super().macro_body(node, frame)
+
+    def signature(self, node: Any, frame: Frame, extra_kwargs: Any = None) -> None:
+        self._refuse_repeats([keyword.key for keyword in node.kwargs], "given", node)
+        super().signature(node, frame, extra_kwargs)
+
+    def _refuse_repeats(self, names: list[str], role: str, node: nodes.Node) -> None:
+        for name, count in Counter(names).items():
+            if count > 1:
+                tag = self.template.tag_at(offset_of(node))
+                raise TemplateError(f"`{name}` is {role} twice", tag)
 
     # ---- Frames
 

@@ -12,11 +12,13 @@ from ipu_lang.diagnostics import Fix, did_you_mean, quoted
 from ipu_lang.source import Source, Span
 from ipu_lang.source_tree.lexer import damaged_tag_end, tag_ranges
 from ipu_lang.source_tree.lexical import (
+    BEFORE_KEYWORD,
     BLOCK_KEYWORDS,
     BRANCH_KEYWORDS,
     IMPORT_KEYWORDS,
     TAG_CLOSERS,
 )
+from ipu_lang.templates.wording import reworded
 
 _TOKEN = re.compile(r"[%}]\}|\w+|\S")
 _NESTED = re.compile(r"\{%[^%\n]*?\{\{[^%\n]*%\}")
@@ -29,24 +31,18 @@ _FOREIGN_TAGS = {
     "break": "filter the loop instead: `{% for x in xs if ... %}`",
     "continue": "put the rest of the loop's body in an `{% if %}`",
 }
-_JARGON = {
-    "'end of print statement'": "`}}`",
-    "'end of statement block'": "`%}`",
-    "token 'name'": "a name",
-    "got 'string'": "got a string",
-    "got 'integer'": "got a number",
-    "expected token ": "expected ",
-    ", got ": ", found ",
-}
+_BIT_OPERATORS = "Jinja has no bit operators, so use `*`, `//` and `%`"
 _REMEDIES = {
-    r"unexpected `[<>&^]`|expected a name, found a number": (
-        "Jinja has no bit operators, so use `*`, `//` and `%`"
-    ),
+    r"unexpected `[<>&^]`": _BIT_OPERATORS,
     r"expected `%}`, found `=`": "compare with `==`",
     r"expected `%}`, found `-`": "a name cannot hold `-`",
-    r"`float` object cannot be interpreted": "`/` gives a float and `//` an integer",
-    r"can only concatenate str": "join text and numbers with `~`",
-    r"`int` object is not iterable": "write `range(N)`",
+    r"expected `%}`, found `[+*]`": "write it out, as in `{% set n = n + 1 %}`",
+    r"expected an integer, found a float": "`/` gives a float and `//` an integer",
+    r"expected an integer, found text": "convert it with `| int`",
+    r"`\+` cannot combine (text and|.* and text$)": "join text and numbers with `~`",
+    r"a filter's result has no length": "put `| list` before it",
+    r"an imported file cannot be called": "call one of its macros, as in `name.macro()`",
+    r"`loop` is undefined": "it exists only inside a `for`",
     r"`len` is undefined": "use the filter `length`",
     r"`(abs|float|int|max|min|round|sum)` is undefined": "use the filter, as in `[a, b] | max`",
 }
@@ -105,18 +101,13 @@ def explain(
     return TemplateError(reworded(problem), place if on_first_line else tag)
 
 
-def usual_remedy(problem: str) -> str:
+def usual_remedy(problem: str, tag: Span) -> str:
     """What to do about a habit from another language, or nothing."""
+    if problem == "an integer is not a sequence" and re.match(rf"{BEFORE_KEYWORD}for", tag.text):
+        return "write `range(N)`"
+    if problem == "expected a name, found a number" and re.search(r"\|\s*\d", tag.text):
+        return _BIT_OPERATORS
     return next((remedy for start, remedy in _REMEDIES.items() if re.match(start, problem)), "")
-
-
-def reworded(problem: str) -> str:
-    """A message of Jinja's or Python's in the style of ours."""
-    for jargon, plain in _JARGON.items():
-        problem = problem.replace(jargon, plain)
-    problem = re.sub(r"(?<!\w)'([^']+)'", lambda match: quoted(match[1]), problem[:300])
-    printable = "".join(c if c.isprintable() else " " for c in problem)
-    return printable[:1].lower() + printable[1:].rstrip(".")
 
 
 def tag_around(source: Source, text: str, offset: int) -> Span:
@@ -151,6 +142,8 @@ def _unknown_tag(keyword: Span, blocks: Sequence[Span]) -> TemplateError:
         if not blocks:
             return TemplateError(f"this `{name}` belongs to no open block", keyword, "remove it")
         block = blocks[-1]
+        if name in BRANCH_KEYWORDS and block.text == "if":
+            return TemplateError(f"this `{name}` follows the `else` of its `if`", keyword)
         problem = f"this `{name}` does not belong to the `{block.text}` at line {block.line}"
         return TemplateError(problem, keyword, f"close that with `{{% end{block.text} %}}`")
     remedy = _FOREIGN_TAGS.get(name) or did_you_mean(name, _SUGGESTED)

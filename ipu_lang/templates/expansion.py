@@ -10,7 +10,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ipu_lang.diagnostics import Diagnostic, Related
+from ipu_lang.diagnostics import Diagnostic, Fix, Related
 from ipu_lang.source import Source, Span
 
 
@@ -32,6 +32,12 @@ class Frame:
         while frame:
             yield frame
             frame = frame.parent
+
+    @property
+    def calls(self) -> tuple[Span, ...]:
+        """The sites of the macro calls and includes, innermost first, as in a diagnostic."""
+        sites = dict.fromkeys(f.site for f in reversed([*self.chain()]) if f.kind != "loop")
+        return tuple(reversed(sites))
 
     def describe(self) -> str:
         if self.kind == "macro":
@@ -74,7 +80,10 @@ class Origin:
     def related(self) -> tuple[Related, ...]:
         # Keyed by site, so that a recursion is shown once.
         sites = {frame.site: frame for frame in reversed(self.frames)}
-        return tuple(Related(s, f.describe(), expansion=True) for s, f in reversed(sites.items()))
+        return tuple(
+            Related(site, frame.describe(), expansion=True, is_loop=frame.kind == "loop")
+            for site, frame in reversed(sites.items())
+        )
 
 
 @dataclass(frozen=True)
@@ -86,6 +95,8 @@ class UndefinedUse:
     """Why it has no value, unless it is simply a name that nothing sets."""
     only_tested: bool = False
     """Whether the template only asks if something optional is there, such as an argument."""
+    fix: Fix | None = None
+    """One that goes with `reason`."""
 
 
 def advice_for(suggestion: str | None) -> str:

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from traceback import walk_stack
+from traceback import walk_stack, walk_tb
 from types import FrameType
 from typing import Any, NamedTuple, cast
 
@@ -20,14 +20,21 @@ from jinja2.utils import missing
 
 from ipu_lang.source import MAX_SIZE, Source, Span
 from ipu_lang.templates.codegen import TracingCodeGenerator
-from ipu_lang.templates.errors import LimitError, TemplateError, UndefinedName, reworded
+from ipu_lang.templates.errors import LimitError, TemplateError, UndefinedName
 from ipu_lang.templates.expansion import Frame, Piece
 from ipu_lang.templates.includes import Loader
 from ipu_lang.templates.parsing import Template, parse_template
 from ipu_lang.templates.sandbox import MAX_DEPTH, Functions, Sandbox
 from ipu_lang.templates.simple_tags import Part, SimpleText
+from ipu_lang.templates.undefined_values import Use, lenient, why_missing
+from ipu_lang.templates.wording import (
+    describe_type,
+    reworded,
+    wrong_arguments,
+)
 
 _MAX_PIECES = 500_000
+_MAX_BAD_CALLS = 100
 
 
 class Traced(str):
@@ -41,13 +48,13 @@ def traced(text: str, pieces: Sequence[Piece]) -> Traced:
     return result
 
 
-class Use(NamedTuple):
-    """Of an undefined value."""
+class Failure(NamedTuple):
+    """An exception, with the state of the rendering when it was raised."""
 
-    name: str
+    exception: Exception
+    tag: Span
     frame: Frame | None
-    reason: str
-    only_tested: bool
+    latest_unknown: Span | None
 
 
 class Renderer(Sandbox):
@@ -62,27 +69,41 @@ class Renderer(Sandbox):
     ) -> None:
         """`blanked` has the text to render in place of a source whose failing tags are left out."""
         loader = Loader(folders, read, self.build)
-        super().__init__(deadline, loader=loader, undefined=_lenient(self._used))
+        super().__init__(deadline, loader=loader, undefined=lenient(self._used, self._why_missing))
         self._blanked = blanked
         self._depth = self._characters = self._pieces = 0
         self.concat = self._concat  # type: ignore[assignment]
         self.templates: dict[str, Template] = {}
         self.sources: list[Source] = []
+        self.loaded_by: dict[Source, Span] = {}
+        self.failures: list[Failure] = []
         self.sites: list[Span] = []
         self.runs: list[SimpleText] = []
         self.frame: Frame | None = None
         self.undefined_uses: dict[Span, Use] = {}
-        self.latest_unknown: Span | None = None
+        self._latest_unknown: Span | None = None
         self._latest_use: Span | None = None
 
     def render(self, source: Source, variables: Mapping[str, object]) -> Traced:
-        template = self.build(source)
-        # A template can change a list or a dictionary, and its caller must not see that.
-        context = template.new_context({name: _copied(v) for name, v in variables.items()})
-        return self._concat(cast("Iterable[Traced]", template.root_render_func(context)))
+        """The output means nothing if there are `failures`."""
+        try:
+            template = self.build(source)
+            # A template can change a list or a dictionary, and its caller must not see that.
+            context = template.new_context({name: _copied(v) for name, v in variables.items()})
+            return self._concat(cast("Iterable[Traced]", template.root_render_func(context)))
+        except Exception as exception:  # whatever Python raises for a template's own mistake
+            return self._failed(exception)
+
+    def _failed(self, exception: Exception) -> Traced:
+        stack = [*reversed([*walk_tb(exception.__traceback__)]), *walk_stack(sys._getframe())]
+        tag = self._running_tag(stack)
+        self.failures.append(Failure(exception, tag, self.frame, self._latest_unknown))
+        return traced("", [])
 
     def build(self, source: Source) -> jinja2.Template:
         name = str(len(self.sources))
+        if self.frame and source not in self.sources:
+            self.loaded_by[source] = self.frame.site
         self.sources.append(source)
         template = parse_template(self, source, self._blanked.get(source), runs=True)
         self.templates[name] = template
@@ -98,10 +119,22 @@ class Renderer(Sandbox):
             raise TemplateError("the template is nested too deeply", source.span(0)) from None
         return self.template_class.from_code(self, code, self.make_globals(None))
 
+    def get_template(self, name: Any, parent: str | None = None, globals: Any = None) -> Any:
+        if isinstance(name, jinja2.Undefined):
+            name._fail_with_undefined_error()
+        if not isinstance(name, str):
+            raise TemplateError(f"expected the name of a file, found {describe_type(name)}")
+        return super().get_template(name, parent, globals)
+
+    def get_or_select_template(self, names: Any, parent: Any = None, globals: Any = None) -> Any:
+        is_list = isinstance(names, Iterable) and not isinstance(names, str | jinja2.Undefined)
+        load = self.select_template if is_list or names is None else self.get_template
+        return load(names, parent, globals)
+
     def handle_exception(self, source: str | None = None) -> Any:
         raise  # Jinja would rewrite the traceback, taking offsets for line numbers.
 
-    def running_tag(self, stack: Iterable[tuple[FrameType, int]]) -> Span:
+    def _running_tag(self, stack: Iterable[tuple[FrameType, int]]) -> Span:
         """The tag that the first template in a stack of Python frames has reached."""
         for frame, line in stack:
             if compiled := frame.f_globals.get("__jinja_template__"):
@@ -183,9 +216,19 @@ class Renderer(Sandbox):
         if not isinstance(callee, Macro | LoopContext):
             return self.call_method(context, callee, *args, **kwargs)
         name = "loop" if isinstance(callee, LoopContext) else callee.name or "caller"
-        self._enter(Frame("macro", name, self.sites[site], self.frame))
-        result = super().call(context, callee, *args, **kwargs)
-        self.leave()
+        if isinstance(callee, Macro) and (problem := wrong_arguments(callee, len(args), kwargs)):
+            raise TemplateError(problem, self.sites[site])
+        caller, depth = self.frame, self._depth
+        self._enter(Frame("macro", name, self.sites[site], caller))
+        try:
+            result = super().call(context, callee, *args, **kwargs)
+        except (LimitError, RecursionError, MemoryError):
+            raise
+        except Exception as exception:
+            if len(self.failures) >= _MAX_BAD_CALLS:
+                raise
+            result = self._failed(exception)  # go on, to find the other calls that fail
+        self.frame, self._depth = caller, depth
         return result
 
     def bind(self, arguments: Mapping[str, object]) -> None:
@@ -217,62 +260,41 @@ class Renderer(Sandbox):
         return self._unknown(self.sites[site])
 
     def _unknown(self, name: Span) -> jinja2.Undefined:
-        self.latest_unknown = name
+        self._latest_unknown = name
         value = self.undefined(name=name.text, exc=lambda _: UndefinedName(name))  # type: ignore[arg-type]
         vars(value)["_span"] = name
         return value
 
     def _used(self, value: Any, tag: Span | None = None, *, tested: bool = False) -> str:
         """Record that an undefined value was used as if it were defined, and give its name."""
-        name, span, reason = value._undefined_name, vars(value).get("_span"), ""
+        name, span = value._undefined_name, vars(value).get("_span")
+        is_name = span is not None
         if span is None:  # a member, an element or a macro's parameter
             if isinstance(name, jinja2.Undefined):
                 return self._used(name, tag)
-            span = tag or self.running_tag(walk_stack(sys._getframe()))
-            reason = reworded(value._undefined_message)
-            name = name if isinstance(name, str) else span.text.strip("{%-+ }")
+            span = tag or self._running_tag(walk_stack(sys._getframe()))
+            name = name if isinstance(name, str) else span.text[2:-2].strip("-+ ")
         # Jinja has a hint for what it leaves undefined itself, such as `caller` or a parameter.
         is_optional = value._undefined_hint is not None or isinstance(value._undefined_obj, dict)
-        use = Use(name, self.frame, reason, only_tested=tested and is_optional)
-        if span not in self.undefined_uses or self.undefined_uses[span].only_tested:
-            self.undefined_uses[span] = use
-        if not use.only_tested:
+        only_tested, use = tested and is_optional, self.undefined_uses.get(span)
+        if use is None or (use.only_tested and not only_tested):
+            reason = "" if is_name else self._why_missing(value)
+            use = self.undefined_uses[span] = Use(name, {}, reason, only_tested)
+        if only_tested == use.only_tested and len(use.frames) < _MAX_BAD_CALLS:
+            use.frames.setdefault(self.frame.calls if self.frame else (), self.frame)
+        if not only_tested:
             self._latest_use = span
-        return self.undefined_uses[span].name
+        return use.name
+
+    def _why_missing(self, value: Any) -> str:
+        self.bounded(value._undefined_name)
+        return why_missing(value, self.sources)
 
     def _undefined_in(self, tag: Span) -> str:
         """An undefined name that has just had a part in a tag's value."""
         use = self._latest_use
         inside = use and use.source is tag.source and tag.start <= use.start < tag.end
         return self.undefined_uses[use].name if use and inside else ""
-
-
-def _lenient(used: Callable[..., object]) -> type[jinja2.Undefined]:
-    class Lenient(jinja2.Undefined):
-        """Behaves as Jinja's default, and reports each use that `StrictUndefined` refuses."""
-
-        def __str__(self) -> str:
-            used(self)
-            return ""
-
-        def __len__(self) -> int:
-            return len(str(self))
-
-        def __bool__(self) -> bool:
-            used(self, tested=True)
-            return False
-
-        def __iter__(self) -> Iterator[Any]:
-            return iter(str(self))
-
-        def __hash__(self) -> int:
-            return hash(str(self))
-
-        def __eq__(self, other: object) -> bool:
-            used(self, tested=True)
-            return super().__eq__(other)
-
-    return Lenient
 
 
 def _too_much_output(span: Span | None) -> LimitError:

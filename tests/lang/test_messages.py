@@ -122,7 +122,7 @@ def test_an_error_has_a_safe_fix(wrong, right):
         "INC lr0 {{ len([]) }};;\n           ^^^ template: `length`",
         "INC lr0 {{ []|lenght }};;\n        ^^^^^^^^^^^^^^^ template: `length`?",
         "{% if 1 %}{{ 1|lenght }}{% endif %}\n          ^^^^^^^^^^^^^^ template: `length`?",
-        "{% set a = {} %}{{ a.b.c }}\n                ^^^^^^^^^^^ template: no attribute `b`",
+        "{% set a = {} %}{{ a.b.c }}\n                ^^^^^^^^^^^ template: no key `b`",
         "NOP;; # see {{ a b }}\n                 ^ template: assembly comment",
         "{% extends 'a' %}\n^^^^^^^^^^^^^^^^^ template: `include`",
     ],
