@@ -80,6 +80,8 @@ class _Assembler:
     def _advise(self, word: Word, code: str, problem: str, advice: suggestions.Suggestion) -> None:
         origin = self.expansion.origin(word.start, word.end)
         fix = advice.fix(origin.span) if origin.literal else None
+        if code == "bad-operand" and not origin.literal:
+            fix = suggestions.alias_fix(self.expansion, word, advice)
         self._error(word, code, problem, advice.remedy, fix)
 
     # ---- Bundles and slots
@@ -180,15 +182,27 @@ class _Assembler:
         pairs, before = zip(instruction.operands, statement.operands, strict=True), len(self.errors)
         codes = [self._code(statement, operand, word) for operand, word in pairs]
         valid = tuple([code for code in codes if code is not None])
-        added = self.errors[before:]
-        if len(added) in (1, 2) and (swap := suggestions.swapped(instruction, statement)):
-            if len(added) == 2 or not added[0].remedy:
-                self.errors[before:] = [replace(added[0], remedy=swap, fix=None)]
-            elif added[0].code == "bad-operand":
-                self.errors[before] = replace(added[0], fix=either(*added[0].fixes))
+        if len(self.errors) - before in (1, 2):
+            self.errors[before:] = self._with_swaps(self.errors[before:], instruction, statement)
         if slot is None or not fits or rest or len(valid) < count:
             return ListingEntry(statement, instruction, slot), rest
         return ListingEntry(statement, instruction, slot, Operation(slot, instruction, valid)), None
+
+    def _with_swaps(
+        self, found: list[Diagnostic], instruction: Instruction, statement: Statement
+    ) -> list[Diagnostic]:
+        """Make one error of two that an exchange explains, and offer each exchange as a fix."""
+        pairs, first = suggestions.swaps(instruction, statement), found[0]
+        if not pairs or (first.remedy and len(found) == 1 and first.code != "bad-operand"):
+            return found
+        swaps = [suggestions.swap_fix(self.expansion, pair) for pair in pairs]
+        remedy = suggestions.for_swap(statement, pairs[0])
+        if len(found) == 2:
+            return [replace(first, remedy=remedy, fix=either(*swaps))]
+        is_register = all(word.text.lower() in self.revision.places for word in pairs[0])
+        if len(pairs) == 1 and (is_register or not first.remedy):
+            return [replace(first, remedy=remedy, fix=either(*swaps, *first.fixes))]
+        return [replace(first, fix=either(*first.fixes, *swaps))]
 
     def _starts_instruction(self, words: Sequence[Word]) -> bool:
         """Whether surplus words are a mnemonic with at least its operands."""

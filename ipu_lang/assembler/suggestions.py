@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import combinations, pairwise
 
-from ipu_lang.diagnostics import Fix, quoted
+from ipu_lang.diagnostics import Edit, Fix, quoted
 from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.isa.operands import Operand, parse_number, spelling
+from ipu_lang.isa.registers import Place
 from ipu_lang.isa.revision import Instruction
 from ipu_lang.project.headers.parsing import Header
 from ipu_lang.source import Source, Span
 from ipu_lang.source_tree.declarations import assignment_in
-from ipu_lang.source_tree.lexer import scan_tags
+from ipu_lang.source_tree.lexer import Tag, scan_tags, split_at_tags
 from ipu_lang.spelling import Correction, correct, has_same_letters, one_edit_away
+from ipu_lang.syntax.source_edits import insertion_after
 from ipu_lang.syntax.tree import Statement, Word
 from ipu_lang.templates import Expansion
 
@@ -111,7 +113,7 @@ def for_operand_count(
 
 def for_alias(expansion: Expansion, operand: Operand, word: Word) -> Suggestion | None:
     """For the name of a Jinja variable that lacks its braces."""
-    if word.text.isidentifier() and word.text in _assigned_names(expansion.source):
+    if word.text.isidentifier() and word.text in _assignments(expansion.source):
         tag = f"{{{{ {word.text} }}}}"
         rivals = tuple(one_edit_away(word.text, operand.type.codes))
         return Suggestion(f"write `{tag}`", tag, guess=bool(rivals), others=rivals)
@@ -119,9 +121,11 @@ def for_alias(expansion: Expansion, operand: Operand, word: Word) -> Suggestion 
 
 
 @lru_cache(maxsize=1)  # each wrong operand of a source asks
-def _assigned_names(source: Source) -> frozenset[str]:
-    assignments = map(assignment_in, scan_tags(source))
-    return frozenset(assignment.target.text for assignment in assignments if assignment)
+def _assignments(source: Source) -> Mapping[str, list[Span]]:
+    values: dict[str, list[Span]] = {}
+    for target, value in filter(None, map(assignment_in, scan_tags(source))):
+        values.setdefault(target.text, []).append(value)
+    return values
 
 
 def for_constant(expansion: Expansion, operand: Operand, word: Word) -> Suggestion | None:
@@ -149,10 +153,7 @@ def for_operand(
             f"write `{plain}`, without leading zeros", plain, guess=True, others=others
         )
     if f"{text}.l" in kind.codes:
-        high = (f"{word.text}.H",) if f"{text}.h" in kind.codes else ()
-        return Suggestion(
-            f"write `{word.text}.L` for its low half", f"{word.text}.L", guess=True, others=high
-        )
+        return _half_of(revision, statement, operand, word.text)
     if foreign := _foreign_form(revision, statement):
         return Suggestion(foreign)
     if (number := parse_number(text)) is not None:
@@ -166,21 +167,81 @@ def for_operand(
     # Another register, number or keyword is no spelling mistake.
     is_word = any(text in o.type.codes for i in revision.instructions for o in i.operands)
     if is_word or text in revision.places or re.match(r"(lrd?|cr|r|aaq)?[+-]?\d", text):
-        return Suggestion("")
+        return _other_kind(revision, operand, word.text)
     digits = re.sub(r"\D", "", text)
     names = [n for n in map(spelling, kind.names.values()) if re.sub(r"\D", "", n) == digits]
     return respelling(text, names) or Suggestion("")
 
 
-def swapped(instruction: Instruction, statement: Statement) -> str:
-    """A remedy for wrong operands, if one exchange of two, and no other, would mend them all."""
-    written, mended = [word.text for word in statement.operands], []
-    for first, second in combinations(range(len(written)), 2):
-        words = written.copy()
-        words[first], words[second] = words[second], words[first]
-        if instruction.takes(words):
-            mended.append(" ".join([statement.mnemonic.text, *words]))
-    return f"two operands may be swapped: `{mended[0]}`" if len(mended) == 1 else ""
+def _half_of(revision: Revision, statement: Statement, operand: Operand, cr: str) -> Suggestion:
+    """A number format goes in the high half, and no half serves two operands."""
+    formats = {mode.scaling.operand for mode in revision.modes.values() if mode.scaling}
+    taken = {word.text.lower() for word in statement.operands if operand.name in revision.packed}
+    halves = [f"{cr}.{half}" for half in ("HL" if operand.name in formats else "LH")]
+    first, *others = [half for half in halves if half.lower() not in taken] or halves
+    which = "high" if first.endswith("H") else "low"
+    remedy = f"write `{first}` for its {which} half"
+    if operand.name in formats:
+        remedy += ", and have the host put the format there"
+    return Suggestion(remedy, first, guess=True, others=tuple(others))
+
+
+def _other_kind(revision: Revision, operand: Operand, written: str) -> Suggestion:
+    """For a register of the wrong kind: those of the right kind that have its number."""
+    number = re.fullmatch(r"[a-z]+(\d+)(\.[lh])?", written.lower())
+    if not number or number[0].partition(".")[0] not in revision.places:
+        return Suggestion("")
+    places = (meaning for meaning in operand.type.names.values() if isinstance(meaning, Place))
+    names = [place.name for place in places if re.sub(r"\D", "", place.name) == number[1]]
+    if not names:
+        return Suggestion("")
+    first, *others = (name.upper() if written.isupper() else name for name in names[:2])
+    return Suggestion(f"did you mean `{first}`?", first, guess=True, others=tuple(others))
+
+
+def alias_fix(expansion: Expansion, word: Word, advice: Suggestion) -> Fix | None:
+    """For an operand that `{{ name }}` prints: change the one `set` that gives it this value."""
+    tag = next(split_at_tags(expansion.origin(word.start, word.end).span), None)
+    if advice.word is None or not isinstance(tag, Tag):
+        return None
+    if advice.word.startswith(f"{word.text}."):
+        suffix = advice.word.removeprefix(word.text)
+        return Fix(f"Add `{suffix}`", (insertion_after(expansion, word, suffix),), guess=True)
+    values = _assignments(tag.span.source).get(tag.body.text, [])
+    if len(values) != 1 or values[0].text[1:-1] != word.text or "{" in advice.word:
+        return None
+    inside = values[0].source.span(values[0].start + 1, values[0].end - 1)
+    title = f"Make `{tag.body.text}` stand for `{advice.word}`"
+    return Fix.replacing(inside, advice.word, title).or_else()
+
+
+def swaps(instruction: Instruction, statement: Statement) -> list[tuple[Word, Word]]:
+    """The pairs of operands whose exchange would mend all the wrong ones."""
+    pairs = combinations(statement.operands, 2)
+    return [pair for pair in pairs if instruction.takes(_exchanged(statement, *pair)[1:])]
+
+
+def for_swap(statement: Statement, pair: tuple[Word, Word]) -> str:
+    return f"two operands may be swapped: `{' '.join(_exchanged(statement, *pair))}`"
+
+
+def swap_fix(expansion: Expansion, pair: tuple[Word, Word]) -> Fix | None:
+    """Exchange two operands as they are written, if no tag prints more than one of them."""
+    origins = [expansion.origin(word.start, word.end) for word in pair]
+    first, second = (origin.span for origin in origins)
+    if origins[0].frame is not origins[1].frame or first.source != second.source:
+        return None
+    edges = (edge for word in pair for edge in (word.start - 1, word.end))
+    if first.end >= second.start or not all(expansion.origin(e, e + 1).literal for e in edges):
+        return None
+    edits = (Edit(first, second.text), Edit(second, first.text))
+    # Both may be in place, and be registers of the wrong kind.
+    return Fix(f"Swap {quoted(first.text)} and {quoted(second.text)}", edits, guess=True)
+
+
+def _exchanged(statement: Statement, first: Word, second: Word) -> list[str]:
+    partner = {first: second, second: first}
+    return [partner.get(word, word).text for word in (statement.mnemonic, *statement.operands)]
 
 
 def as_increment(revision: Revision, statement: Statement) -> str | None:

@@ -13,6 +13,7 @@ from ipu_lang.lints.optimizer_warnings import NOT_OPTIMIZED
 from ipu_lang.lints.rule import Rule, Topic
 from ipu_lang.lints.rules import (
     certain_fault,
+    ds_as_qf,
     endless_loop,
     fixed_base,
     fixed_shape,
@@ -43,7 +44,7 @@ _CHECKED = (
     *(unloaded_input, unseeded_accumulator, unused_result, missing_stage, mask_not_loaded),
     *(endless_loop, unreachable_code, missing_halt, unusable_label),
     *(fixed_base, fixed_shape, wrapped_immediate, reserved_keyword),
-    *(misleading_keyword, ignored_operand, float_as_integer),
+    *(misleading_keyword, ignored_operand, float_as_integer, ds_as_qf),
 )
 
 RULES: Mapping[str, Rule] = {
