@@ -5,31 +5,39 @@ from __future__ import annotations
 from lsprotocol import types
 
 from ipu_lang.diagnostics import DiagnosticError
-from ipu_lang.editor.expanded_view import expanded_view
+from ipu_lang.editor.expanded_view import ExpandedView, expanded_view
+from ipu_lang.editor.optimized_view import OptimizedView
 from ipu_lang.editor.registers import free_registers
-from ipu_lang.editor.set_revision import revision_edit
+from ipu_lang.editor.set_revision import change_revision
 from ipu_lang.project import cases_under
 from ipu_lsp.handler_types import DocumentRequest, Handler, Refusal, RequestContext, required
-from ipu_lsp.positions import path_of
+from ipu_lsp.positions import Positions, path_of
 
 
 def _revision_edit(request: DocumentRequest, params: object) -> list[types.TextEdit]:
     try:
-        edit = revision_edit(request.document.source, required(params, "isa"))
+        edit = change_revision(request.document, required(params, "isa"))
     except ValueError as error:
         raise Refusal(str(error)) from None
     return [request.positions.text_edit(edit)]
 
 
 def _expansion(request: DocumentRequest, _: object) -> dict[str, object]:
-    view, positions = expanded_view(request.document), request.positions
+    return _linked(expanded_view(request.document), request.positions)
+
+
+def _optimized(request: DocumentRequest, _: object) -> dict[str, object] | None:
+    return _linked(request.optimized, request.positions) if request.optimized else None
+
+
+def _linked(view: ExpandedView | OptimizedView, positions: Positions) -> dict[str, object]:
     mappings = [
         {
-            "expanded": positions.range(span),
-            "source": positions.location(origin.span),
-            "callers": [positions.location(f.site) for f in origin.frames if f.kind != "loop"],
+            "expanded": positions.range(link.shown),
+            "source": positions.location(link.written),
+            "callers": [positions.location(site) for site in link.callers],
         }
-        for span, origin in view.mappings
+        for link in view.links
     ]
     return {"text": view.source.text, "mappings": mappings}
 
@@ -55,8 +63,9 @@ def _cases(request: RequestContext, params: object) -> list[dict[str, object]]:
 
 
 HANDLERS = (
-    Handler("ipu/revisionEdit", _revision_edit, patience=0),
-    Handler("ipu/expansion", _expansion, follows_changes=True),
-    Handler("ipu/freeRegisters", _free_registers, follows_changes=True),
+    Handler("ipu/revisionEdit", _revision_edit, patience=0, reads_disk=True),
+    Handler("ipu/expansion", _expansion, follows_changes=True, reads_disk=True),
+    Handler("ipu/optimized", _optimized, follows_changes=True, reads_disk=True, optimizer="wait"),
+    Handler("ipu/freeRegisters", _free_registers, follows_changes=True, reads_disk=True),
     Handler("ipu/cases", _cases, needs_document=False),
 )

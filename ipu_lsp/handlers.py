@@ -11,31 +11,29 @@ from lsprotocol import types
 from ipu_lang.editor import navigation, symbols
 from ipu_lang.editor.code_actions import actions
 from ipu_lang.editor.code_lens import loop_lenses
-from ipu_lang.editor.completion import complete
 from ipu_lang.editor.folding import folds
 from ipu_lang.editor.formatting import format_edits
 from ipu_lang.editor.hover import hover
 from ipu_lang.editor.inlay_hints import HintKind, inlay_hints
 from ipu_lang.editor.inline_values import inline_values
-from ipu_lang.editor.markup import unmarked
 from ipu_lang.editor.rename import RenameError, prepare_rename, rename
 from ipu_lang.editor.semantic_tokens import Modifier, TokenKind, semantic_tokens
-from ipu_lang.editor.signature_help import signature
 from ipu_lang.formatter import FormatError
 from ipu_lsp.diagnostics import lsp_diagnostic
-from ipu_lsp.handler_types import DocumentRequest, Handler, Refusal, RequestContext
+from ipu_lsp.handler_types import (
+    TYPING,
+    DocumentRequest,
+    Handler,
+    Notice,
+    Refusal,
+    RequestContext,
+    markup,
+)
 from ipu_lsp.positions import Positions
 
+APPLY_EDIT = "ipu.applyEdit"
+
 _TOKEN_KINDS, _MODIFIERS = get_args(TokenKind), get_args(Modifier)
-_COMPLETION_KINDS = {
-    "instruction": types.CompletionItemKind.Keyword,
-    "register": types.CompletionItemKind.Field,
-    "keyword": types.CompletionItemKind.EnumMember,
-    "label": types.CompletionItemKind.Reference,
-    "variable": types.CompletionItemKind.Variable,
-    "macro": types.CompletionItemKind.Function,
-    "module": types.CompletionItemKind.Module,
-}
 _SYMBOL_KINDS = {
     "macro": types.SymbolKind.Function,
     "variable": types.SymbolKind.Variable,
@@ -49,11 +47,12 @@ def _hover(request: DocumentRequest, params: types.HoverParams) -> types.Hover |
     found = hover(request.document, request.offset(params.position))
     if found is None:
         return None
-    return types.Hover(_markup(request, found.markdown), request.positions.range(found.span))
+    contents = markup(found.markdown, request.client.hover_markdown)
+    return types.Hover(contents, request.positions.range(found.span))
 
 
 def _inlay_hints(request: DocumentRequest, params: types.InlayHintParams) -> list[types.InlayHint]:
-    kinds = [kind for kind in get_args(HintKind) if request.client.settings[f"inlayHints.{kind}"]]
+    kinds = [kind for kind in get_args(HintKind) if request.settings[f"inlayHints.{kind}"]]
     return [
         types.InlayHint(
             request.positions.position(request.document.source, hint.offset),
@@ -61,7 +60,7 @@ def _inlay_hints(request: DocumentRequest, params: types.InlayHintParams) -> lis
             kind=types.InlayHintKind.Parameter
             if hint.kind == "timing"
             else types.InlayHintKind.Type,
-            tooltip=_markup(request, hint.tooltip) if hint.tooltip else None,
+            tooltip=markup(hint.tooltip, request.client.hover_markdown) if hint.tooltip else None,
             padding_left=hint.kind != "aliases",
         )
         for hint in inlay_hints(request.document, request.span(params.range), kinds)
@@ -79,10 +78,17 @@ def _inline_values(
 
 
 def _code_lenses(request: DocumentRequest, _: object) -> list[types.CodeLens]:
-    lenses = loop_lenses(request.document) if request.client.settings["codeLens.enabled"] else []
+    if not request.settings["codeLens.enabled"]:
+        return []
+    passes = request.optimized.passes if request.optimized else {}
+    command = "ipu.showOptimized" if request.client.is_vs_code else ""
+    arguments = [request.positions.uri(request.document.source.path)] if command else None
     return [
-        types.CodeLens(request.positions.range(lens.span), types.Command(lens.title, command=""))
-        for lens in lenses
+        types.CodeLens(
+            request.positions.range(lens.span),
+            types.Command(lens.title, command, arguments=arguments),
+        )
+        for lens in loop_lenses(request.document, passes)
     ]
 
 
@@ -108,53 +114,6 @@ def _semantic_tokens(request: DocumentRequest, _: object) -> types.SemanticToken
         )
         last = here
     return types.SemanticTokens(data)
-
-
-# ---- Typing
-
-
-def _completion(request: DocumentRequest, params: types.CompletionParams) -> types.CompletionList:
-    found = complete(request.document, request.offset(params.position))
-    replaced, items = request.positions.range(found.replaced), []
-    for rank, item in enumerate(found.items):
-        snippet = item.snippet if request.client.snippets else ""
-        items.append(
-            types.CompletionItem(
-                item.label,
-                kind=_COMPLETION_KINDS[item.kind],
-                detail=item.detail or None,
-                label_details=types.CompletionItemLabelDetails(description=item.detail)
-                if item.detail
-                else None,
-                documentation=_markup(request, item.documentation) if item.documentation else None,
-                sort_text=f"{rank:05}",
-                insert_text_format=types.InsertTextFormat.Snippet if snippet else None,
-                text_edit=types.TextEdit(replaced, snippet or item.text or item.label),
-            )
-        )
-    return types.CompletionList(is_incomplete=False, items=items)
-
-
-def _signature_help(
-    request: DocumentRequest, params: types.SignatureHelpParams
-) -> types.SignatureHelp | None:
-    found = signature(request.document, request.offset(params.position))
-    if found is None:
-        return None
-    units = request.positions.units
-    parameters = [
-        types.ParameterInformation(
-            (units(found.label[:start]), units(found.label[:end]))
-            if request.client.label_offsets
-            else found.label[start:end],
-            _markup(request, documentation),
-        )
-        for start, end, documentation in found.parameters
-    ]
-    only = types.SignatureInformation(
-        found.label, _markup(request, found.documentation), parameters
-    )
-    return types.SignatureHelp([only], active_signature=0, active_parameter=found.active)
 
 
 # ---- Moving about
@@ -259,7 +218,7 @@ def _rename(request: DocumentRequest, params: types.RenameParams) -> types.Works
 
 def _code_actions(
     request: DocumentRequest, params: types.CodeActionParams
-) -> list[types.CodeAction]:
+) -> list[types.CodeAction] | list[types.Command]:
     offered, kinds = [], types.CodeActionKind
     for action in actions(request.document, request.span(params.range)):
         found = action.diagnostic
@@ -274,6 +233,10 @@ def _code_actions(
                     edit=request.positions.workspace_edit(action.fix.edits),
                 )
             )
+    if not request.client.action_literals:
+        return [
+            types.Command(action.title, APPLY_EDIT, arguments=[action.edit]) for action in offered
+        ]
     return offered
 
 
@@ -281,48 +244,25 @@ def _formatting(request: DocumentRequest, _: object) -> list[types.TextEdit]:
     try:
         edits = format_edits(request.document)
     except FormatError as error:
-        # Saving a half-typed file must not raise a dialog: its errors are underlined already.
-        if error.diagnostics:
-            return []
-        raise Refusal(f"Cannot format this file: {error}") from None
+        raise Notice(f"Cannot format this file: {error}") from None
     return [request.positions.text_edit(edit) for edit in edits]
 
 
-def _markup(request: RequestContext, text: str) -> types.MarkupContent:
-    if not request.client.markdown:
-        return types.MarkupContent(types.MarkupKind.PlainText, unmarked(text))
-    return types.MarkupContent(types.MarkupKind.Markdown, text)
-
-
-_TYPING = 1.0  # seconds: someone is waiting for these
-
 HANDLERS = (
-    Handler(types.TEXT_DOCUMENT_HOVER, _hover, patience=_TYPING),
+    Handler(types.TEXT_DOCUMENT_HOVER, _hover, patience=TYPING),
     Handler(types.TEXT_DOCUMENT_INLAY_HINT, _inlay_hints),
     Handler(types.TEXT_DOCUMENT_INLINE_VALUE, _inline_values),
-    Handler(types.TEXT_DOCUMENT_CODE_LENS, _code_lenses),
-    Handler(types.TEXT_DOCUMENT_FOLDING_RANGE, _folding_ranges, patience=_TYPING),
+    Handler(types.TEXT_DOCUMENT_CODE_LENS, _code_lenses, optimizer="if_ready"),
+    Handler(types.TEXT_DOCUMENT_FOLDING_RANGE, _folding_ranges, patience=TYPING),
     Handler(
         types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL,
         _semantic_tokens,
         types.SemanticTokensLegend(_TOKEN_KINDS, _MODIFIERS),
     ),
-    Handler(
-        types.TEXT_DOCUMENT_COMPLETION,
-        _completion,
-        types.CompletionOptions(trigger_characters=[".", "{", "|"]),
-        patience=_TYPING,
-    ),
-    Handler(
-        types.TEXT_DOCUMENT_SIGNATURE_HELP,
-        _signature_help,
-        types.SignatureHelpOptions(trigger_characters=[" ", "(", ","]),
-        patience=_TYPING,
-    ),
-    Handler(types.TEXT_DOCUMENT_DEFINITION, _definition, patience=_TYPING),
+    Handler(types.TEXT_DOCUMENT_DEFINITION, _definition, patience=TYPING),
     Handler(types.TEXT_DOCUMENT_REFERENCES, _references),
-    Handler(types.TEXT_DOCUMENT_DOCUMENT_HIGHLIGHT, _highlights, patience=_TYPING),
-    Handler(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, _document_symbols, patience=_TYPING),
+    Handler(types.TEXT_DOCUMENT_DOCUMENT_HIGHLIGHT, _highlights, patience=TYPING),
+    Handler(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, _document_symbols, patience=TYPING),
     Handler(types.WORKSPACE_SYMBOL, _workspace_symbols, needs_document=False),
     Handler(types.TEXT_DOCUMENT_PREPARE_RENAME, _prepare_rename),
     Handler(types.TEXT_DOCUMENT_RENAME, _rename),

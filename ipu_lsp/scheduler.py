@@ -11,13 +11,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from ipu_lang.diagnostics import Diagnostic
+from ipu_lang.diagnostics import Diagnostic, errors
 from ipu_lang.editor.diagnostics import FADED, configuration_problems, problems, unused
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.renderings import DEAD_CODE, combined, renderings
 from ipu_lang.editor.workspace import Workspace, is_configuration, stamp
 from ipu_lang.paths import file_key
+from ipu_lsp.garbage import Collector
 from ipu_lsp.positions import OpenBuffer
+from ipu_lsp.views import Views
 
 _T = TypeVar("_T")
 _log = logging.getLogger(__name__)
@@ -26,6 +28,7 @@ _PATIENCE = 0.25  # seconds for which a newer text waits for an analysis that is
 _MAX_RUNNING = 3  # for one file; a template's own time limit ends each
 _POLL_SECONDS = 1.0
 _IDLE_SECONDS = 0.3  # without an edit, before the other cases are checked
+_SLOW_TO_LINT = 50  # bundles. With fewer, publishing the errors first would only flicker
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,10 @@ class OpenFile:
     other_cases: asyncio.Task[None] | None = None
     refuted: frozenset[tuple[str, str]] = frozenset()
     """The code and text of the lints that other cases disproved, lest they flicker on each edit."""
+    is_reported: bool = False
+    """Whether its errors, at least, have been reported since the latest change."""
+    errors: frozenset[str] = frozenset()
+    """The messages of the errors that the latest text to be assembled had."""
 
     @property
     def document(self) -> Document | None:
@@ -68,17 +75,25 @@ class OpenFile:
             self.other_cases.cancel()
         if self.outcome.done():
             self.outcome = asyncio.Future()
+        self.is_reported = False
         self.changed.set()
 
 
 class Scheduler:
-    """Used from the event loop only. Threads get values that nothing changes."""
+    """Used from the event loop only. Threads change nothing in it."""
 
-    def __init__(self, report: Callable[[AnalysisResult, bool], None]) -> None:
+    def __init__(
+        self,
+        report: Callable[[AnalysisResult, bool], None],
+        report_errors: Callable[[OpenBuffer, list[Diagnostic]], None],
+        view_changed: Callable[[str], None],
+    ) -> None:
         """`report` is also told whether the file itself has changed since its last result."""
         self.roots: Sequence[Path] = ()
         self.files: dict[str, OpenFile] = {}
-        self._report = report
+        self.views = Views()
+        self._report, self._report_errors, self._view_changed = report, report_errors, view_changed
+        self._collector = Collector()
 
     def workspace(self) -> Workspace:
         return Workspace(self.roots, [file.buffer.source for file in self.files.values()])
@@ -106,19 +121,22 @@ class Scheduler:
         for file in self.files.values():
             if file.workspace and not changed.isdisjoint(file.workspace.consulted.copy()):
                 file.refresh()
+        for uri in self.views.take_stale(changed, self.files):
+            self._view_changed(uri)
 
     async def watch_disk(self) -> None:
         """Not every client can watch files, and none watches outside its workspace."""
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             workspaces = [file.workspace for file in self.files.values() if file.workspace]
+            workspaces += (seen for uri, seen in self.views.shown.items() if uri not in self.files)
             known = {
                 pair for workspace in workspaces for pair in workspace.consulted.copy().items()
             }
             self.touched(await in_thread(_changed_on_disk, known))
 
     async def _follow(self, file: OpenFile) -> None:
-        running: set[asyncio.Future[AnalysisResult]] = set()
+        running: set[asyncio.Task[None]] = set()
         while await file.changed.wait():
             if running:
                 await asyncio.wait(running, timeout=_PATIENCE)
@@ -126,21 +144,61 @@ class Scheduler:
                 await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
             file.changed.clear()
             file.workspace = workspace = self.workspace()
-            running.add(job := in_thread(_analyse, file.buffer, workspace, file.document))
+            running.add(job := asyncio.create_task(self._analyse(file, file.buffer, workspace)))
             job.add_done_callback(running.discard)
-            job.add_done_callback(lambda done: self._finish(file, done.result()))
+
+    async def _analyse(self, file: OpenFile, buffer: OpenBuffer, workspace: Workspace) -> None:
+        source, document = buffer.source, None
+        try:
+            if is_configuration(source):
+                found = await in_thread(configuration_problems, source, workspace)
+            else:
+                document = await in_thread(workspace.open, source, file.document)
+                found = await self._lint(file, document, workspace)
+        except Exception as error:  # a bug of ours, which must not leave old diagnostics standing
+            _log.exception("cannot analyse %s", buffer.uri)
+            problem = f"the language server failed on this file: {type(error).__name__}: {error}"
+            found = [Diagnostic("internal", problem, source.span(0), severity="warning")]
+        if self._is_current(file, workspace):
+            self._finish(file, AnalysisResult(buffer, document, found, workspace))
+        self._collector.after_analysis()
+
+    async def _lint(
+        self, file: OpenFile, document: Document, workspace: Workspace
+    ) -> list[Diagnostic]:
+        """Report the errors, then run each later stage unless the text has changed."""
+        if not self._is_current(file, workspace):
+            return []
+        found = errors(document.analysis.diagnostics)
+        earlier, file.errors = file.errors, frozenset(error.message for error in found)
+        if file.errors != earlier and len(document.listing.bundles) >= _SLOW_TO_LINT:
+            file.is_reported = True
+            self._report_errors(file.buffer, problems(document.with_diagnostics(found)))
+
+        def remaining_stages() -> list[Diagnostic]:
+            found: list[Diagnostic] = []
+            for stage in (_prepare, problems, unused):
+                if file.workspace is workspace and not file.changed.is_set():
+                    found += stage(document)
+            return found
+
+        return await in_thread(remaining_stages)
+
+    def _is_current(self, file: OpenFile, workspace: Workspace) -> bool:
+        is_open = self.files.get(file.buffer.uri) is file
+        if not is_open or workspace is not file.workspace or file.changed.is_set():
+            return False
+        if not workspace.agrees_with(self.workspace()):
+            file.refresh()  # `touched` cannot know of a file that the analysis has yet to reach
+            return False
+        return True
 
     def _finish(self, file: OpenFile, result: AnalysisResult) -> None:
-        is_open = self.files.get(file.buffer.uri) is file
-        if not is_open or result.workspace is not file.workspace or file.changed.is_set():
-            return
-        if not result.workspace.agrees_with(self.workspace()):
-            file.refresh()  # `touched` cannot know of a file that the analysis has yet to reach
-            return
         shown = [d for d in result.diagnostics if _identity(d) not in file.refuted]
         first, result = result, replace(result, diagnostics=shown)
         earlier, file.latest = file.latest, result
         file.outcome.set_result(result)
+        file.is_reported = True
         self._report(result, earlier is None or earlier.buffer is not result.buffer)
         file.other_cases = asyncio.create_task(self._check_other_cases(file, first))
         # A library that is open is seen through the program that now includes it.
@@ -198,21 +256,9 @@ def in_thread(function: Callable[..., _T], *arguments: object) -> asyncio.Future
     return asyncio.wrap_future(future)
 
 
-def _analyse(buffer: OpenBuffer, workspace: Workspace, previous: Document | None) -> AnalysisResult:
-    source, document = buffer.source, None
-    try:
-        if is_configuration(source):
-            return AnalysisResult(
-                buffer, None, configuration_problems(source, workspace), workspace
-            )
-        document = workspace.open(source, previous)
-        document.prepare()
-        return AnalysisResult(buffer, document, [*problems(document), *unused(document)], workspace)
-    except Exception as error:  # a bug of ours, which must not leave old diagnostics standing
-        _log.exception("cannot analyse %s", buffer.uri)
-        problem = f"the language server failed on this file: {type(error).__name__}: {error}"
-        failure = Diagnostic("internal", problem, source.span(0), severity="warning")
-        return AnalysisResult(buffer, document, [failure], workspace)
+def _prepare(document: Document) -> list[Diagnostic]:
+    document.prepare()
+    return []
 
 
 def _included(result: AnalysisResult | None) -> set[Path | None]:

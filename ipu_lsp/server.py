@@ -3,39 +3,46 @@
 from __future__ import annotations
 
 import asyncio
-import gc
 import logging
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, BinaryIO
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
 
+from ipu_lang.diagnostics import Diagnostic, errors
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.workspace import is_configuration
 from ipu_lang.isa import REVISIONS
 from ipu_lang.source import MAX_SIZE
-from ipu_lsp import extensions, handlers
+from ipu_lsp import extensions, handlers, typing_handlers
+from ipu_lsp.client_support import ClientSupport, capability_of
 from ipu_lsp.diagnostics import PublishedDiagnostics
 from ipu_lsp.handler_types import (
-    ClientSupport,
     DocumentRequest,
     Handler,
+    Notice,
     Refusal,
     RequestContext,
     document_uri,
 )
+from ipu_lsp.optimizer_process import BackgroundOptimizer
 from ipu_lsp.positions import OpenBuffer, Positions, path_of
 from ipu_lsp.pygls_server import new_server
 from ipu_lsp.scheduler import AnalysisResult, OpenFile, Scheduler, in_thread
 from ipu_lsp.settings import DEFAULTS, read_settings
+from ipu_lsp.views import open_closed
 
 # A thread that renders a slow template holds the interpreter for this long between two steps of
 # the event loop, and one message takes a dozen steps.
 _SWITCH_SECONDS = 0.001
-# By default, looking for cycles among an analysis's small objects is half the cost of an edit.
-_COLLECTIONS = (20_000, 3, 3)
+_REFRESH = {
+    "inlay_hint": types.WORKSPACE_INLAY_HINT_REFRESH,
+    "code_lens": types.WORKSPACE_CODE_LENS_REFRESH,
+    "semantic_tokens": types.WORKSPACE_SEMANTIC_TOKENS_REFRESH,
+}
 
 
 def serve(stdin: BinaryIO, stdout: BinaryIO) -> int:
@@ -45,8 +52,6 @@ def serve(stdin: BinaryIO, stdout: BinaryIO) -> int:
         handler.addFilter(_is_unexpected)
     sys.setswitchinterval(_SWITCH_SECONDS)
     session = LspSession()
-    gc.freeze()
-    gc.set_threshold(*_COLLECTIONS)
     session.server.start_io(stdin, stdout)
     return 0 if session.was_shut_down else 1
 
@@ -59,9 +64,11 @@ def _is_unexpected(record: logging.LogRecord) -> bool:
 class LspSession:
     def __init__(self) -> None:
         self.server = new_server()
-        self.scheduler = Scheduler(self._analysed)
+        self.scheduler = Scheduler(self._analysed, self._post, self._view_changed)
+        self.optimizer = BackgroundOptimizer(lambda: self._ask_again(["code_lens"]))
         self.board = PublishedDiagnostics()
         self.settings = dict(DEFAULTS)
+        self.client: ClientSupport
         self.was_shut_down = False
         self._tasks: set[asyncio.Future[Any]] = set()
         notifications: dict[str, Callable[[Any], None]] = {
@@ -78,17 +85,22 @@ class LspSession:
         }
         for method, receive in notifications.items():
             self.server.feature(method)(_as_function(receive))
-        for handler in (*handlers.HANDLERS, *extensions.HANDLERS):
+        for handler in (*handlers.HANDLERS, *typing_handlers.HANDLERS, *extensions.HANDLERS):
             self.server.feature(handler.method, handler.options)(self._answerer(handler))
+        self.server.command(handlers.APPLY_EDIT)(_apply_edit)
 
     # ---- Notifications
 
     def _initialize(self, params: types.InitializeParams) -> None:
         self.settings |= read_settings(params.initialization_options)
+        self.client = ClientSupport.of(params)
+        if not self.client.action_literals:  # then the protocol allows only `true` here
+            del self.server.protocol.fm.feature_options[types.TEXT_DOCUMENT_CODE_ACTION]
         self._find_roots(params)
 
     def _initialized(self, _: object) -> None:
         self._keep(asyncio.ensure_future(self.scheduler.watch_disk()))
+        self._pull_settings()
 
     def _shut_down(self, _: object) -> None:
         self.was_shut_down = True
@@ -120,21 +132,26 @@ class LspSession:
 
     def _closed(self, params: types.DidCloseTextDocumentParams) -> None:
         self.scheduler.close(params.text_document.uri)
+        self.optimizer.forget(params.text_document.uri)
         self._publish(self.board.post(params.text_document.uri, [], self._positions()))
 
     def _files_changed(self, params: types.DidChangeWatchedFilesParams) -> None:
         self.scheduler.touched(path_of(change.uri) for change in params.changes)
 
     def _configured(self, params: types.DidChangeConfigurationParams) -> None:
-        if params.settings is None and self._can("workspace.configuration"):
-            self._keep(asyncio.ensure_future(self._pull_settings()))
-        else:
+        if params.settings:
             self._apply(params.settings)
+        else:
+            self._pull_settings()
 
-    async def _pull_settings(self) -> None:
-        section = types.ConfigurationParams([types.ConfigurationItem(section="ipu")])
-        for given in await self.server.workspace_configuration_async(section):
-            self._apply(given)
+    def _pull_settings(self) -> None:
+        def received(sections: Iterable[object]) -> None:
+            for given in sections or ():
+                self._apply(given)
+
+        if self._can("workspace.configuration"):
+            section = types.ConfigurationParams([types.ConfigurationItem(section="ipu")])
+            self.server.workspace_configuration(section, received)
 
     def _apply(self, given: object) -> None:
         before, self.settings = self.settings, self.settings | read_settings(given)
@@ -144,24 +161,42 @@ class LspSession:
     # ---- Results
 
     def _analysed(self, result: AnalysisResult, edited: bool) -> None:
-        uri = result.buffer.uri
-        if document := result.document:
-            status = {
-                "uri": uri,
-                "isa": document.revision.name,
-                "reason": document.analysis.revision_reason,
-                "bundles": len(document.listing.bundles),
-                "revisions": sorted(REVISIONS),
-            }
-            self.server.protocol.notify("ipu/status", status)
-        self._publish(self.board.post(uri, result.diagnostics, self._positions(result.buffer)))
+        if result.document:
+            self._send_status(result.buffer.uri, result.document)
+        self._post(result.buffer, result.diagnostics)
         if not edited:
             self._ask_again()
+
+    def _send_status(self, uri: str, document: Document) -> None:
+        status = {
+            "uri": uri,
+            "isa": document.revision.name,
+            "reason": document.analysis.revision_reason,
+            "bundles": len(document.listing.bundles),
+            "revisions": sorted(REVISIONS),
+        }
+        if document.is_included:
+            status["program"] = self._positions().uri(document.analysis.source.path)
+        self.server.protocol.notify("ipu/status", status)
+
+    def _view_changed(self, uri: str) -> None:
+        async def announce() -> None:
+            workspace = self.scheduler.workspace()
+            document = await in_thread(open_closed, uri, workspace)
+            if document is None:  # it may come back, as when a branch is checked out
+                self.scheduler.views.shown[uri] = workspace
+            elif uri not in self.scheduler.files:
+                self._send_status(uri, document)
+
+        self._keep(asyncio.ensure_future(announce()))
+
+    def _post(self, buffer: OpenBuffer, found: list[Diagnostic]) -> None:
+        self._publish(self.board.post(buffer.uri, found, self._positions(buffer)))
 
     def _publish(self, uris: list[str]) -> None:
         """What a file found before its latest change is left out, and that file waits its turn."""
         files = self.scheduler.files
-        current = [uri for uri, file in files.items() if file.outcome.done()]
+        current = [uri for uri, file in files.items() if file.is_reported]
         for uri in uris:
             if uri in current or uri not in files:
                 number = files[uri].buffer.version if uri in files else None
@@ -170,15 +205,11 @@ class LspSession:
                 )
                 self.server.text_document_publish_diagnostics(params)
 
-    def _ask_again(self) -> None:
+    def _ask_again(self, features: Iterable[str] = _REFRESH) -> None:
         """A client does so by itself only after a change to the file that it shows."""
-        for feature, method in (
-            ("inlay_hint", types.WORKSPACE_INLAY_HINT_REFRESH),
-            ("code_lens", types.WORKSPACE_CODE_LENS_REFRESH),
-            ("semantic_tokens", types.WORKSPACE_SEMANTIC_TOKENS_REFRESH),
-        ):
+        for feature in features:
             if self._can(f"workspace.{feature}.refresh_support"):
-                self.server.protocol.send_request(method)
+                self.server.protocol.send_request(_REFRESH[feature])
 
     # ---- Requests
 
@@ -188,23 +219,45 @@ class LspSession:
                 return await self._answer(handler, params)
             except Refusal as refusal:
                 raise JsonRpcException(str(refusal), types.LSPErrorCodes.RequestFailed) from None
+            except Notice as notice:
+                message = types.ShowMessageParams(types.MessageType.Warning, str(notice))
+                self.server.window_show_message(message)
+                return []
 
         return answer
 
     async def _answer(self, handler: Handler, params: Any) -> object:
+        workspace = self.scheduler.workspace()
         if not handler.needs_document:
-            request = RequestContext(self.scheduler.workspace(), self._positions(), self._client())
+            request = RequestContext(workspace, self._positions(), self.client, self.settings)
             return await in_thread(handler.answer, request, params)
-        file = self.scheduler.files.get(document_uri(params))
-        if file is None or is_configuration(file.buffer.source):
-            return None
-        if len(file.buffer.source.text) > MAX_SIZE:
-            return None  # its diagnostic says why
-        buffer, document = await self._document(file, handler)
+        uri = document_uri(params)
+        file = self.scheduler.files.get(uri)
+        if handler.reads_disk:
+            self.scheduler.views.shown[uri] = workspace
+        if file is None:
+            document = await in_thread(open_closed, uri, workspace) if handler.reads_disk else None
+            positions = self._positions()
+        elif is_configuration(file.buffer.source) or len(file.buffer.source.text) > MAX_SIZE:
+            return None  # a diagnostic names the limit
+        else:
+            buffer, document = await self._document(file, handler)
+            workspace, positions = self.scheduler.workspace(), self._positions(buffer)
         if document is None:
             return None
-        context = (self.scheduler.workspace(), self._positions(buffer), self._client())
-        return await in_thread(handler.answer, DocumentRequest(*context, document), params)
+        optimized = None
+        if handler.optimizer == "wait":
+            optimized = await self.optimizer.wait(uri, document.analysis, workspace)
+        elif handler.optimizer == "if_ready" and self._shows_loops(document):
+            optimized = self.optimizer.if_ready(uri, document.analysis, workspace)
+        context = (workspace, positions, self.client, self.settings)
+        return await in_thread(
+            handler.answer, DocumentRequest(*context, document, optimized), params
+        )
+
+    def _shows_loops(self, document: Document) -> bool:
+        is_wanted = self.settings["codeLens.enabled"] and not errors(document.analysis.diagnostics)
+        return is_wanted and bool(document.flow.loops)
 
     async def _document(
         self, file: OpenFile, handler: Handler
@@ -226,33 +279,17 @@ class LspSession:
         encoding = self.server.workspace.position_encoding or "utf-16"
         return Positions(types.PositionEncodingKind(encoding).value, buffers)
 
-    def _client(self) -> ClientSupport:
-        formats = self._capability("text_document.hover.content_format")
-        return ClientSupport(
-            self.settings,
-            snippets=self._can("text_document.completion.completion_item.snippet_support"),
-            outlines=self._can(
-                "text_document.document_symbol.hierarchical_document_symbol_support"
-            ),
-            label_offsets=self._can(
-                "text_document.signature_help.signature_information"
-                ".parameter_information.label_offset_support"
-            ),
-            markdown=not formats or types.MarkupKind.Markdown in formats,
-        )
-
     def _can(self, capability: str) -> bool:
-        return bool(self._capability(capability))
-
-    def _capability(self, capability: str) -> Any:
-        found: object = self.server.client_capabilities
-        for name in capability.split("."):
-            found = getattr(found, name, None)
-        return found
+        return bool(capability_of(self.server.client_capabilities, capability))
 
     def _keep(self, task: asyncio.Future[Any]) -> None:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+
+
+def _apply_edit(ls: LanguageServer, edit: types.WorkspaceEdit) -> None:
+    """Carry out a code action for a client that takes only commands."""
+    ls.workspace_apply_edit(types.ApplyWorkspaceEditParams(edit))
 
 
 def _as_function(method: Callable[[Any], None]) -> Callable[[Any], None]:

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 
 DEFAULTS: Mapping[str, bool] = {
     "inlayHints.timing": True,
-    "inlayHints.aliases": True,
+    "inlayHints.aliases": False,
+    "inlayHints.aliasSummary": True,
     "inlayHints.bundles": True,
     "inlayHints.loads": False,
     "codeLens.enabled": True,

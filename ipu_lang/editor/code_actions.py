@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ipu_lang.diagnostics import Diagnostic, Fix
 from ipu_lang.editor.diagnostics import problems
 from ipu_lang.editor.document import Document
+from ipu_lang.editor.missing_label import label_fixes
 from ipu_lang.lints import RULES
 from ipu_lang.lints.ignores import ignoring_fix
 from ipu_lang.source import Span
@@ -26,10 +27,15 @@ def actions(document: Document, selection: Span) -> list[Action]:
     lints = (found for found in near if found.code in RULES and found.severity == "warning")
     merge = _merge(document, selection)
     return [
-        *(Action(fix, found) for found in near for fix in found.fixes),
+        *(Action(fix, found) for found in near for fix in _fixes(document, found)),
         *(Action(ignoring_fix(found), found) for found in lints),
         *([Action(merge)] if merge else []),
     ]
+
+
+def _fixes(document: Document, found: Diagnostic) -> list[Fix]:
+    guesses = label_fixes(document, found) if found.code == "undefined-label" else []
+    return [*found.fixes, *guesses]
 
 
 def _merge(document: Document, selection: Span) -> Fix | None:

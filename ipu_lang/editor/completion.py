@@ -12,7 +12,7 @@ from typing import Literal
 from jinja2 import TemplateNotFound
 
 from ipu_lang.assembler.labels import is_local
-from ipu_lang.editor.descriptions import remark_on
+from ipu_lang.editor.descriptions import macro_parameters, remark_on
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.markup import few, plain, snippet_text
 from ipu_lang.editor.registers import configured_value, free_registers
@@ -35,6 +35,7 @@ from ipu_lang.source_tree.lexical import (
     IMPORT_KEYWORDS,
     STRING,
 )
+from ipu_lang.source_tree.statements import SourceStatement
 from ipu_lang.source_tree.tree import SourceTree
 from ipu_lang.templates.errors import TemplateError
 from ipu_lang.templates.includes import find_template
@@ -42,6 +43,7 @@ from ipu_lang.templates.objects import TemplateObject
 from ipu_lang.templates.sandbox import Sandbox
 
 Kind = Literal["instruction", "register", "keyword", "label", "variable", "macro", "module"]
+NextOperand = Literal["none", "written", "missing"]
 
 _MAX_FOLDERS = 50
 _STATEMENTS = ("set", "for", "if", "macro", *IMPORT_KEYWORDS, "call", "with")
@@ -69,6 +71,8 @@ class Completion:
 class Completions:
     replaced: Span
     items: list[Completion]
+    next_operand: NextOperand = "none"
+    """Whether the instruction takes an operand after this one, and has it."""
 
 
 def complete(document: Document, offset: int) -> Completions:
@@ -90,7 +94,8 @@ def complete(document: Document, offset: int) -> Completions:
         suffixes = _suffixes(operand.type) if operand and word.text.startswith(".") else []
         return Completions(word, [Completion(suffix, "keyword") for suffix in suffixes])
     if found:
-        return Completions(word, list(_operands(document, operand, offset)) if operand else [])
+        items = list(_operands(document, operand, offset)) if operand else []
+        return Completions(word, items, _next_operand(*found, word))
     return Completions(word, [*_mnemonics(document, offset), *_macro_calls(document, offset)])
 
 
@@ -149,6 +154,16 @@ def _operands(document: Document, operand: Operand, offset: int) -> Iterator[Com
             yield Completion(meaning.name, "register", detail, configured_value(document, meaning))
         elif meaning not in operand.type.reserved:
             yield Completion(spelling(meaning), "keyword", operand.role)
+
+
+def _next_operand(statement: SourceStatement, index: int, word: Span) -> NextOperand:
+    line_end = word.source.line_span(word.line).end
+    if statement.operand(index + 1) is None:
+        return "none"
+    if any(word.end < other.start < line_end for other in statement.operands):
+        return "written"
+    following = word.source.text[word.end : line_end]
+    return "missing" if following[:1] in ("", ";") else "none"
 
 
 def _suffixes(kind: OperandType) -> list[str]:
@@ -237,9 +252,8 @@ def _name(document: Document, path: str, definition: Definition) -> Completion:
     if definition.kind == "macro":
         stops = (f"${{{n}:{name}}}" for n, name in enumerate(definition.parameters, start=1))
         snippet = f"{snippet_text(path)}({', '.join(stops)})"
-        return Completion(
-            path, "macro", f"({', '.join(definition.parameters)})", remark, snippet=snippet
-        )
+        detail = f"({', '.join(macro_parameters(definition))})"
+        return Completion(path, "macro", detail, remark, snippet=snippet)
     is_module = definition.members or isinstance(definition.value, TemplateObject)
     detail = few(value[:40] for value in document.values_of(definition))
     return Completion(path, "module" if is_module else "variable", detail, remark)

@@ -11,11 +11,12 @@ from ipu_lang.editor.registers import configured_value, free_registers
 from ipu_lang.isa.registers import Place
 from ipu_lang.scopes.names import Definition
 from ipu_lang.source import Span
-from ipu_lang.source_tree.lexical import COMMENT_START
+from ipu_lang.source_tree.lexical import COMMENT_START, STRING
 
 # A definition may also be in a header or a TOML file, so these read single lines, not the tree.
 _COMMENT = re.compile(rf"\{{#-?(.*?)(?:-?#\}}|$)|{COMMENT_START}(.*)")
 _CODE = re.compile(r"""(?:\{%.*?%\}|"[^"]*"|'[^']*'|[^#{/"']+|["']|\{(?!#)|/(?!/))*""")
+_PUNCTUATION = re.compile(rf"{STRING}|[()\[\]{{}},]")
 
 
 def describe_name(document: Document, definition: Definition, values: list[str]) -> Iterator[str]:
@@ -64,7 +65,24 @@ def aliases_of(document: Document, place: Place) -> list[str]:
 
 
 def macro_signature(macro: Definition) -> str:
-    return f"{macro.name}({', '.join(macro.parameters)})"
+    return f"{macro.name}({', '.join(macro_parameters(macro))})"
+
+
+def macro_parameters(macro: Definition) -> list[str]:
+    """Each parameter, with its default as it is written."""
+    return [name + _default_of(parameter.span) for name, parameter in macro.parameters.items()]
+
+
+def _default_of(parameter: Span | None) -> str:
+    if parameter is None:
+        return ""
+    text, depth = parameter.source.text, 0
+    for mark in _PUNCTUATION.finditer(text, parameter.end):
+        if depth == 0 and mark[0] in ",)":
+            default = text[parameter.end : mark.start()].partition("=")[2].strip()
+            return "=" + re.sub(r"\s*\n\s*", " ", default) if default else ""
+        depth += (mark[0] in "([{") - (mark[0] in ")]}")
+    return ""
 
 
 def remark_on(definition: Definition) -> str:

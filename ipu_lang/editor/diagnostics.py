@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 
-from ipu_lang.diagnostics import Diagnostic, Related, quoted
+from ipu_lang.diagnostics import Diagnostic, quoted
+from ipu_lang.editor.call_sites import CallSites
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.workspace import Workspace
 from ipu_lang.lints import IGNORABLE
@@ -24,10 +24,9 @@ FADED = frozenset({"unused-label", "unused-alias"})
 
 
 def problems(document: Document) -> list[Diagnostic]:
-    """Errors and warnings. An error in another file is also shown where this file leads to it."""
-    shown = mistakes_in(document)
-    elsewhere = (d for d in shown if d.span.source != document.source and d.severity == "error")
-    return [*shown, *(_echo(found, document.source) for found in elsewhere)]
+    """Errors and warnings. One in a macro or another file is also shown at each call at fault."""
+    shown, sites = mistakes_in(document), CallSites(document)
+    return [*shown, *(echo for found in shown for echo in sites.echoes(found))]
 
 
 def mistakes_in(document: Document) -> list[Diagnostic]:
@@ -60,17 +59,6 @@ def _is_library(document: Document) -> bool:
     """Whether the file only defines things, so that having no instructions is no mistake."""
     return document.listing.is_empty and any(
         tag.keyword in ("macro", "set") for tag in document.tree.tags
-    )
-
-
-def _echo(found: Diagnostic, source: Source) -> Diagnostic:
-    ways = (way.span for way in found.related if way.expansion and way.span.source == source)
-    path = found.span.source.path
-    return replace(
-        found,
-        problem=f"{path.name if path else 'another file'}:{found.line}: {found.problem}",
-        span=next(ways, source.line_span(1)),
-        related=(Related(found.span, found.problem),),
     )
 
 

@@ -15,11 +15,29 @@ _ADDRESS_COLUMN = 56
 
 
 @dataclass(frozen=True)
+class Link:
+    """From a label or an instruction in a generated view to its source."""
+
+    shown: Span
+    written: Span
+    callers: tuple[Span, ...]
+    """The macro calls and includes that lead there, innermost first."""
+
+    @classmethod
+    def to(cls, shown: Span, origin: Origin) -> Link:
+        return cls(shown, origin.span, origin.frame.calls if origin.frame else ())
+
+
+@dataclass(frozen=True)
 class ExpandedView:
     source: Source
     """One instruction to a line, with each bundle's address in a comment."""
     mappings: list[tuple[Span, Origin]]
     """Where each label and instruction of it was written."""
+
+    @property
+    def links(self) -> list[Link]:
+        return [Link.to(span, origin) for span, origin in self.mappings]
 
 
 def expanded_view(document: Document) -> ExpandedView:

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ipu_lang.editor.document import Document
+from ipu_lang.editor.label_extents import label_extents
 from ipu_lang.source import Span
 
 
@@ -40,14 +41,4 @@ def _comments(document: Document) -> Iterator[Fold]:
 
 
 def _labelled(document: Document) -> Iterator[Fold]:
-    """Up to the last instruction before the next label, or before the end of the block."""
-    labels, statements = document.tree.labels, iter(document.statements)
-    ends = [*(label.start for label in labels[1:]), len(document.source.text)]
-    blocks, statement = _blocks(document), next(statements, None)
-    for label, following in zip(labels, ends, strict=False):
-        around = (block.end for block in blocks if block.start < label.start < block.end)
-        end, last = min([following, *around]), label.end
-        while statement and statement.end <= end:
-            last, statement = max(last, statement.end), next(statements, None)
-        inner = (block.end for block in blocks if label.start < block.start < last)
-        yield Fold(label.line, document.source.position(max([last, *inner]))[0])
+    return (Fold(span.line, span.end_line) for span in label_extents(document.tree).values())

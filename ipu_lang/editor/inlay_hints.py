@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -14,9 +16,14 @@ from ipu_lang.editor.instruction_sites import InstructionSite, name_of
 from ipu_lang.editor.markup import code, few
 from ipu_lang.editor.registers import input_loads, is_input
 from ipu_lang.source import Span
+from ipu_lang.source_tree.lexical import COMMENT
 from ipu_lang.source_tree.tree import touches
 
-HintKind = Literal["aliases", "timing", "loads", "bundles"]
+HintKind = Literal["aliases", "timing", "loads", "bundles", "aliasSummary"]
+
+_LAST_COMMENT = re.compile(
+    rf"[ \t]+(?:{COMMENT.pattern}|\{{#(?:(?!#\}}).)*#\}}[ \t]*$)", re.MULTILINE
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,8 @@ class Hint:
 def inlay_hints(document: Document, within: Span, kinds: Collection[HintKind]) -> list[Hint]:
     """In order. Those at one place are joined, as editors would run them together."""
     makers = {"aliases": _aliases, "timing": _timing, "loads": _loads, "bundles": _bundles}
+    if "aliases" not in kinds:
+        makers["aliasSummary"] = _alias_summaries
     found: dict[int, Hint] = {}
     for kind, make in makers.items():
         for hint in make(document, within) if kind in kinds else ():
@@ -42,19 +51,37 @@ def inlay_hints(document: Document, within: Span, kinds: Collection[HintKind]) -
 
 
 def _aliases(document: Document, within: Span) -> Iterator[Hint]:
+    for span, registers in _alias_uses(document):
+        if touches(within, span.end):
+            yield Hint(span.end, f"={registers}", "aliases")
+
+
+def _alias_summaries(document: Document, within: Span) -> Iterator[Hint]:
+    """At the end of a line, where they move no code: the aliases that are new in its block."""
+    tree = document.tree
+    labels = [label.start for label in tree.labels]
+    shown = set()
+    for span, registers in _alias_uses(document):
+        tag, block = tree.tag_at(span.start), tree.block_at(span.start)
+        name = tag.body.text if tag and tag.span == span else span.text
+        macros = [b for b in block.ancestors() if b.keyword == "macro"] if block else []
+        key = (name, registers, bisect_right(labels, span.start), *macros)
+        if key not in shown and span.line <= within.end_line:
+            shown.add(key)
+            yield Hint(
+                span.source.line_span(span.end_line).end, f"{name}={registers}", "aliasSummary"
+            )
+
+
+def _alias_uses(document: Document) -> Iterator[tuple[Span, str]]:
     # Taken from the text, so that they stay in place while their instruction is mistyped.
     for statement in document.statements:
         for span in statement.operands:
             words = document.printed.get(span) or [
                 s.word.text for s in document.sites.get(span, ())
             ]
-            if (
-                touches(within, span.end)
-                and words
-                and span.text != words[0]
-                and document.place_named(words[0])
-            ):
-                yield Hint(span.end, f"={few(words, 3, '|')}", "aliases")
+            if words and span.text != words[0] and document.place_named(words[0]):
+                yield span, few(words, 3, "|")
 
 
 def _timing(document: Document, within: Span) -> Iterator[Hint]:
@@ -96,7 +123,16 @@ def _bundles(document: Document, within: Span) -> Iterator[Hint]:
                 calling[frame.site.end][frame].append(bundle.address)
     for offset, bundles in ending.items():
         label = f"@{few((bundle.address for bundle in bundles), 3)}"
-        yield Hint(offset, label, "bundles", describe_bundles(document, bundles))
+        yield Hint(
+            _past_comment(document, offset), label, "bundles", describe_bundles(document, bundles)
+        )
     for offset, calls in calling.items():
         runs = (few((run[0], run[-1]), 2, "-") for run in calls.values())
-        yield Hint(offset, f"@{few(runs, 3)}", "bundles", "The bundles that this expands to.")
+        tooltip = "The bundles that this expands to."
+        yield Hint(_past_comment(document, offset), f"@{few(runs, 3)}", "bundles", tooltip)
+
+
+def _past_comment(document: Document, offset: int) -> int:
+    """A hint before a line's comment would push it out of its column."""
+    comment = _LAST_COMMENT.match(document.source.text, offset)
+    return comment.end() if comment else offset

@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
-from ipu_lang.diagnostics import Edit
+from ipu_lang.diagnostics import Edit, quoted
+from ipu_lang.editor.document import Document
 from ipu_lang.isa import revision_named
 from ipu_lang.source import Source
 from ipu_lang.source_tree.directives import revision_comment
 from ipu_lang.source_tree.lexer import scan_tags
+
+
+def change_revision(document: Document, isa: str) -> Edit:
+    """The edit that changes a file's revision. Raises `ValueError` if a comment there cannot."""
+    program, case = document.analysis.source.path, document.analysis.settings.case
+    if document.is_included and program:
+        raise ValueError(f"this file has the revision of {program.name}, so change it there")
+    if case and case.isa and not case.kernel:
+        raise ValueError(f"the case {quoted(case.name)} sets `isa`, so change it in ipu.toml")
+    return revision_edit(document.source, isa)
 
 
 def revision_edit(source: Source, isa: str) -> Edit:

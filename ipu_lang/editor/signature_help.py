@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from ipu_lang.editor.descriptions import macro_signature, remark_on
+from ipu_lang.editor.descriptions import macro_parameters, macro_signature, remark_on
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.markup import plain
 from ipu_lang.isa.descriptions import describe_operand
@@ -42,13 +42,20 @@ def signature(document: Document, offset: int) -> SignatureHelp | None:
     if instruction is None or index >= len(instruction.operands):
         return None
     roles = [describe_operand(o, instruction, document.revision) for o in instruction.operands]
-    return _signature(instruction.signature, instruction.summary, roles, index)
+    names = [operand.name for operand in instruction.operands]
+    parameters = _located(instruction.signature, len(instruction.mnemonic), names, roles)
+    return SignatureHelp(instruction.signature, instruction.summary, parameters, index)
 
 
-def _signature(label: str, documentation: str, roles: list[str], active: int) -> SignatureHelp:
-    words = list(re.finditer(r"[^\s(,)]+", label))[1:]
-    parameters = [(*word.span(), role) for word, role in zip(words, roles, strict=True)]
-    return SignatureHelp(label, documentation, parameters, active)
+def _located(
+    label: str, end: int, parameters: list[str], roles: list[str]
+) -> list[tuple[int, int, str]]:
+    found = []
+    for parameter, role in zip(parameters, roles, strict=True):
+        start = label.index(parameter, end)
+        end = start + len(parameter)
+        found.append((start, end, role))
+    return found
 
 
 def _macro_call(document: Document, tag: Tag, offset: int) -> SignatureHelp | None:
@@ -67,6 +74,7 @@ def _macro_call(document: Document, tag: Tag, offset: int) -> SignatureHelp | No
         if macro and macro.kind == "macro":
             names = list(macro.parameters)
             active = names.index(call.keyword) if call.keyword in names else call.position
-            remark = plain(remark_on(macro))
-            return _signature(macro_signature(macro), remark, [""] * len(names), active)
+            label, roles = macro_signature(macro), [""] * len(names)
+            parameters = _located(label, len(macro.name), macro_parameters(macro), roles)
+            return SignatureHelp(label, plain(remark_on(macro)), parameters, active)
     return None

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal
 
+from ipu_lang.editor.label_extents import label_extents
 from ipu_lang.source import Source, Span
 from ipu_lang.source_tree.declarations import declared_name
 from ipu_lang.source_tree.tree import SourceTree
 
 _MAX_FOUND = 500
+_MAX_DEPTH = 32
 
 
 @dataclass(frozen=True)
@@ -24,13 +26,18 @@ class OutlineSymbol:
 
 
 def outline(tree: SourceTree) -> list[OutlineSymbol]:
-    """Macros, variables and labels as written, with a macro's own inside it."""
+    """Macros, variables and labels as written. Each holds those that start inside it."""
     top: list[OutlineSymbol] = []
-    macros: list[OutlineSymbol] = []
+    around: list[OutlineSymbol] = []
     for symbol in sorted(_symbols(tree), key=lambda symbol: symbol.extent.start):
-        macros = [macro for macro in macros if symbol.extent.end <= macro.extent.end]
-        (macros[-1].children if macros else top).append(symbol)
-        macros += [symbol] if symbol.kind == "macro" else []
+        while around and around[-1].extent.end < symbol.name.end:
+            around.pop()
+        if around and symbol.extent not in around[-1].extent:  # loops can overlap
+            clipped = tree.source.span(symbol.extent.start, around[-1].extent.end)
+            symbol = replace(symbol, extent=clipped)
+        (around[-1].children if around else top).append(symbol)
+        if symbol.kind != "variable" and len(around) < _MAX_DEPTH:
+            around.append(symbol)
     return top
 
 
@@ -56,5 +63,5 @@ def _symbols(tree: SourceTree) -> Iterator[OutlineSymbol]:
                 block.span if block else tag.span,
                 " ".join(rest.split())[:80],
             )
-    for label in tree.labels:
-        yield OutlineSymbol(label, "label", label)
+    for label, extent in label_extents(tree).items():
+        yield OutlineSymbol(label, "label", extent)

@@ -9,14 +9,23 @@ import threading
 
 TIMEOUT = 60
 
+MARKDOWN = {"documentationFormat": ["markdown", "plaintext"]}
 CAPABILITIES = {
-    "workspace": {"configuration": True, "inlayHint": {"refreshSupport": True}},
+    "workspace": {
+        "configuration": True,
+        "inlayHint": {"refreshSupport": True},
+        "codeLens": {"refreshSupport": True},
+    },
     "textDocument": {
-        "completion": {"completionItem": {"snippetSupport": True}},
+        "codeAction": {"codeActionLiteralSupport": {"codeActionKind": {"valueSet": ["quickfix"]}}},
+        "completion": {"completionItem": {"snippetSupport": True, **MARKDOWN}},
         "documentSymbol": {"hierarchicalDocumentSymbolSupport": True},
         "rename": {"prepareSupport": True},
         "signatureHelp": {
-            "signatureInformation": {"parameterInformation": {"labelOffsetSupport": True}}
+            "signatureInformation": {
+                "parameterInformation": {"labelOffsetSupport": True},
+                **MARKDOWN,
+            }
         },
     },
 }
@@ -29,9 +38,18 @@ class ServerError(Exception):
 
 
 class Client:
-    def __init__(self, encoding="utf-16", root=None, options=None, capabilities=CAPABILITIES):
+    def __init__(
+        self,
+        encoding="utf-16",
+        root=None,
+        options=None,
+        capabilities=CAPABILITIES,
+        name="tests",
+        settings=None,
+    ):
+        """With no `name`, the test must send `initialize` itself."""
         self.encoding = encoding
-        self.settings = {}
+        self.settings = settings or {}
         """What `workspace/configuration` is answered with."""
         self.texts, self.versions = {}, {}
         self.heard = []
@@ -44,9 +62,12 @@ class Client:
             env={name: value for name, value in os.environ.items() if name != "IPU_ISA"},
         )
         threading.Thread(target=self._read, daemon=True).start()
+        if name is None:
+            return
         self.capabilities = self.request(
             "initialize",
             processId=None,
+            clientInfo={"name": name},
             rootUri=root and root.as_uri(),
             initializationOptions=options,
             capabilities={**capabilities, "general": {"positionEncodings": [encoding]}},

@@ -46,7 +46,8 @@ def test_diagnostics_come_and_go(client):
 
 
 def test_a_mistake_in_a_macro_names_the_call(client):
-    (found,) = client.edit(URI, TEXT.replace('"lr2"', '"cr2"'))
+    found, call = client.edit(URI, TEXT.replace('"lr2"', '"cr2"'))
+    assert texts(client, [call]) == ['{{ step("cr2") }}']
     (related,) = found["relatedInformation"]
     assert texts(client, [found, related["location"]]) == ["{{ reg }}", '{{ step("cr2") }}']
     assert related["location"]["uri"] == URI
@@ -123,6 +124,7 @@ def test_completion_and_signature(client):
     assert completed == "{# 😀é #} ACC.ADD; INC ${1:dest} ${2:imm}"
     client.write(URI, "{% macro m(é, b) %}{% endmacro %}{{ m(1, 2")
     found = client.ask("signatureHelp", URI, "2")
+    assert found["signatures"][0]["activeParameter"] == found["activeParameter"]
     start = {"utf-16": 5, "utf-8": 6}[client.encoding]
     assert found["signatures"][0]["parameters"][found["activeParameter"]]["label"] == [
         start,
@@ -135,9 +137,10 @@ def test_hints_and_lenses_follow_the_settings(client):
         found = client.ask("inlayHint", URI, range=client.whole(URI))
         return [(hint["label"], client.offset(URI, hint["position"])) for hint in found]
 
-    assert ("=lr1 old", TEXT.index(" cr2")) in hints()
+    assert ("old", TEXT.index(" cr2")) in hints()
+    assert ("@0 ptr=lr1", TEXT.index("top;;") + 5) in hints()
     assert texts(client, client.ask("codeLens", URI)) == ["top"]
-    off = {"inlayHints": {"aliases": False, "bundles": False}, "codeLens": {"enabled": False}}
+    off = {"inlayHints": {"aliasSummary": False, "bundles": False}, "codeLens": {"enabled": False}}
     client.notify("workspace/didChangeConfiguration", settings={"ipu": off})
     client.wait_for("workspace/inlayHint/refresh")
     assert [label for label, _ in hints()] == ["old"]
@@ -200,6 +203,9 @@ def test_formatting_edits_a_valid_file_only(client):
     assert formatted == "# 😀\n    INC lr0 1;;  # é\n    BKPT;;\n"
     client.write(URI, "INC lr0 ;;")
     assert client.ask("formatting", URI, options=options) == []
+    assert (
+        "does not assemble: line 1: `INC` takes" in client.wait_for("window/showMessage")["message"]
+    )
 
 
 def test_the_custom_requests(client):

@@ -117,9 +117,14 @@ def test_a_library_kernels_banks(tmp_path):
         ("INC $0", "INC dest imm", "dest"),
         ("ADD lr0 l$0r1 lr2;;", "ADD dest src_a src_b", "src_a"),
         (ALIASES + "BKPT; INC {{ p }} {{ $0", "INC dest imm", "imm"),
-        (MACRO + "{{ step($0", "step(reg, by)", "reg"),
-        (MACRO + "{{ step(['a,', 1][0], range(2, $0) }}", "step(reg, by)", "by"),
-        (MACRO + "{{ step(by=1, reg=$0) }}", "step(reg, by)", "reg"),
+        (MACRO + "{{ step($0", "step(reg, by=1)", "reg"),
+        (MACRO + "{{ step(['a,', 1][0], range(2, $0) }}", "step(reg, by=1)", "by=1"),
+        (MACRO + "{{ step(by=1, reg=$0) }}", "step(reg, by=1)", "reg"),
+        (
+            "{% macro m(m, a = [1,\n 2], b='),') %}{% endmacro %}{{ m(1, 2, $0",
+            "m(m, a=[1, 2], b='),')",
+            "b='),'",
+        ),
     ],
 )
 def test_signature_help_marks_the_active_operand(text, label, active):

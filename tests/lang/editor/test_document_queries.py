@@ -37,6 +37,11 @@ from tests.lang.editor.editing import after, opened, places, write_files
         ("aliases", "{% set p = 'lr1' %}IN {{ p }}<=lr1> 1;; # {{ p }}"),
         ("aliases timing", "{% set p = 'lr1' %}INC lr1 1; BR {{ p }}<=lr1 old>;;"),
         ("aliases", "{{ 'INC lr0 1' }};;"),
+        (
+            "aliasSummary bundles",
+            "{% set p, X = 'lr1', 'cr2' %}\nSET {{ p }} {{ X }};;  # go<@0 p=lr1 X=cr2>\n"
+            "INC {{ p }} 1;;<@1>\na: INC {{ p }} 1;<p=lr1>\nB a;;<@2>",
+        ),
         ("bundles", "INC lr0 1;\nINC lr1 1;;<@0> BKPT"),
         (
             "bundles",
@@ -94,9 +99,23 @@ def test_a_lens_on_each_loop():
         {{ wait(1) }}{{ wait(2) }}
     """)
     assert [(lens.span.line, lens.title) for lens in loop_lenses(document)] == [
-        (4, "2 bundles per pass, multiplier 50%"),
-        (2, "1 bundle per pass, multiplier 0%"),
+        (4, "2 bundles a pass · multiplier 50%"),
+        (2, "1 bundle a pass · multiplier 0%"),
     ]
+
+
+def test_a_label_has_one_lens_however_many_branches_go_back_to_it():
+    document, _ = opened("top: INC lr0 1;; BEQ lr0 cr2 top;; NOP;; BLT lr0 cr3 top;; BKPT;;")
+    (lens,) = loop_lenses(document, {(0, 1): 1, (0, 3): 2})
+    assert lens.title.startswith("4 bundles a pass; 2 when optimized · ")
+    assert lens.title.endswith("2 to the first branch back")
+
+
+def test_the_copies_of_a_loop_share_a_lens():
+    loop = "a{{ n }}: {{ 'NOP;;' * n }} BZ lr0 a{{ n }};;"
+    document, _ = opened(f"{{% for n in [1, 3] %}}{loop}{{% endfor %}}")
+    (lens,) = loop_lenses(document, {(0, 1): 1, (2, 5): 1})
+    assert lens.title == "2 to 4 bundles a pass; 1 when optimized · multiplier 0%"
 
 
 @pytest.mark.parametrize(
@@ -204,6 +223,35 @@ def test_outline():
         ("variable", "BASE", '"cr2"'),
         ("macro", "wait", "(reg)", ("variable", "n", "1"), ("label", "w_{{ reg }}", "")),
         ("label", "top", ""),
+    ]
+
+
+def test_a_label_spans_its_loop_or_its_block():
+    def shown(symbols):
+        return [
+            (s.name.text, s.extent.line, s.extent.end_line, *shown(s.children)) for s in symbols
+        ]
+
+    document, _ = opened("""
+        start: NOP;;
+            {% if true %}NOP;;
+            {% endif %}
+        # The rows.
+        rows: NOP;;
+        1:  NOP;;
+            BLT.S lr1 cr2 1b;
+            INC lr1 1;;
+        skip: NOP;;
+            BLT.S lr0 cr2 rows;;
+            HALT;;
+        done: HALT;;
+        {% macro m() %}NOP;;{% endmacro %}
+    """)
+    assert shown(outline(document.tree)) == [
+        ("start", 1, 3),
+        ("rows", 5, 10, ("1", 6, 8), ("skip", 9, 10)),
+        ("done", 12, 12),
+        ("m", 13, 13),
     ]
 
 

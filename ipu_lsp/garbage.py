@@ -1,0 +1,47 @@
+"""Scheduling of the garbage collector, which stops every thread while it runs.
+
+A full collection walks the caches of value graphs, and takes half a second. So the young objects
+are collected after each analysis, and the old ones only when the user has paused.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import sys
+
+# A backstop for a runaway template: more objects than the largest program's analysis keeps.
+_YOUNG_LIMIT = 300_000
+_NEVER = 1 << 30
+_YOUNG_DELAY = 0.1  # seconds, in which the requests that follow an edit are answered
+_FULL_DELAY = 5.0
+_GROWTH = 1.5  # of the heap, from one full collection to the next
+
+
+class Collector:
+    def __init__(self) -> None:
+        gc.freeze()
+        gc.set_threshold(_YOUNG_LIMIT, 1, _NEVER)
+        self._blocks = sys.getallocatedblocks()
+        self._is_overdue = False
+        self._timer: asyncio.TimerHandle | None = None
+
+    def after_analysis(self) -> None:
+        """Collect soon. If edits leave no gap, collect now, as the pause grows with each."""
+        if self._timer:
+            self._timer.cancel()
+        if self._is_overdue:
+            self._collect_young()
+        else:
+            self._is_overdue = True
+            self._timer = asyncio.get_running_loop().call_later(_YOUNG_DELAY, self._collect_young)
+
+    def _collect_young(self) -> None:
+        gc.collect(1)
+        self._is_overdue = False
+        self._timer = asyncio.get_running_loop().call_later(_FULL_DELAY, self._collect_all)
+
+    def _collect_all(self) -> None:
+        if sys.getallocatedblocks() > _GROWTH * self._blocks:
+            gc.collect()
+            self._blocks = sys.getallocatedblocks()
