@@ -1,4 +1,4 @@
-"""Notes for a mismatch on the QFs that disagree with the format of their rows."""
+"""Notes for a mismatch in NX8, such as a QF that disagrees with the format of its rows."""
 
 from __future__ import annotations
 
@@ -28,8 +28,10 @@ def conflict_finder(outcome: Outcome) -> FormatConflicts:
     return FormatConflicts(list(encoded(case.load)), list(encoded(case.expect)))
 
 
-def format_notes(conflicts: Iterable[Conflict]) -> list[str]:
+def format_notes(outcome: Outcome, conflicts: Iterable[Conflict]) -> list[str]:
     notes = list(dict.fromkeys(map(_note, conflicts)))
+    if not notes and outcome.machine.mode.scaled:
+        return ["note: `ipu profile --precision` shows what each earlier store loses to rounding"]
     more = [f"note: and {len(notes) - _SHOWN} more such"] if notes[_SHOWN:] else []
     return notes[:_SHOWN] + more
 

@@ -7,11 +7,9 @@ from dataclasses import replace
 
 from ipu_cli.output import report
 from ipu_cli.output.comparisons import ALIASING_REMEDY
-from ipu_cli.output.format_notes import conflict_finder, format_notes
 from ipu_cli.output.report import AnnotatedDiagnostic
 from ipu_emu.cases import Job, LastWriter, Outcome, RegionVerdict, last_stores
 from ipu_emu.cases.setup_hints import suspects
-from ipu_emu.checking.format_conflicts import FormatConflicts
 from ipu_emu.core.driver import installed
 from ipu_emu.core.faults import Fault
 from ipu_emu.core.machine import Machine
@@ -52,18 +50,14 @@ def _of_the_end(outcome: Outcome, engine: str) -> list[AnnotatedDiagnostic]:
     failed = [verdict for verdict in outcome.verdicts if not verdict.passed]
     if not failed:
         return []
+    from ipu_cli.output.format_notes import conflict_finder, format_notes  # slow to import
+
     addresses = [difference.address for verdict in failed for difference in verdict.first]
     conflicts = conflict_finder(outcome)
     with installed(conflicts.driver):
         stores = last_stores(outcome.job, addresses, engine)
     *others, last = (_mismatch(verdict, stores) for verdict in failed)
-    return [*others, last._replace(notes=[*last.notes, *_nx8_notes(outcome, conflicts)])]
-
-
-def _nx8_notes(outcome: Outcome, conflicts: FormatConflicts) -> list[str]:
-    if conflicts.found or not outcome.machine.mode.scaled:
-        return format_notes(conflicts.found)
-    return ["note: `ipu profile --precision` shows what each earlier store loses to rounding"]
+    return [*others, last._replace(notes=[*last.notes, *format_notes(outcome, conflicts.found)])]
 
 
 def _fault(fault: Fault, machine: Machine) -> AnnotatedDiagnostic:
