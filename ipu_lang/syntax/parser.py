@@ -16,6 +16,7 @@ from ipu_lang.bad_characters import describe_character, remedy_for
 from ipu_lang.diagnostics import MAX_ERRORS, Cause, Diagnostic, Edit, Fix, quoted
 from ipu_lang.isa import REVISIONS
 from ipu_lang.source_tree.lexical import COMMENT, COMMENT_START
+from ipu_lang.syntax.fast_path import well_formed_bundles
 from ipu_lang.syntax.source_edits import (
     can_only_end_bundle,
     edit_at,
@@ -39,6 +40,11 @@ _VALID_START = re.compile(r"(?:[+-]?[A-Za-z0-9_][A-Za-z0-9_.]*)*")
 
 
 def parse(expansion: Expansion) -> Tree:
+    bundles = well_formed_bundles(expansion.text, _MAX_TOKENS)
+    return Tree(bundles, (), ()) if bundles else parse_with_recovery(expansion)
+
+
+def parse_with_recovery(expansion: Expansion) -> Tree:
     return _Driver(expansion).parse()
 
 
