@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from tests.lsp.client import Client
 
 URI = "untitled:kernel"
-REPEATS = 15
+REPEATS = 9
 EDITS = 5000
 
 _RUNAWAY = "{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}"
@@ -76,11 +76,18 @@ def rows() -> list[tuple[str, str, str]]:
         tenfold = _to_diagnostics(client, _kernel(1600, 300))
         tenth, full = (_to_diagnostics(client, _kernel(n * 26, n * 10)) for n in (10, 100))
         unseen = {isa: _through(client, partial(_dense, isa)) for isa in _DENSE}
+        first_errors = {isa: _first_errors(client, isa) for isa in _DENSE}
         moved = _through(client, lambda number: _dense("2026.03", 0, inserted=number))
         few, many = (_to_diagnostics(client, _branches(count)) for count in (100, 1000))
         hover = _first_answer(client, largest, "hover", "tap }} {{ TAPS")
         completion = _first_answer(client, largest, "completion", "{{ TAPS")
-        before, after = _memory(client, typical)
+        before, after, longest = _many_edits(client, _kernel(100, 20))
+        client.edit("untitled:optimized", _dense("2026.10", 0))
+        client.begin("ipu/optimized", textDocument={"uri": "untitled:optimized"})
+        while not psutil.Process(client.process.pid).children():
+            client.ask("hover", URI, "tap }}")
+        beside_optimizer = _to_diagnostics(client, typical)
+        client.close("untitled:optimized")
         client.write("untitled:runaway", _RUNAWAY)
         beside_runaway = _to_diagnostics(client, typical)
     return [
@@ -89,14 +96,20 @@ def rows() -> list[tuple[str, str, str]]:
         ("ten times the size: 300 bundles against 30", f"{tenfold / small:.1f} x", "12 x"),
         ("ten times the size: 1000 bundles against 100", f"{full / tenth:.1f} x", "12 x"),
         *(
-            (f"250 dense bundles of {isa}, each one new", f"{took:.0f} ms", "200 ms")
+            (f"250 dense bundles of {isa}, each one new", f"{took:.0f} ms", "135 ms")
             for isa, took in unseen.items()
+        ),
+        *(
+            (f"first errors after opening those of {isa}", f"{took:.0f} ms", "90 ms")
+            for isa, took in first_errors.items()
         ),
         ("a bundle inserted above 250 dense ones, 2026.03", f"{moved:.0f} ms", "200 ms"),
         ("branches to one label: 1000 against 100", f"{many / few:.1f} x", "12 x"),
         ("first hover after a change: 650 lines", f"{hover:.1f} ms", "20 ms"),
         ("first completion after a change: 650 lines", f"{completion:.1f} ms", "20 ms"),
         ("160 lines, while a runaway template renders", f"{beside_runaway:.0f} ms", "answers"),
+        ("160 lines, while the optimizer runs", f"{beside_optimizer:.0f} ms", "50 ms"),
+        (f"the slowest of {EDITS:,} edits, with any pause", f"{longest:.0f} ms", "50 ms"),
         (f"server memory over {EDITS:,} edits", f"{before:.0f} to {after:.0f} MB", "flat"),
     ]
 
@@ -155,6 +168,20 @@ def _through(client: Client, version: Callable[[int], str]) -> float:
     return _median(lambda number: client.edit(URI, texts[number]))
 
 
+def _first_errors(client: Client, isa: str) -> float:
+    """From opening a file, whose bundles are new to the server, to the report of its one error."""
+    uri, texts = "untitled:opened", [f"{_dense(isa, 100 + n)}\nBAD;;" for n in range(REPEATS)]
+
+    def finish_previous(number: int) -> None:
+        if number:
+            client.diagnostics(uri)
+            client.close(uri)
+
+    took = _median(lambda number: client.edit(uri, texts[number]), finish_previous)
+    finish_previous(REPEATS)
+    return took
+
+
 def _first_answer(client: Client, text: str, method: str, at: str) -> float:
     """The slowest kind, as it builds the indexes that later ones share."""
     return _median(
@@ -163,16 +190,19 @@ def _first_answer(client: Client, text: str, method: str, at: str) -> float:
     )
 
 
-def _memory(client: Client, text: str) -> tuple[float, float]:
-    """Resident megabytes before and after. The first edits fill caches, and are not counted."""
-    sizes = []
+def _many_edits(client: Client, text: str) -> tuple[float, float, float]:
+    """Resident megabytes before and after, and the slowest answer. The first edits fill caches."""
+    sizes, longest = [], 0.0
     for numbers in (range(250), range(EDITS)):
         for number in numbers:
+            start = time.perf_counter()
             client.edit(URI, _edited(text, number))
+            edited = time.perf_counter()
             if number % 10 == 0:
                 client.ask("hover", URI, "tap }}")
+            longest = max(longest, edited - start, time.perf_counter() - edited)
         sizes.append(psutil.Process(client.process.pid).memory_info().rss / 1e6)
-    return sizes[0], sizes[1]
+    return sizes[0], sizes[1], 1000 * longest
 
 
 def _median(

@@ -1,6 +1,6 @@
 """Scheduling of the garbage collector, which stops every thread while it runs.
 
-A full collection walks the caches of value graphs, and takes half a second. So the young objects
+A full collection walks the caches of value graphs, and can take half a second. So the young objects
 are collected after each analysis, and the old ones only when the user has paused.
 """
 
@@ -31,10 +31,9 @@ class Collector:
         if self._timer:
             self._timer.cancel()
         if self._is_overdue:
-            self._collect_young()
-        else:
-            self._is_overdue = True
-            self._timer = asyncio.get_running_loop().call_later(_YOUNG_DELAY, self._collect_young)
+            gc.collect(1)
+        self._is_overdue = True
+        self._timer = asyncio.get_running_loop().call_later(_YOUNG_DELAY, self._collect_young)
 
     def _collect_young(self) -> None:
         gc.collect(1)

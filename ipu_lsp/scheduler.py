@@ -177,7 +177,7 @@ class Scheduler:
 
         def remaining_stages() -> list[Diagnostic]:
             found: list[Diagnostic] = []
-            for stage in (_prepare, problems, unused):
+            for stage in (problems, unused):
                 if file.workspace is workspace and not file.changed.is_set():
                     found += stage(document)
             return found
@@ -210,11 +210,12 @@ class Scheduler:
 
     async def _check_other_cases(self, file: OpenFile, first: AnalysisResult) -> None:
         """Replace a result with that of all cases. Any change cancels this between two of them."""
-        await asyncio.sleep(_IDLE_SECONDS)
         if first.document is None:
             return
         coming, every = renderings(first.document, first.workspace), []
         try:
+            await in_thread(first.document.prepare)
+            await asyncio.sleep(_IDLE_SECONDS)
             while rendering := await in_thread(next, coming, None):
                 every.append(rendering)
             document = first.document.with_diagnostics(await in_thread(combined, every))
@@ -254,11 +255,6 @@ def in_thread(function: Callable[..., _T], *arguments: object) -> asyncio.Future
     except RuntimeError:  # the system has no thread to spare; blocking is better than no answer
         run()
     return asyncio.wrap_future(future)
-
-
-def _prepare(document: Document) -> list[Diagnostic]:
-    document.prepare()
-    return []
 
 
 def _included(result: AnalysisResult | None) -> set[Path | None]:

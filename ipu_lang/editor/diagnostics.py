@@ -79,10 +79,17 @@ def _unused_labels(document: Document) -> Iterator[Diagnostic]:
 def _unused_aliases(document: Document) -> Iterator[Diagnostic]:
     # Counting words can only miss one, and unlike resolving names it is quick on every keystroke.
     tags = [tag for tag in document.tree.tags if tag.kind != "comment"]
+    statements = [tag for tag in tags if tag.keyword]
     included = document.analysis.expansion.included
-    texts = [*(tag.span.text for tag in tags), *(source.text for source in included)]
+    # A name counts once for each different `{{ }}`, which is enough to tell one from several.
+    printing = {tag.span.text for tag in tags if not tag.keyword}
+    texts = [
+        *printing,
+        *(tag.span.text for tag in statements),
+        *(source.text for source in included),
+    ]
     counts = Counter(re.findall(IDENTIFIER, " ".join(texts)))
-    for name in (assignment.target for assignment in map(assignment_in, tags) if assignment):
+    for name in (assignment.target for assignment in map(assignment_in, statements) if assignment):
         # A name that starts with `_` takes the result of a call that is made for its effect.
         if counts[name.text] == 1 and not name.text.startswith("_"):
             yield Diagnostic("unused-alias", f"`{name.text}` is never used", name, severity="hint")

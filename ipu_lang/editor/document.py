@@ -48,7 +48,7 @@ class Document:
         return self.analysis.listing
 
     def prepare(self) -> None:
-        """Build the slowest index now, as a hover has less time to spare than diagnostics have."""
+        """Build the slowest index before a hover has to wait for it."""
         if not self.analysis.expansion.errors:  # else it may be of any size
             _ = self.names
 

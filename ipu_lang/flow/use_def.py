@@ -38,8 +38,9 @@ def use_def_of(setup: Setup, word: int) -> UseDef:
     # A write at a computed place is taken as partial, even where it happens to cover everything.
     whole = {w: s for w, s in written.items() if not w.partial and w.start.constant is not None}
     needed, outgoing = dict(incoming), dict(written)
+    new_reads = [read for read in meaning.reads if read.timing == "new"]
     for write, registers in written.items():
-        for read in meaning.reads:
+        for read in new_reads:
             if needed[read] & registers and sees(revision, read, write):
                 incoming.pop(read, None)
                 outgoing.pop(write, None)

@@ -20,9 +20,9 @@ class Operation:
 
     @property
     def bits(self) -> int:
-        instruction = self.instruction
-        fields = zip(instruction.operands, self.codes, strict=True)
-        operands = instruction.preset + sum(code << o.field.low for o, code in fields)
+        instruction, operands = self.instruction, self.instruction.preset
+        for operand, code in zip(instruction.operands, self.codes, strict=True):
+            operands += code << operand.field.low
         return instruction.opcode << self.slot.opcode.low | operands >> self.slot.shift
 
     @cached_property

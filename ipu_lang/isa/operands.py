@@ -163,9 +163,14 @@ class Operand:
 
     def meaning(self, code: int) -> Meaning | None:
         """What this field value runs as, or None if it cannot run."""
+        if code in self._places:
+            return self._places[code]
         meaning = self.written(code)
-        if isinstance(meaning, Place):
-            return meaning.named_by(self)
         if meaning is None:
             return self.type.fallback
         return None if meaning in self.type.reserved else meaning
+
+    @cached_property
+    def _places(self) -> Mapping[int, Place]:
+        names = self.type.names.items()
+        return {code: place.named_by(self) for code, place in names if isinstance(place, Place)}

@@ -148,6 +148,9 @@ class Place:
     operand: Any = field(default=None, compare=False, repr=False)
     """The `Operand` that named it, while a behaviour runs."""
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     @property
     def is_scalar(self) -> bool:
         return self.count == 1

@@ -13,7 +13,7 @@ from enum import Enum, auto
 from functools import cache, lru_cache
 from typing import Any, Literal
 
-from ipu_lang.isa.encoding import Operation, decode_slot
+from ipu_lang.isa.encoding import Operation, decode_slot, filler
 from ipu_lang.isa.operands import Operand
 from ipu_lang.isa.registers import Mode, Place, Register, Storage, contents
 from ipu_lang.isa.revision import Hazard, Revision, Slot
@@ -30,6 +30,7 @@ from ipu_lang.isa.values import (
     lift,
     part,
     select,
+    shared,
     signed,
 )
 
@@ -58,7 +59,10 @@ class Setup:
         return hazard.number in dict(self.options).get("disabled_faults", ())
 
 
-@dataclass(frozen=True, eq=False)
+# The parts of a `Semantics` are not frozen only because that would triple their cost to build.
+
+
+@dataclass(eq=False)
 class Window:
     """Consecutive elements of a register, or just one. Past its end they wrap or are padding."""
 
@@ -70,7 +74,7 @@ class Window:
         return max(self.value.lanes, 1)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Read:
     slot: Slot
     place: Place
@@ -87,7 +91,7 @@ class Read:
         return operand
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Write:
     slot: Slot
     place: Place
@@ -108,7 +112,7 @@ class Write:
         return max(self.value.lanes, 1)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Check:
     slot: Slot
     passes: Value
@@ -129,7 +133,7 @@ class NoteKind(Enum):
     """The number by which a multiply scales every lane."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Note:
     """An intermediate value of an instruction, for the debugger and the lints."""
 
@@ -149,7 +153,7 @@ class CautionKind(Enum):
     IGNORED_OPERAND = auto()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Caution:
     """Something legal that an author is unlikely to mean. Lints read it, and engines do not."""
 
@@ -160,7 +164,7 @@ class Caution:
     place: Place | None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Jump:
     slot: Slot
     target: Value
@@ -205,8 +209,15 @@ def _before_last_slot(setup: Setup, word: int) -> Cycle:
     """The last slot branches, so it alone changes when an edit moves the bundle or its target."""
     cycle = Cycle(setup)
     for slot in setup.revision.slots_in_running_order[:-1]:
-        cycle.run(slot, decode_slot(setup.revision, slot, word))
+        if word & slot.bits.mask != _no_op_bits(setup.revision, slot):
+            cycle.run(slot, decode_slot(setup.revision, slot, word))
     return cycle
+
+
+@cache
+def _no_op_bits(revision: Revision, slot: Slot) -> int | None:
+    operation = filler(revision, slot, 0)
+    return operation.bits if operation.instruction.is_nop else None
 
 
 class Cycle:
@@ -267,13 +278,8 @@ class Cycle:
         return used.value
 
     def _read(self, place: Place, timing: Timing) -> Value:
-        value = self._contents(place.register, timing)
-        if place.is_scalar:
-            value = element(value, place.start)
-        elif place.count:
-            value = part(value, place.start, place.count)
-        if place.half is not None:
-            value = signed(value >> 16 * place.half, 16) & 0xFFFF_FFFF
+        held = self._contents(place.register, timing)
+        value = _extracted(held, place.start, place.count, place.half)
         self.result.reads.append(Read(self._slot, place, timing, value))
         return value
 
@@ -317,7 +323,9 @@ class Cycle:
 
     def _refuse_second_write(self, place: Place) -> None:
         if place.is_scalar and any(
-            write.place == place and write.slot is not self._slot and write.slot.kind == "lr"
+            write.place.name == place.name
+            and write.slot is not self._slot
+            and write.slot.kind == "lr"
             for write in self.result.writes
         ):
             problem = f"LR conflict: {place.name} is written twice in this bundle"
@@ -356,6 +364,14 @@ class Cycle:
     def note(self, kind: NoteKind, value: Value) -> Value:
         self.result.notes.append(Note(self._slot, kind, value))
         return value
+
+
+@shared
+def _extracted(held: Value, start: int, count: int, half: int | None) -> Value:
+    if not count:
+        return held
+    value = element(held, start) if count == 1 else part(held, start, count)
+    return value if half is None else signed(value >> 16 * half, 16) & 0xFFFF_FFFF
 
 
 @cache

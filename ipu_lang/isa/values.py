@@ -36,13 +36,15 @@ F32, F64 = Kind.F32, Kind.F64
 class Value:
     """A node of the graph. `is` tells equal expressions; `eq` builds a test for equal contents."""
 
-    __slots__ = ("__weakref__", "args", "attr", "kind", "lanes", "op")
+    __slots__ = ("__weakref__", "args", "attr", "constant", "kind", "lanes", "op")
 
     op: Op
     kind: Kind
     lanes: int
     args: tuple[Value, ...]
     attr: Any
+    constant: Any
+    """The number that a constant scalar holds, else None."""
 
     def __new__(
         cls,
@@ -55,7 +57,8 @@ class Value:
         if op is None:  # a pickle of version 0.1.0 fills in a blank node, which is then discarded
             return super().__new__(cls)
         # Floats are keyed by their bits, so that the two zeros differ and a NaN equals itself.
-        is_float = op is Op.CONST and kind.is_float
+        is_constant = op is Op.CONST
+        is_float = is_constant and kind.is_float
         key = (op, kind, lanes, args, _float_bits(attr) if is_float else attr)
         node = _NODES.get(key)
         if node is None:
@@ -65,17 +68,13 @@ class Value:
             node.lanes = lanes
             node.args = args
             node.attr = attr
+            node.constant = attr if is_constant and not lanes else None
             with _INTERNING:
                 node = _NODES.setdefault(key, node)
         return node
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Value, (self.op, self.kind, self.lanes, self.args, self.attr)
-
-    @property
-    def constant(self) -> Any:
-        """The number that a constant scalar holds, else None."""
-        return self.attr if self.op is Op.CONST and not self.lanes else None
 
     def __add__(self, other: Number) -> Value:
         return binary(Op.ADD, self, other)

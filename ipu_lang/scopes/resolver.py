@@ -20,7 +20,7 @@ from ipu_lang.templates.errors import TemplateError, UnclosedBlockError
 from ipu_lang.templates.includes import find_template
 from ipu_lang.templates.objects import TemplateObject
 from ipu_lang.templates.parsing import Template, offset_of, parse_template
-from ipu_lang.templates.simple_tags import read_run
+from ipu_lang.templates.simple_tags import hidden_names
 
 _MAX_REPAIRS = 12
 _MAX_INCLUSIONS = 200
@@ -291,11 +291,14 @@ class _Resolver:
 
     def _run(self, node: nodes.TemplateData, place: _Place) -> None:
         """The plain tags in some text, which Jinja's parser was not shown."""
-        for part in read_run(place.source, [(offset_of(node), node.data)]).parts:
-            if part.argument >= 0:
-                owner = self._lookup(name := part.name, place)
-                if part.member:
-                    self._use(place.word(part.member, name.end), owner.members.get(part.member))
+        owners: dict[str, Definition] = {}
+        for name, member in hidden_names(place.source, offset_of(node), node.data):
+            if owner := owners.get(name.text):
+                self._use(name, owner)
+            else:
+                owner = owners[name.text] = self._lookup(name, place)
+            if member:
+                self._use(member, owner.members.get(member.text))
 
     def _call(self, node: nodes.Call, place: _Place) -> Definition | None:
         callee = self._visit(node.node, place)

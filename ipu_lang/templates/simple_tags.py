@@ -7,7 +7,7 @@ stretch becomes a single call that is given the value of every name in it.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -47,6 +47,14 @@ class SimpleText:
 def masked(text: str) -> str:
     """The text with its plain tags hidden, also those in a string or a raw block."""
     return text if MASK in text else _OPENER.sub(MASK, text)
+
+
+def hidden_names(source: Source, offset: int, text: str) -> Iterator[tuple[Span, Span | None]]:
+    """The name and the member of each hidden tag in a stretch of masked text."""
+    for tag in _HIDDEN.finditer(text):
+        if source.text[offset + tag.start()] != MASK:
+            member = Span(source, offset + tag.start(2), offset + tag.end(2)) if tag[2] else None
+            yield Span(source, offset + tag.start(1), offset + tag.end(1)), member
 
 
 def read_run(source: Source, data: Iterable[tuple[int, str]]) -> SimpleText:
