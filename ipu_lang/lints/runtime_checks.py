@@ -16,7 +16,7 @@ _CHECKS = (
             bundle fills it. The emulator has zeros there; the hardware may not. Loading or
             multiplying such a lane is harmless, and so is a lane that a mask or a dstructure turns
             off. In this example, where the host loads row 0, the window extends past the loaded
-            row.
+            row. In a case that names its outputs, only a lane that ends up in one is reported.
         """,
         example="""
             LDR_CYCLIC_MULT_REG lr0 cr0 lr0;;

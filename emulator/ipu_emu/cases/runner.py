@@ -9,7 +9,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from ipu_emu.cases.compare import expectation, judge
+from ipu_emu.cases.compare import expectation, judge, output_elements
 from ipu_emu.cases.harness import run_app
 from ipu_emu.cases.job import Job, prepare
 from ipu_emu.cases.outcome import Outcome
@@ -41,7 +41,8 @@ def run_case(
         if job.case.check:
             from ipu_emu.checking import check_next_run
 
-            checkers[machine] = check_next_run(machine, job.ignores)
+            outputs = output_elements(machine, job.case)
+            checkers[machine] = check_next_run(machine, job.ignores, outputs)
         before = machine.counters
         try:
             stop = run_next(machine, max_cycles)
@@ -68,6 +69,8 @@ def run_case(
     else:
         machine = prepare(job, engine)
         driver.chain(drivers)(machine, driver.cycle_budget(machine, job.max_cycles))
+    for checker in checkers.values():
+        checker.settle()
     found = (finding for checker in checkers.values() for finding in checker.findings)
     outcome = replace(outcomes[-1], findings=tuple(found))
     if judged and outcome.finished:
