@@ -1,7 +1,12 @@
 """The `snr` tolerance, and what a mismatch says about QFs."""
 
+import json
+
 import numpy as np
 import pytest
+
+from ipu_emu import nx8
+from ipu_emu.core.quantization import snr
 
 # y = x, through a scratch row. The multiplies read cr4.L and cr5.L, the stores cr4.H and cr5.H.
 COPY = """\
@@ -51,3 +56,33 @@ def test_a_mismatch_names_the_qf_that_disagrees(ipu, registers, note):
 def test_formats_that_differ_but_agree_are_not_mentioned(ipu):
     write(ipu, "ulps = 1", -X)
     assert "QF" not in ipu("run k.asm --cr 4=0x01280148 --cr 5=0x01480128", status=1).stderr
+
+
+def test_an_snr_is_measured_against_the_unrounded_golden(ipu):
+    ratio = snr(nx8.decode(*nx8.encode(X)), X)
+    write(ipu, f"snr = {ratio - 0.01}")
+    assert f"{ratio:.1f} dB" in ipu("run k.asm").stdout
+    stores = json.loads(ipu("profile k.asm --precision --json").stdout)["precision"]["stores"]
+    assert stores[-1]["snr"] == pytest.approx(ratio)
+    write(ipu, f"snr = {ratio + 0.01}")
+    assert f"the SNR is {ratio:.1f} dB, below" in ipu("run k.asm", status=1).stderr
+
+
+def test_a_missed_snr_shows_the_worst_element_first(ipu):
+    write(ipu, "snr = 20", X + 3 * (np.arange(128) == 99) + (np.arange(128) == 4))
+    assert "stored y[99]" in ipu("run k.asm", status=1).stderr
+
+
+def test_other_tolerances_hold_beside_an_snr(ipu):
+    y = X + (np.arange(128) == 99)
+    write(ipu, "snr = 10", y)
+    ipu("run k.asm")
+    write(ipu, "snr = 10, atol = 0.5", y)
+    assert "1 of 128 elements differ" in ipu("run k.asm", status=1).stderr
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_an_snr_does_not_excuse_a_missing_nan_or_infinity(ipu, value):
+    write(ipu, "snr = 10", np.where(np.arange(128) == 9, value, X).astype(np.float32))
+    ipu.write({"ipu.toml": CASE.format("snr = 10").replace("e4", "fp32").replace("256", "1024")})
+    assert "y[9]" in ipu("run k.asm --mode fp32", status=1).stderr

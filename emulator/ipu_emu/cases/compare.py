@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ipu_emu.cases import nans, regions, tensor_layout
-from ipu_emu.cases.data_files import Array, is_raw_bytes
+from ipu_emu.cases.data_files import Array, is_raw_bytes, refusal
 from ipu_emu.core.comparison import Tolerance, mismatches
 from ipu_emu.core.machine import Machine
+from ipu_emu.core.quantization import Noise
 from ipu_lang.isa.values import LANES
 from ipu_lang.project import Case, Region
 
@@ -36,8 +38,14 @@ class RegionVerdict:
     count: int
     wrong: int
     first: tuple[Difference, ...]
-    """Those at the lowest addresses."""
+    """Those at the lowest addresses; or, if the `snr` is missed, those with the largest errors."""
     largest_error: float
+    snr: float | None = None
+    """In dB, if the region asks for one."""
+
+    @property
+    def misses_snr(self) -> bool:
+        return self.snr is not None and self.region.snr is not None and self.snr < self.region.snr
 
     @property
     def passed(self) -> bool:
@@ -46,9 +54,15 @@ class RegionVerdict:
     @property
     def headline(self) -> str:
         unit = "bytes" if self.region.dtype == "uint8" and not self.region.format else "elements"
+        if self.misses_snr:
+            return (
+                f"the SNR is {self.snr:.1f} dB, below the {self.region.snr:g} dB required; "
+                f"{self.wrong} of {self.count} {unit} exceed the RMS error allowed"
+            )
         if self.wrong:
             return f"{self.wrong} of {self.count} {unit} differ"
-        within = f" (largest error {self.largest_error:.3g})" if self.largest_error else ""
+        ratio = f"SNR {self.snr:.1f} dB, " if self.snr is not None else ""
+        within = f" ({ratio}largest error {self.largest_error:.3g})" if self.largest_error else ""
         return f"all {self.count} {unit} match{within}"
 
     def lines(self) -> Iterator[str]:
@@ -96,29 +110,60 @@ class Expectation:
     def wrong(self, machine: Machine) -> Array:
         """Tell, for each element, whether it differs by more than is allowed."""
         flags = np.zeros(self.data.size, bool)
-        for part in self._compare(machine):
+        for part in self._compare(machine, self._noise(machine)):
             flags[part.in_whole(part.wrong)] = True
         return flags.reshape(self.data.shape)
 
     def verdict(self, machine: Machine) -> RegionVerdict:
+        noise = self._noise(machine)
+        worst_first = self._rms_limit(noise) is not None
         wrong = 0
         first: list[Difference] = []
         errors = [0.0]
-        for part in self._compare(machine):
+        for part in self._compare(machine, noise):
             wrong += part.wrong.size
             errors.append(part.largest_error)
-            if part.wrong.size and len(first) < _SHOWN:
-                first += self._differences(machine, part)
-        largest = float(np.max(errors))
-        return RegionVerdict(self.region, self.data.size, wrong, tuple(first[:_SHOWN]), largest)
+            if part.wrong.size and (worst_first or len(first) < _SHOWN):
+                first += self._differences(machine, part, worst_first)
+        if worst_first:
+            first.sort(key=lambda d: _descending_error(d.got, d.want))
+        largest, snr = float(np.max(errors)), noise.snr if noise else None
+        return RegionVerdict(
+            self.region, self.data.size, wrong, tuple(first[:_SHOWN]), largest, snr
+        )
 
-    def _compare(self, machine: Machine) -> Iterator[_Comparison]:
+    def _noise(self, machine: Machine) -> Noise | None:
+        """Measure the whole region, if it has an `snr`."""
+        if self.region.snr is None:
+            return None
+        flat, noise = self.data.reshape(-1), Noise()
+        for region, span in regions.parts(self.region):
+            pair = regions.read_region(machine, region), flat[span]
+            noise += Noise.of(*(_numbers(machine, region, array) for array in pair))
+        return noise
+
+    def _rms_limit(self, noise: Noise | None) -> float | None:
+        """If the `snr` is missed, the RMS error that would meet it. Some element exceeds that."""
+        if noise is None or self.region.snr is None or noise.snr >= self.region.snr:
+            return None
+        rms = math.sqrt(noise.signal / self.data.size) * 10 ** (-self.region.snr / 20)
+        return rms * (1 - 1e-9)  # so that rounding cannot excuse them all
+
+    def _compare(self, machine: Machine, noise: Noise | None) -> Iterator[_Comparison]:
         """Compare each part, and yield those that are not identical."""
         flat = self.data.reshape(-1)
+        rms_limit = self._rms_limit(noise)
         holds_floats = self.is_raw and nans.stores_floats(machine)
         for region, span in regions.parts(self.region):
             got = regions.read_region(machine, region)
             want = flat[span]
+            by_element = region.rtol or region.atol or region.ulps
+            if noise and (rms_limit is not None or not by_element):
+                got, want = (_numbers(machine, region, array) for array in (got, want))
+                # A NaN or an infinity must still be where the golden has one.
+                limit = Tolerance.relative(0, math.inf if rms_limit is None else rms_limit)
+                yield _Comparison(region, span, got, want, *mismatches(got, want, limit))
+                continue
             if region.format:
                 want = regions.held(region, want)
             with np.errstate(all="ignore"):
@@ -132,8 +177,10 @@ class Expectation:
             found = mismatches(got, want, tolerance, slack=slack, equal=both_nan)
             yield _Comparison(region, span, got, want, *found)
 
-    def _differences(self, machine: Machine, part: _Comparison) -> Iterator[Difference]:
-        """Describe the wrong elements of a part that have the lowest addresses."""
+    def _differences(
+        self, machine: Machine, part: _Comparison, worst_first: bool
+    ) -> Iterator[Difference]:
+        """Describe the wrong elements of a part with the lowest addresses, or the worst."""
         region = part.region
         if region.format:
             row_bytes = region.format.row_bytes
@@ -141,9 +188,12 @@ class Expectation:
             offsets = tensor_layout.positions(part.got.shape, region.layout).flat[part.wrong]
         else:
             row_bytes = LANES * machine.mode.element.size
-            size = part.got.itemsize
+            size = regions.element_type(region).itemsize
             offsets = part.wrong
-        for nth in np.argsort(offsets)[:_SHOWN]:
+        order = offsets
+        if worst_first:
+            order = _descending_error(part.got.flat[part.wrong], part.want.flat[part.wrong])
+        for nth in np.argsort(order)[:_SHOWN]:
             at = part.wrong[nth]
             address = region.address + int(offsets[nth]) * size
             row, offset = divmod(address, row_bytes)
@@ -176,8 +226,24 @@ def expectation(machine: Machine, region: Region, want: Array | None = None) -> 
     is_raw = want is None and is_raw_bytes(region)
     want = regions.data_of(machine, region) if want is None else want
     region = regions.described(machine, region, want)
+    if is_raw and region.snr is not None:
+        raise refusal(region, "an `snr` is for numbers, and these are raw bytes", "give a `dtype`")
     regions.check_encodable(region, want)
     return Expectation(region, want, is_raw)
+
+
+def _numbers(machine: Machine, region: Region, elements: Array) -> Array:
+    if region.dtype != "fp8" or region.format:
+        return elements
+    from ipu_emu.cases.fp8_files import values_of
+
+    return values_of(machine, region, elements)
+
+
+def _descending_error(got: Any, want: Any) -> Any:
+    """A sort key that puts NaN first."""
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(-np.abs(np.subtract(got, want, dtype=np.float64)), nan=-np.inf)
 
 
 def _allowed(region: Region, want: Array) -> tuple[Tolerance, Array | float]:
