@@ -125,6 +125,9 @@ class Region:
     """In NX8, 1 or more replaces that test with `|got - want| <= ulps * step`, where `step` is
     the wider gap next to `want` among the values that its row's metadata allows."""
     span: Span | None = field(default=None, compare=False)
+    snr: float | None = None
+    """The lowest signal-to-noise ratio that passes, in dB, against the unrounded golden. Elements
+    are then tested one by one only if `rtol`, `atol` or `ulps` is set too."""
 
 
 class ProjectSettings(Protocol):
