@@ -98,6 +98,12 @@ def test_a_window_across_two_rows_and_rows_that_only_the_machine_can_decode(ipu,
     assert store["snr"] == pytest.approx(snr(e4(stored), wanted), abs=0.001)
 
 
+def test_rows_of_zeros_are_exact(ipu, profile):
+    ipu.write({"k.asm": COPY, "x.npy": np.zeros(128, np.float32)})
+    [store] = profile(f"k.asm {COPYING} --cr 2=2 --cr 4=0x0148")["precision"]["stores"]
+    assert (store["snr"], store["underflows"], store["summary"]) == (None, 0, "exact")
+
+
 def test_a_fault_leaves_the_stores_up_to_it_in_every_report(ipu, profile):
     ipu.write({"k.asm": COPY, "x.npy": np.full((9, 128), 1.1, np.float32)})
     line = f"k.asm {COPYING} --cr 2=9 --cr 4=0x0148 --max-cycles 8"

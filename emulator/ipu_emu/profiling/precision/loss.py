@@ -56,7 +56,8 @@ class Loss:
     @classmethod
     def of(cls, form: RowFormat, rows: Array, stored: Array, unrounded: Array, fp32: Array) -> Loss:
         """Measure arrays of `[n, 128]` lanes. `rows` has the number of each row in XMEM."""
-        stored = np.where(np.abs(stored) < _NEGLIGIBLE, 0, stored)
+        arrays = stored, unrounded, fp32
+        stored, unrounded, fp32 = (np.where(np.abs(a) < _NEGLIGIBLE, 0, a) for a in arrays)
         # An infinity saturates, and is counted as that and not as unbounded noise.
         counted = np.where(np.isfinite(unrounded), fp32, np.nan).astype(np.float64)
         errors = np.nan_to_num(np.abs(stored - counted), nan=-1, posinf=-1)
@@ -71,7 +72,7 @@ class Loss:
             inherited=Noise.of(unrounded, counted),
             rounding=noise_by_format(unrounded, formats),
             saturations=int(clamped.sum()),
-            underflows=int(((stored == 0) & (np.abs(unrounded) >= _NEGLIGIBLE) & ~clamped).sum()),
+            underflows=int(((stored == 0) & (unrounded != 0) & ~clamped).sum()),
             worst=WorstLane(int(rows[row]), int(lane), *values),
         )
 
