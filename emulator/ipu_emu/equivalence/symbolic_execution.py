@@ -205,7 +205,8 @@ class SymbolicRun:
 
     def _all_or_any(self, node: Value) -> Result:
         """Decide a test of the CRs, so that a write to all lanes forgets what they held."""
-        if self._is_invariant[node]:
+        # A test of constants alone stays opaque, as it is when a register brings them here.
+        if self._is_invariant[node] and any(part.op is Op.STATE for part in walk([node])):
             return bool(self.machine.evaluate(node)[0])
         return self._opaque(node)
 
