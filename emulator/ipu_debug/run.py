@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ipu_debug.state_slice import MAX_ELEMENTS, Array, StateSlice, element_format, plain
+from ipu_debug.state_slice import (
+    MAX_ELEMENTS,
+    Array,
+    ElementFormat,
+    StateSlice,
+    element_format,
+    plain,
+)
 from ipu_emu.cases import tensor_layout
 from ipu_emu.cases.regions import described, element_type, size_of
 from ipu_emu.core.driver import UNLIMITED
@@ -19,7 +26,7 @@ from ipu_lang.binary.program import Program
 from ipu_lang.project import Case, Region
 
 if TYPE_CHECKING:
-    from ipu_graph.runtime.debug_hooks import TileRun
+    from ipu_graph.runtime.debug_hooks import Shard, TileRun
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +50,17 @@ class Run:
 def run_of_tile(tile: TileRun, outer: tuple[Caller, ...]) -> Run:
     """`outer` is the Python that called the graph. The lines that recorded the step come first."""
     arrays = {
-        name: StateSlice(tile.machine, "xmem", shard.offsets, plain(shard.dtype.name))
+        name: StateSlice(tile.machine, "xmem", shard.offsets, _format(tile.machine, shard))
         for name, shard in tile.operands.items()
     }
     callers = tuple(dict.fromkeys(tile.callers + outer))
     return Run(tile.machine, tile.max_cycles, None, tile.tile, callers, arrays, tile.values)
+
+
+def _format(machine: Machine, shard: Shard) -> ElementFormat:
+    if (qf := shard.qf) is None:
+        return plain(shard.dtype.name)
+    return element_format(machine, "xmem", lambda: qf)
 
 
 def regions_of(machine: Machine, case: Case) -> dict[str, StateSlice]:

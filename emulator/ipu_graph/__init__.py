@@ -7,6 +7,7 @@ from ipu_graph import lax, operators, verify
 from ipu_graph.compiler.image import Image
 from ipu_graph.errors import CompileError, TileFault
 from ipu_graph.frontend.compiled import CompiledGraph
+from ipu_graph.frontend.custom_primitive import declare_ipu_tile_primitive
 from ipu_graph.frontend.graph import Graph, jit
 from ipu_graph.frontend.tile_api import (
     tile_constant_replicated,
@@ -20,9 +21,8 @@ from ipu_graph.frontend.tile_api import (
 from ipu_graph.ir.device import IpuDevice
 from ipu_graph.ir.handle import Handle, weight
 from ipu_graph.ir.per_call_values import Scratchpad, clamp
-from ipu_graph.ir.recording import Recording
+from ipu_graph.ir.recording import Recording, scope
 from ipu_graph.ir.sharded import TileShardedArray
-from ipu_graph.lowering.custom_primitive import declare_ipu_tile_primitive
 from ipu_graph.lowering.placement import state
 from ipu_graph.operators.base import Operator, param, tunable
 from ipu_graph.runtime.profiling import Profile, profile
@@ -49,6 +49,7 @@ __all__ = [
     "operators",
     "param",
     "profile",
+    "scope",
     "state",
     "tile_constant_replicated",
     "tile_constant_sharded",

@@ -37,7 +37,7 @@ def staged(
 
     shapes = [ShapedArray.of(output) for output in recording.outputs]
     # A state, and what lies past a bound, depend on the calls before.
-    if recording.states or any(output.bound is not None for output in recording.outputs):
+    if recording.states or any(output.is_bounded for output in recording.outputs):
         return io_callback(callback, shapes, list(arrays), traced, ordered=True)
     return jax.pure_callback(callback, shapes, list(arrays), traced, vmap_method="sequential")
 

@@ -24,6 +24,11 @@ from ipu_graph.lowering.numerics import rounded_once, sum_dtype
 from ipu_graph.lowering.placement import place
 from ipu_graph.lowering.primitives import Attributes, Primitive, check_alike
 from ipu_graph.shapes import DTYPES, FLOAT32, INT32, Array, DType, integer
+from ipu_graph.staging import functions
+from ipu_graph.staging.launching import Placement
+from ipu_graph.staging.products import matmul
+from ipu_graph.staging.reductions import reduce
+from ipu_graph.staging.vertices import as_shards
 from ipu_graph.verify import SUMS, Tolerance
 
 FLOATS, WIDE = (FLOAT32,), (FLOAT32, INT32)
@@ -43,6 +48,18 @@ class ElementwisePrimitive(Primitive):
         self.check(repr(self), args)
         inputs = [place(arg, tiles) for arg in args]
         return [Handle.of(self.apply(inputs, inputs[0].lines))]
+
+    def lower(self, args: Sequence[Handle], tiles: Tiles, attrs: Attributes) -> Sequence[Handle]:
+        _check_call(self, args, self.arity, attrs)
+        self.check(repr(self), args)
+        result = self.compute(Placement.of(self.name, tiles), *map(as_shards, args))
+        return [result.reshape(args[0].shape)]
+
+    def compute(self, at: Placement, *operands: Handle) -> Handle:
+        """Apply it on a staged target."""
+        if self.name not in functions.BY_PRIMITIVE:
+            raise NotImplementedError(f"{self} has no kernel on this device")
+        return functions.BY_PRIMITIVE[self.name](at, *operands)
 
     def check(self, name: str, operands: Sequence[Handle]) -> None:
         check_alike(name, operands, self.dtypes)
@@ -82,6 +99,15 @@ class Reduction(Primitive):
             out = kernel_library.reduce(self.aggregate, out, 1, rows)
         return [Handle.of(out).reshape(len(tiles), *kept)]
 
+    def lower(self, args: Sequence[Handle], tiles: Tiles, attrs: Attributes) -> Sequence[Handle]:
+        _check_call(self, args, 1, attrs, "axes")
+        (x,), at = args, Placement.of(self.name, tiles)
+        count = len(reduced_axes(repr(self), attrs["axes"], x.ndim - 1))
+        shards = as_shards(x)
+        axes = range(shards.ndim - max(count, 1), shards.ndim)
+        result = reduce(at, shards, axes, maximum=not self.is_sum)
+        return [result.reshape(x.shape[: x.ndim - count])]
+
     def reference(self, shards: Sequence[Array], attrs: Attributes) -> Sequence[Array]:
         axes = reduced_axes(repr(self), attrs["axes"], shards[0].ndim)
         return [rounded_once(partial(self.function, axis=axes), *shards)]
@@ -107,6 +133,26 @@ class DotGeneral(Primitive):
     name, is_sum = "dot_general", True
 
     def launch(self, args: Sequence[Handle], tiles: Tiles, attrs: Attributes) -> Sequence[Handle]:
+        a, b, right = self._checked(args, attrs)
+        rows = math.prod(a.shape[1:-1])
+        if b.ndim == 3 and right == 0:
+            return [Handle.of(kernel_library.matmul(place(a, tiles), place(b, tiles), rows))]
+        shape = (*a.shape[:-1], *b.shape[1:-1])
+        if b.ndim == 2:
+            # The vector stays in a register, so that the sums come to lie side by side.
+            a, b, rows = b, a.reshape(len(tiles), rows, -1), 1
+        out = kernel_library.dots(place(a, tiles), place(b, tiles), rows, b.shape[1])
+        return [Handle.of(out).reshape(shape)]
+
+    def lower(self, args: Sequence[Handle], tiles: Tiles, attrs: Attributes) -> Sequence[Handle]:
+        a, b, right = self._checked(args, attrs)
+        b = b.swapaxes(1, 2) if right else b
+        matrices = a.reshape(len(a), -1, a.shape[-1]), b.reshape(*b.shape[:2], -1)
+        result = matmul(Placement.of(self.name, tiles), *matrices, (), "identity")
+        return [result.reshape(*a.shape[:-1], *b.shape[2:])]
+
+    def _checked(self, args: Sequence[Handle], attrs: Attributes) -> tuple[Handle, Handle, int]:
+        """Give a with its contracted axis last, b, and the contracted axis of b's shards."""
         others = dict(attrs)
         preferred = others.pop("preferred_element_type", None)
         others.pop("precision", None)
@@ -121,15 +167,7 @@ class DotGeneral(Primitive):
                 f"{self} cannot contract {a.shape[1 + left]} with {b.shape[1 + right]}"
             )
         a = a.transpose(0, 2, 1) if a.ndim == 3 and left == 0 else a
-        rows = math.prod(a.shape[1:-1])
-        if b.ndim == 3 and right == 0:
-            return [Handle.of(kernel_library.matmul(place(a, tiles), place(b, tiles), rows))]
-        shape = (*a.shape[:-1], *b.shape[1:-1])
-        if b.ndim == 2:
-            # The vector stays in a register, so that the sums come to lie side by side.
-            a, b, rows = b, a.reshape(len(tiles), rows, -1), 1
-        out = kernel_library.dots(place(a, tiles), place(b, tiles), rows, b.shape[1])
-        return [Handle.of(out).reshape(shape)]
+        return a, b, right
 
     def reference(self, shards: Sequence[Array], attrs: Attributes) -> Sequence[Array]:
         a, b = shards

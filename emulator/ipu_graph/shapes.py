@@ -90,7 +90,7 @@ def lines_in(shape: Shape) -> int:
 
 def lane_offsets(shape: Shape) -> Array:
     """For each element of a shard, its line times 128 plus its lane."""
-    lanes = np.arange(lines_in(shape) * LANES).reshape(*shape[:-1], -1)
+    lanes = np.arange(lines_in(shape) * LANES, dtype=np.int64).reshape(*shape[:-1], -1)
     return lanes[..., : shape[-1]] if shape else lanes[..., 0]
 
 
@@ -101,7 +101,15 @@ def pitch(dtype: DType) -> int:
 
 def frozen_copy(data: Any) -> Array:
     """Data that later changes to the caller's array cannot reach."""
-    array = np.array(data)
+    is_frozen = isinstance(data, np.ndarray) and not data.flags.writeable and _is_final(data.base)
+    array = data if is_frozen else np.array(data)
     ShapedArray.of(array)
     array.flags.writeable = False
     return array
+
+
+def _is_final(base: object) -> bool:
+    """Whether nothing can write to the memory of a read-only array, so that it needs no copy."""
+    if isinstance(base, np.ndarray):
+        return not base.flags.writeable and _is_final(base.base)
+    return base is None or isinstance(base, bytes)

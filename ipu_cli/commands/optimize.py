@@ -113,6 +113,8 @@ def _check(
             comparison = Comparison("unchecked", report.printable(error.diagnostics[0].problem))
         if name is None and comparison.agrees:
             comparison = replace(comparison, detail="with every CR at reset, as there is no case")
+        elif name is None and comparison.verdict == "unchecked":
+            comparison = Comparison("unchecked", "there is no case to check the result on")
         yield name, comparison
 
 

@@ -100,7 +100,7 @@ class Dialect:
     declared_parameters: bool = False
     """A template's variables come from its header, and an undefined name is an error."""
     vertices: bool = False
-    """The kernels of tile graphs are written in this revision."""
+    """The kernels of tile graphs may be written in this revision."""
 
 
 @dataclass(frozen=True)

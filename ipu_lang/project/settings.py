@@ -88,10 +88,10 @@ def settings_for(
         folders = kernel.search_folders()
     elif params and declares:
         bindings = bind_parameters(params, explicit, shared)
-    elif vertex and dialect and dialect.vertices:
+    elif vertex and isa and dialect and dialect.vertices:
         from ipu_lang.project.headers.vertex import bind_samples  # few files have such a header
 
-        bindings = bind_samples(vertex, explicit)
+        bindings = bind_samples(vertex, explicit, REVISIONS[isa])
         bindings.variables = {**shared, **bindings.variables}
     else:
         bindings = Bindings({**shared, **explicit}, dict(project.definitions))

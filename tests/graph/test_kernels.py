@@ -18,7 +18,7 @@ EXAMPLES = ROOT / "examples" / "graphs"
 def test_every_kernel_is_clean(command):
     result = CliRunner().invoke(main, [*command, str(KERNELS), str(EXAMPLES)])
     assert result.exit_code == 0, result.output
-    assert f"{len([*KERNELS.glob('*.asm'), *EXAMPLES.glob('*.asm')])} files" in result.output
+    assert f"{len([*KERNELS.rglob('*.asm'), *EXAMPLES.glob('*.asm')])} files" in result.output
 
 
 def mapped(primitive, **attrs):

@@ -1,16 +1,19 @@
 """Memory allocation: the XMEM address of each buffer on its tiles.
 
-Constants, states and outputs keep theirs. The other buffers share the rest by lifetime.
+Constants, states and outputs keep theirs. The other buffers share the rest by lifetime. Weights
+that do not fit are streamed: each is copied in before its first use, and shares in the same way.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
+from ipu_graph.compiler.ordering import Stretch
 from ipu_graph.errors import CompileError
-from ipu_graph.ir.recording import Action, Download, Exchange, Launch, Recording, StateWrite
-from ipu_graph.ir.views import Buffer, View
+from ipu_graph.ir.recording import Action, Download, Exchange, Launch, StateWrite
+from ipu_graph.ir.target import needs_nx8
+from ipu_graph.ir.views import Buffer, Tensor, View
 from ipu_graph.shapes import LINE_BYTES, TILE_LINES, ShapedArray, pitch
 
 
@@ -66,14 +69,15 @@ class _Room:
         return not take_turns and not self.tiles.isdisjoint(other.tiles)
 
 
-def allocate(recording: Recording) -> Allocation:
+def allocate(graph: str, order: Sequence[Stretch], *, streams: bool) -> Allocation:
     """Raises `CompileError` if a tile has no room."""
-    actions = [action for step in recording.all_steps for action in step.actions]
+    actions = [action for stretch in order for action in stretch.actions]
     rooms: dict[Buffer, _Room] = {}
     offsets: dict[Buffer, tuple[Buffer, int]] = {}
-    for time, buffer, action in _uses(recording):
+    for time, buffer, action in _uses(order):
         root, _ = offsets[buffer] = buffer.root()
-        room = rooms[root] = rooms.get(root) or _Room(root, root.role, time, time)
+        role = "working" if streams and root.role == "constant" else root.role
+        room = rooms[root] = rooms.get(root) or _Room(root, role, time, time)
         room.last = time
         if isinstance(action, Download) and room.role == "working":
             room.role = "output"
@@ -84,7 +88,7 @@ def allocate(recording: Recording) -> Allocation:
         for time, action in enumerate(actions)
         if isinstance(action, Exchange) and action.dispensable and _took_over(action, time, rooms)
     )
-    placed = _first_fit(recording.name, list(dict.fromkeys(rooms.values())))
+    placed = _first_fit(graph, list(dict.fromkeys(rooms.values())))
     regions: dict[int, list[BufferRegion]] = {}
     for room in sorted(placed, key=lambda room: room.start):
         region = BufferRegion(room.buffer.name, room.role, range(room.start, room.stop))
@@ -97,16 +101,17 @@ def allocate(recording: Recording) -> Allocation:
     )
 
 
-def _uses(recording: Recording) -> Iterator[tuple[int, Buffer, Action | None]]:
+def _uses(order: Sequence[Stretch]) -> Iterator[tuple[int, Buffer, Action | None]]:
     """In order of time. A check reads a step's inputs before it and its results after it."""
 
     def held(*views: View) -> list[Buffer]:
         return [s for view in views if isinstance(s := view.lowered().source, Buffer)]
 
     time = 0
-    for step in recording.all_steps:
+    for stretch in order:
+        step = stretch.step
         yield from ((time, buffer, None) for buffer in held(*(h.view for h in step.inputs)))
-        for action in step.actions:
+        for action in stretch.actions:
             match action:
                 case Launch():
                     buffers = list(action.buffers.values())
@@ -120,8 +125,25 @@ def _uses(recording: Recording) -> Iterator[tuple[int, Buffer, Action | None]]:
                     buffers = []
             yield from ((time, buffer, action) for buffer in buffers)
             time += 1
-        end = time - bool(step.actions)
-        yield from ((end, buffer, None) for buffer in held(*(h.view for h in step.results)))
+        if stretch.is_last:
+            end = time - bool(stretch.actions)
+            yield from ((end, buffer, None) for buffer in held(*(h.view for h in step.results)))
+
+
+def with_streamed_weights(order: Sequence[Stretch]) -> list[Stretch]:
+    """Copy each constant in before the first step that uses it."""
+    loaded: set[Buffer] = set()
+    streamed = []
+    for stretch in order:
+        used = dict.fromkeys(buffer.root()[0] for _, buffer, _ in _uses([stretch]))
+        new = [buffer for buffer in used if buffer.data is not None and buffer not in loaded]
+        loaded.update(new)
+        weights = (Tensor("weight", b.name, b.shape, b.dtype, b.data) for b in new)
+        loads = [
+            Exchange(View(weight), buffer) for weight, buffer in zip(weights, new, strict=True)
+        ]
+        streamed.append(replace(stretch, actions=[*loads, *stretch.actions]))
+    return streamed
 
 
 def _took_over(copy: Exchange, time: int, rooms: dict[Buffer, _Room]) -> bool:
@@ -157,5 +179,13 @@ def _no_room(graph: str, room: _Room, others: list[_Room]) -> str:
     return (
         f"{graph}: tile {tile} has no room for `{buffer.name}`, {shard}: "
         f"it takes {buffer.lines * LINE_BYTES:,} bytes after {room.start * LINE_BYTES:,} in use, "
-        f"and its kernels can address {room.limit * LINE_BYTES:,}; spread the work over more tiles"
+        f"and its kernels can address {room.limit * LINE_BYTES:,}; {_advice(room, others)}"
     )
+
+
+def _advice(room: _Room, others: list[_Room]) -> str:
+    largest = max([room, *others], key=lambda other: other.buffer.lines).buffer
+    streaming = needs_nx8("cutting tensors of any size to fit")
+    if largest.is_replicated:
+        return f"each tile gets all of `{largest.name}`, so more tiles do not help; {streaming}"
+    return f"spread the work over more tiles with `num_tiles` or `tiles`; {streaming}"

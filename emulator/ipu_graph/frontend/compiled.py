@@ -17,12 +17,15 @@ from ipu_graph.frontend.tracing import Argument, data_of, packaged, trace
 from ipu_graph.ir.device import current_device
 from ipu_graph.ir.handle import Handle
 from ipu_graph.ir.per_call_values import Values
-from ipu_graph.ir.recording import Recording
+from ipu_graph.ir.recording import Recording, Step
 from ipu_graph.ir.sharded import is_traced
 from ipu_graph.ir.views import Tensor
-from ipu_graph.runtime.emulator_backend import ScheduleRunner
+from ipu_graph.runtime.backend import Backend, Observer
+from ipu_graph.runtime.checking import StepError, step_error
 from ipu_graph.runtime.numpy_backend import run_references, zeros
 from ipu_graph.runtime.profiling import Profile, note
+from ipu_graph.runtime.resident_backend import ResidentBackend
+from ipu_graph.runtime.staged_backend import StagedBackend
 from ipu_graph.shapes import Array
 
 
@@ -30,7 +33,7 @@ from ipu_graph.shapes import Array
 class Shared:
     """What all versions of a graph have in common."""
 
-    on_tiles: dict[Tensor, ScheduleRunner] = field(default_factory=dict)
+    on_tiles: dict[Tensor, Backend[Any]] = field(default_factory=dict)
     """For each state, whose tiles hold it: those of the version that used it last."""
     on_host: dict[Tensor, Array] = field(default_factory=dict)
     """The states that the `cpu` backend used last."""
@@ -48,7 +51,7 @@ class CompiledGraph:
         self.recording, self.backend, self.check = recording, backend, check
         self._shared = shared
         self._image = build_image(recording) if backend == "ipu" else None
-        self._kept = {h: zeros(h) for h in recording.outputs if h.bound is not None}
+        self._kept = {h: zeros(h) for h in recording.outputs if h.is_bounded}
         """A call downloads only what lies within a bound, and the rest stays as it was."""
 
     @property
@@ -72,23 +75,51 @@ class CompiledGraph:
             return state.view.of(self._shared.read(source), {})
 
     def run(
-        self, arrays: Sequence[Array], values: Values, executor: Executor | None
+        self,
+        arrays: Sequence[Array],
+        values: Values,
+        executor: Executor | None,
+        observer: Observer | None = None,
     ) -> list[Array]:
         """A copy of each output, for arrays and values that have been checked."""
         inputs = dict(zip(self.recording.inputs, arrays, strict=True))
         with self._shared.lock, gradual_underflow():
             self._fetch_states()
             if self.backend == "cpu":
-                valid = run_references(self.recording, inputs, values, self._shared.on_host)
+                valid = run_references(
+                    self.recording, inputs, values, self._shared.on_host, rounds=True
+                )
                 self._shared.last_profile = None
             else:
-                valid, call = self._emulation.run(inputs, values, executor)
+                valid, call = self._emulation.run(inputs, values, executor, observer)
                 self._shared.last_profile = note(call)
             return list(map(self._whole, self.recording.outputs, valid))
 
+    def measure_error(
+        self, arrays: Sequence[Array], values: Values, executor: Executor | None
+    ) -> list[Array]:
+        """Run a call, and compare each step with float arithmetic from the same states."""
+        recording, exact = self.recording, dict[Step, Sequence[Array]]()
+        errors: dict[Step, StepError] = {}
+
+        def observe(step: Step, inputs: Sequence[Array], results: Sequence[Array]) -> None:
+            errors[step] = step_error(
+                recording, step, inputs, results[0], exact.pop(step)[0], values
+            )
+
+        with self._shared.lock, gradual_underflow():
+            states = {state: self._shared.read(state) for state in recording.states}
+            inputs = dict(zip(recording.inputs, arrays, strict=True))
+            run_references(recording, inputs, values, states, results=exact)
+            outputs = self.run(arrays, values, executor, observe)
+            assert self._shared.last_profile
+            self._shared.last_profile.errors = errors
+        return outputs
+
     @cached_property
-    def _emulation(self) -> ScheduleRunner:
-        return ScheduleRunner(self.recording, self.image, self.check)
+    def _emulation(self) -> Backend[Any]:
+        backend = StagedBackend if self.recording.device.target.is_staged else ResidentBackend
+        return backend(self.recording, self.image, self.check)
 
     def _fetch_states(self) -> None:
         shared = self._shared
@@ -101,9 +132,9 @@ class CompiledGraph:
                 shared.on_tiles[state] = self._emulation
 
     def _whole(self, output: Handle, valid: Array) -> Array:
-        if output.bound is None:
+        if not output.is_bounded:
             return np.array(valid, order="C")
-        self._kept[output][: len(valid)] = valid
+        self._kept[output][tuple(map(slice, valid.shape))] = valid
         return self._kept[output].copy()
 
 

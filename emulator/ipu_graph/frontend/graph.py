@@ -16,6 +16,7 @@ from ipu_graph.ir.device import IpuDevice, check_backend, current_device
 from ipu_graph.ir.per_call_values import Scratchpad, Values, term_of
 from ipu_graph.ir.recording import Recording, in_body
 from ipu_graph.ir.sharded import TileShardedArray, as_handle, is_traced, pytree_registered
+from ipu_graph.ir.target import Target
 from ipu_graph.ir.views import Tensor
 from ipu_graph.runtime.numpy_backend import run_references
 from ipu_graph.runtime.profiling import Profile
@@ -26,8 +27,8 @@ Arguments = tuple[Argument, ...]
 
 @dataclass
 class _History:
-    recordings: dict[tuple[Arguments, int], Recording] = field(default_factory=dict)
-    versions: dict[tuple[Arguments, int, str], CompiledGraph] = field(default_factory=dict)
+    recordings: dict[tuple[Arguments, int, Target], Recording] = field(default_factory=dict)
+    versions: dict[tuple[Any, ...], CompiledGraph] = field(default_factory=dict)
     shared: Shared = field(default_factory=Shared)
     reference_states: dict[Tensor, Array] = field(default_factory=dict)
     device: IpuDevice | None = None
@@ -112,6 +113,20 @@ class Graph:
             outputs = run_references(recording, inputs, checked, history.reference_states)
         return packaged(recording, [output.copy() for output in outputs])
 
+    def measure_error(self, /, *arrays: Any, **values: Any) -> Any:
+        """Call it, and add each layer's error against float arithmetic to `last_profile`."""
+        device = current_device(self._history.device)
+        if (self._backend or device.backend) == "cpu":
+            raise ValueError("the `cpu` backend has no profile; measure the error on `ipu`")
+        values = self._signature.bind(arrays, values)
+        version = self._version(tuple(map(Argument.of, arrays)), device)
+        data, checked = (
+            [data_of(array) for array in arrays],
+            self._checked(version.recording, values),
+        )
+        outputs = version.measure_error(data, checked, device.executor)
+        return packaged(version.recording, outputs)
+
     def record(self, /, **shapes: Any) -> Recording:
         """A shape is a tuple, which means float32; or `(shape, dtype)`; or an example array."""
         device = current_device(self._history.device)
@@ -140,7 +155,7 @@ class Graph:
         self, arguments: Arguments, device: IpuDevice, check: bool | None = None
     ) -> CompiledGraph:
         history, backend = self._history, self._backend or device.backend
-        key = (arguments, device.num_tiles, backend)
+        key = (arguments, device.num_tiles, backend, *filter(None, [device.target.format]))
         with history.shared.lock:
             version = history.versions.get(key)
             if version is None or check not in (None, version.check):
@@ -151,7 +166,7 @@ class Graph:
 
     def _recording(self, arguments: Arguments, device: IpuDevice) -> Recording:
         recordings, signature = self._history.recordings, self._signature
-        key = (arguments, device.num_tiles)
+        key = (arguments, device.num_tiles, device.target)
         with self._history.shared.lock:
             if key not in recordings:
                 body = partial(self.body, **{name: Scratchpad(name) for name in signature.values})

@@ -11,18 +11,22 @@ from typing import Any
 import numpy as np
 
 from ipu_graph.frontend.compiled import run_once
+from ipu_graph.frontend.custom_primitive import declare_ipu_tile_primitive
 from ipu_graph.frontend.graph import jit
 from ipu_graph.ir.device import IpuDevice, Tiles, current_device
-from ipu_graph.ir.handle import Handle, static_index
+from ipu_graph.ir.handle import Handle
+from ipu_graph.ir.indexing import static_index
 from ipu_graph.ir.per_call_values import Scratchpad, Values, evaluate
 from ipu_graph.ir.recording import Barrier, Step, current_recording, in_body
 from ipu_graph.ir.sharded import TileShardedArray, as_handle, is_traced
 from ipu_graph.ir.views import Take
 from ipu_graph.lax import primitive_for
-from ipu_graph.lowering.custom_primitive import declare_ipu_tile_primitive
 from ipu_graph.lowering.placement import is_state, place
 from ipu_graph.lowering.primitives import Attributes, Primitive
 from ipu_graph.shapes import Array, ShapedArray, frozen_copy
+from ipu_graph.staging.launching import Placement
+from ipu_graph.staging.selection import copy
+from ipu_graph.staging.vertices import as_shards
 
 __all__ = [
     "IpuDevice",
@@ -63,6 +67,8 @@ def tile_map(
     def build() -> Sequence[Handle]:
         if sync:
             recording.add(Barrier(ids))
+        if recording.device.target.is_staged:
+            return ours.lower(handles, ids, attrs)
         return ours.launch(handles, ids, attrs)
 
     def reference(arrays: Sequence[Array], values: Values) -> list[Array]:
@@ -165,10 +171,14 @@ def _put(data: Any, tiles: Tiles) -> TileShardedArray:
     sharded = TileShardedArray(data, tiles)
     if not in_body():
         return sharded
-    (result,) = current_recording().add_step(
-        Step(None, "put", tiles, [data]),
-        lambda: [Handle.of(place(data, tiles, copy=is_state(data)))],
-    )
+    recording = current_recording()
+
+    def build() -> list[Handle]:
+        if recording.device.target.is_staged:
+            return [copy(Placement.of("put", tiles), as_shards(data), None).reshape(data.shape)]
+        return [Handle.of(place(data, tiles, copy=is_state(data)))]
+
+    (result,) = recording.add_step(Step(None, "put", tiles, [data]), build)
     return TileShardedArray(result, tiles)
 
 

@@ -1,4 +1,4 @@
-"""`IpuDevice`: the number of tiles, and the backend that runs them."""
+"""`IpuDevice`: the number of tiles, their revision and format, and the backend that runs them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from concurrent.futures import Executor
 from contextvars import ContextVar
 from dataclasses import dataclass
 
+from ipu_graph.ir.target import Target, target_for
 from ipu_graph.shapes import integer
+from ipu_lang.isa import VERTEX_DEFAULT
 
 Tiles = tuple[int, ...]
 
@@ -22,17 +24,25 @@ class IpuDevice:
     """`ipu` runs kernels on emulated cores; `cpu` runs each step's reference in NumPy."""
     executor: Executor | None = None
     """Runs the launches in place of this process's threads. The caller shuts it down."""
+    isa: str = VERTEX_DEFAULT
+    format: str | None = None
+    """On 2026.10, how tensors are stored: `nx8` (the default), `fp32`, or a format such as `e2`."""
 
     def __post_init__(self) -> None:
         if integer(self.num_tiles, "num_tiles") < 1:
             raise ValueError(f"a device needs at least one tile, not {self.num_tiles}")
         check_backend(self.backend)
+        target_for(self.isa, self.format)
         if not isinstance(self.executor, Executor | None):
             given = type(self.executor).__name__
             raise TypeError(
                 f"executor must be a concurrent.futures.Executor, not {given}; "
                 "a Dask client gives one with get_executor()"
             )
+
+    @property
+    def target(self) -> Target:
+        return target_for(self.isa, self.format)
 
     def __enter__(self) -> IpuDevice:
         _entered.set((*_entered.get(), self))

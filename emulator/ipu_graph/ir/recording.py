@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 import traceback
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
@@ -14,7 +15,8 @@ from ipu_emu.user_code.stacks import Caller
 from ipu_graph.ir.device import IpuDevice, Tiles
 from ipu_graph.ir.handle import Handle
 from ipu_graph.ir.per_call_values import Limit, Values, evaluate
-from ipu_graph.ir.views import Buffer, Tensor, View
+from ipu_graph.ir.staged_actions import StagedAction
+from ipu_graph.ir.views import Buffer, RowBuffer, Tensor, View
 from ipu_graph.shapes import Array, DType
 from ipu_graph.verify import Tolerance
 from ipu_lang.project.headers.launch_values import Term
@@ -43,6 +45,7 @@ class Launch:
     """A tile for which this is 0 is not launched."""
     lookahead: int
     """How many lines past the end of an operand the kernel may load."""
+    optimize: bool = False
 
     @property
     def dtype(self) -> DType:
@@ -86,7 +89,7 @@ class Barrier:
     tiles: Tiles
 
 
-Action = Launch | Exchange | StateWrite | Download | Barrier
+Action = Launch | Exchange | StateWrite | Download | Barrier | StagedAction
 
 
 @dataclass(eq=False)
@@ -103,6 +106,14 @@ class Step:
     results: Sequence[Handle] = ()
     actions: list[Action] = field(default_factory=list, repr=False)
     callers: tuple[Caller, ...] = field(default=(), repr=False)
+    scope: str = ""
+    """The names of the `scope` blocks around it, joined by slashes."""
+    multiplies: Term = 0
+    """Those that a product or a convolution cannot do without."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} in {self.scope}" if self.scope else self.name
 
 
 @dataclass(eq=False)
@@ -120,6 +131,8 @@ class Recording:
     states: dict[Tensor, None] = field(default_factory=dict)
     placed: dict[Hashable, Buffer] = field(default_factory=dict, repr=False)
     """What is on tiles already and cannot change, so that it need not be put there again."""
+    row_buffers: dict[Hashable, RowBuffer] = field(default_factory=dict, repr=False)
+    """The same on a staged target, where each state has an entry too."""
     open_step: Step | None = field(default=None, repr=False)
     _own: set[Tensor] = field(default_factory=set, repr=False)
 
@@ -140,6 +153,7 @@ class Recording:
         if self.open_step:
             return build()
         self.open_step, step.callers = step, _callers()
+        step.scope = "/".join(_scopes.get())
         try:
             step.results = [self._result(step, built) for built in build()]
         finally:
@@ -164,7 +178,7 @@ class Recording:
     def use(self, handle: Handle) -> None:
         self.limits.update(dict.fromkeys(handle.limits))
         source = handle.view.source
-        if isinstance(source, Buffer) or source.role == "weight":
+        if isinstance(source, Buffer | RowBuffer) or source.role == "weight":
             return
         if source.role == "state":
             self.device.checked(handle.tiles)
@@ -188,6 +202,17 @@ class Recording:
 
 
 _in_progress = ContextVar[Recording | None]("recording", default=None)
+_scopes = ContextVar[tuple[str, ...]]("scopes", default=())
+
+
+@contextmanager
+def scope(name: str) -> Iterator[None]:
+    """Name the layer to which the steps in this block belong, for profiles and the debugger."""
+    token = _scopes.set((*_scopes.get(), str(name)))
+    try:
+        yield
+    finally:
+        _scopes.reset(token)
 
 
 def in_body() -> bool:

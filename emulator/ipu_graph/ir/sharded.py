@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from ipu_graph.ir.device import Tiles, tile_ids
-from ipu_graph.ir.handle import Handle, one_key_per_axis, static_index, static_range, weight
+from ipu_graph.ir.handle import Handle, weight
+from ipu_graph.ir.indexing import one_key_per_axis, static_index, static_range
 from ipu_graph.ir.per_call_values import Scratchpad
 from ipu_graph.ir.views import Take
 from ipu_graph.shapes import Array, DType, Shape, ShapedArray

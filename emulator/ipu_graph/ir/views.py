@@ -13,11 +13,15 @@ import numpy as np
 
 from ipu_graph.ir.device import Tiles
 from ipu_graph.ir.per_call_values import Values, evaluate
-from ipu_graph.shapes import Array, DType, Shape, lane_offsets, lines_in
+from ipu_graph.shapes import FLOAT32, Array, DType, Shape, lane_offsets, lines_in
 from ipu_lang.project.headers.launch_values import Term
 
 PADDING = -1
 """What a view gives for an element that its source does not have."""
+MASK = "mask"
+"""A format for `LD.MASK`. Mask 0 has the lanes that are not zero, 1 the others, and 2 all."""
+PIECES = "pieces"
+"""Another, in which each of the eight masks has the lanes that hold its number."""
 TILE_STRIDE = 1 << 40
 """An element's address is its tile times this, plus its lane offset in the buffer."""
 
@@ -34,6 +38,8 @@ class Tensor:
     """Of a weight."""
     home: View | None = field(default=None, repr=False)
     """Where a state or a result is. Inputs and weights come from the host."""
+    format: str | None = None
+    """The NX8 format that was asked for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +55,7 @@ class Buffer:
     """Of a constant."""
     within: tuple[Buffer, int] | None = field(default=None, repr=False)
     """The buffer of which this is a part, and the line of it at which this starts."""
+    is_replicated: bool = False
 
     @property
     def shape(self) -> Shape:
@@ -69,9 +76,34 @@ class Buffer:
         return np.add.outer(np.array(self.tiles, np.int64) * TILE_STRIDE, lane_offsets(self.shard))
 
 
+@dataclass(frozen=True, eq=False)
+class RowBuffer:
+    """A tensor of a staged target: encoded rows of 128 lanes, with its last axis along them."""
+
+    name: str
+    shape: Shape
+    format: str
+    """`fp32`, an NX8 format, `MASK` or `PIECES`."""
+    role: Literal["working", "constant", "state"] = "working"
+    constant: View | None = field(default=None, repr=False)
+    """The view of a weight that it holds."""
+    dtype: DType = FLOAT32
+
+    @property
+    def rows(self) -> int:
+        return lines_in(self.shape)
+
+    def addresses(self) -> Array:
+        return lane_offsets(self.shape)
+
+    def row_numbers(self) -> Array:
+        """Its rows, in its shape but with one entry for each 128 elements of the last axis."""
+        return np.arange(self.rows).reshape(*self.shape[:-1], -1)
+
+
 @dataclass(frozen=True)
 class View:
-    source: Tensor | Buffer
+    source: Tensor | Buffer | RowBuffer
     moves: tuple[Move, ...] = ()
 
     def then(self, *moves: Move) -> View:
@@ -93,6 +125,15 @@ class View:
             isinstance(move, Reshape | Pad) or (isinstance(move, Slice) and move.is_prefix)
             for move in self.moves
         )
+
+    def shape(self) -> Shape:
+        array = np.broadcast_to(np.int8(0), self.source.shape)
+        for move in self.moves:
+            if isinstance(move, Window):
+                array = np.broadcast_to(np.int8(0), (move.rows, *array.shape[1:]))
+            else:
+                array = move.apply(array, {})
+        return tuple(array.shape)
 
     def of(self, array: Array, values: Values) -> Array:
         """The view of an array that has the source's shape."""
@@ -130,14 +171,15 @@ class Transpose:
 class Slice:
     axis: int
     start: int
-    stop: int
+    stop: int | None
+    step: int = 1
 
     @property
     def is_prefix(self) -> bool:
-        return self.axis == self.start == 0
+        return self.axis == self.start == 0 and self.step == 1
 
     def apply(self, array: Array, values: Values) -> Array:
-        return array[(slice(None),) * self.axis + (slice(self.start, self.stop),)]
+        return array[(slice(None),) * self.axis + (slice(self.start, self.stop, self.step),)]
 
 
 @dataclass(frozen=True)
@@ -167,9 +209,10 @@ class Pad:
 @dataclass(frozen=True)
 class Take:
     rows: tuple[int, ...]
+    axis: int = 0
 
     def apply(self, array: Array, values: Values) -> Array:
-        return array.take(self.rows, axis=0)
+        return array.take(self.rows, axis=self.axis)
 
 
 @dataclass(frozen=True)
@@ -184,4 +227,23 @@ class Repeat:
         return np.broadcast_to(array, (self.times, *array.shape))
 
 
-Move = Reshape | Transpose | Slice | Window | Pad | Take | Repeat
+@dataclass(frozen=True)
+class Broadcast:
+    shape: Shape
+
+    def apply(self, array: Array, values: Values) -> Array:
+        return np.broadcast_to(array, self.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Select:
+    """Any elements, by their flat indices. `PADDING` gives a zero, whose address is `PADDING`."""
+
+    indices: Array
+
+    def apply(self, array: Array, values: Values) -> Array:
+        zero = PADDING if array.dtype == np.int64 else 0
+        return np.append(array, np.array(zero, array.dtype))[self.indices]
+
+
+Move = Reshape | Transpose | Slice | Window | Pad | Take | Repeat | Broadcast | Select

@@ -12,7 +12,8 @@ from ipu_graph.ir.device import Tiles, tile_ids
 from ipu_graph.ir.handle import Handle
 from ipu_graph.ir.per_call_values import TILE_INDEX, Count, clamp, term_of
 from ipu_graph.ir.recording import Exchange, current_recording
-from ipu_graph.ir.views import PADDING, Buffer, Pad, Reshape, Tensor, View
+from ipu_graph.ir.target import check_format
+from ipu_graph.ir.views import PADDING, Buffer, Pad, Repeat, Reshape, Tensor, View
 from ipu_graph.shapes import TILE_LINES, Array, ShapedArray, ceil_div, frozen_copy
 from ipu_lang.isa.values import LANES
 
@@ -21,7 +22,8 @@ def place(handle: Handle, tiles: Tiles, share: Count | None = None, copy: bool =
     """A buffer that holds `handle[i]` on `tiles[i]`, or the first `share` entries of it."""
     recording, view = current_recording(), handle.view.lowered()
     source, term = view.source, None if share is None else term_of(share)
-    buffer = Buffer(source.name, tiles, handle.shape[1:], handle.dtype)
+    is_replicated = any(isinstance(move, Repeat) for move in view.moves[-1:])
+    buffer = Buffer(source.name, tiles, handle.shape[1:], handle.dtype, is_replicated=is_replicated)
     if view.is_static and isinstance(source, Tensor) and source.data is not None:
         stored = replace(buffer, role="constant", data=view.of(source.data, {}))
         return recording.placed.setdefault((view, tiles), stored)
@@ -109,6 +111,7 @@ def state(
     dtype: DTypeLike = np.float32,
     name: str | None = None,
     tiles: Iterable[int] = (0,),
+    format: str | None = None,
 ) -> Handle:
     """A tensor that starts at zero and lasts from call to call. `Copy.step` writes to it."""
     like, ids, name = ShapedArray(shape, dtype), tile_ids(tiles), name or "state"
@@ -116,4 +119,7 @@ def state(
     spread = Spread.of(rows, ids, rows.shape[0])
     buffer = Buffer(name, ids, (spread.block, *rows.shape[1:]), like.dtype, "state")
     home = spread.join(buffer).reshape(like.shape).view
-    return replace(Handle.of(Tensor("state", name, like.shape, like.dtype, home=home)), tiles=ids)
+    tensor = Tensor(
+        "state", name, like.shape, like.dtype, None, home, format and check_format(format)
+    )
+    return replace(Handle.of(tensor), tiles=ids)

@@ -24,6 +24,10 @@ class Primitive(ABC):
         """Record it on each shard of `args`, whose axis 0 belongs on `tiles`."""
 
     @abstractmethod
+    def lower(self, args: Sequence[Handle], tiles: Tiles, attrs: Attributes) -> Sequence[Handle]:
+        """The same, on a staged target."""
+
+    @abstractmethod
     def reference(self, shards: Sequence[Array], attrs: Attributes) -> Sequence[Array]:
         """What it gives for one shard of each argument."""
 

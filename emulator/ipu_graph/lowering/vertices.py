@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,7 @@ from ipu_graph.ir.recording import Launch, current_recording
 from ipu_graph.ir.views import Buffer
 from ipu_graph.lowering.placement import constant
 from ipu_graph.shapes import integer
-from ipu_lang.analysis import analyse
-from ipu_lang.binary.program import Program
 from ipu_lang.diagnostics import AssemblyError
-from ipu_lang.isa import REVISIONS, VERTEX_DEFAULT, Revision
 from ipu_lang.project import Header
 from ipu_lang.project.headers.launch_values import Term
 from ipu_lang.project.headers.vertex import (
@@ -28,7 +25,6 @@ from ipu_lang.project.headers.vertex import (
     Attribute,
     Vertex,
     VertexOperand,
-    bind_vertex,
     read_vertex,
 )
 from ipu_lang.source import Source
@@ -59,6 +55,7 @@ class VertexFile:
         perf_estimate: Count,
         share: Count = 1,
         lookahead: int = 1,
+        optimize: bool = False,
     ) -> None:
         """Add a launch to the open step. Raises `CompileError` if the header disagrees."""
         actual = tuple(
@@ -66,9 +63,21 @@ class VertexFile:
             for role, by_name in operands.items()
             for key, buffer in by_name.items()
         )
-        self._check(name, actual, attributes)
+        vertex, floats, per_call = self.bind(name, actual, attributes)
         buffers = {key: buffer for by_name in operands.values() for key, buffer in by_name.items()}
         tiles = buffers[actual[0].name].tiles
+        if floats:
+            buffers[FLOAT_LINE] = constant(FLOAT_LINE, np.array(floats, np.float32), tiles)
+        terms = (term_of(perf_estimate), term_of(share))
+        current_recording().add(
+            Launch(name, self.source, vertex, tiles, buffers, per_call, *terms, lookahead, optimize)
+        )
+
+    def bind(
+        self, name: str, actual: tuple[VertexOperand, ...], attributes: Mapping[str, Any]
+    ) -> tuple[Vertex, list[float], dict[str, Term]]:
+        """Split the attributes: what the template sees, the floats, and the per-call values."""
+        self._check(name, actual, attributes)
         fixed, floats, per_call = [], [], {}
         for declared in self.header.attributes:
             value = self._converted(declared, attributes[declared.name])
@@ -80,12 +89,7 @@ class VertexFile:
             else:
                 declared = replace(declared, value=value)
             fixed.append(declared)
-        if floats:
-            buffers[FLOAT_LINE] = constant(FLOAT_LINE, np.array(floats, np.float32), tiles)
-        vertex, terms = Vertex(actual, tuple(fixed)), (term_of(perf_estimate), term_of(share))
-        current_recording().add(
-            Launch(name, self.source, vertex, tiles, buffers, per_call, *terms, lookahead)
-        )
+        return Vertex(actual, tuple(fixed)), floats, per_call
 
     def _check(
         self, name: str, actual: tuple[VertexOperand, ...], attributes: Mapping[str, Any]
@@ -122,46 +126,3 @@ def _with_header(source: Source) -> VertexFile:
     if found.diagnostics:
         raise CompileError(str(AssemblyError(found.diagnostics)))
     return VertexFile(source, vertex)
-
-
-@cache
-def tile_revision() -> Revision:
-    return REVISIONS[VERTEX_DEFAULT]
-
-
-@dataclass(frozen=True)
-class AssembledVertex:
-    program: Program
-    crs: Mapping[int, Term]
-    included: tuple[Source, ...]
-
-
-def assemble(launch: Launch) -> AssembledVertex:
-    """Raises `CompileError`."""
-    try:
-        kernel = _assembled(launch.source, launch.vertex)
-        if not all(map(_is_current, kernel.included)):
-            _assembled.cache_clear()
-            kernel = _assembled(launch.source, launch.vertex)
-    except AssemblyError as error:
-        raise CompileError(f"{launch.name} does not assemble: {error}") from error
-    return kernel
-
-
-@lru_cache(maxsize=512)
-def _assembled(source: Source, vertex: Vertex) -> AssembledVertex:
-    bound, included = bind_vertex(vertex), []
-
-    def read(path: Path) -> Source:
-        included.append(Source.read(path))
-        return included[-1]
-
-    analysis = analyse(source, isa=tile_revision().name, define=bound.variables, read=read)
-    return AssembledVertex(analysis.program(), dict(bound.crs), tuple(included))
-
-
-def _is_current(source: Source) -> bool:
-    try:
-        return source.path is None or Source.read(source.path) == source
-    except OSError:
-        return False

@@ -1,4 +1,4 @@
-"""The operators behind `+`, `-`, `*` and `@` on handles."""
+"""The operators behind `+`, `-`, `*`, `/` and `@` on handles."""
 
 from __future__ import annotations
 
@@ -11,16 +11,18 @@ import numpy as np
 from ipu_graph.ir.handle import Handle
 from ipu_graph.ir.per_call_values import Scratchpad
 from ipu_graph.ir.sharded import as_handle
+from ipu_graph.operators.built_in import is_staged
 from ipu_graph.operators.elementwise import (
     ElementwiseAdd,
+    ElementwiseDiv,
     ElementwiseMul,
     ElementwiseSub,
     WithNumber,
 )
-from ipu_graph.operators.products import GEMM, GEMV, WeightedSum
+from ipu_graph.operators.products import GEMM, GEMV, MatMul, WeightedSum
 from ipu_graph.shapes import DType
 
-_ELEMENTWISE = {"+": ElementwiseAdd, "-": ElementwiseSub, "*": ElementwiseMul}
+_ELEMENTWISE = {"+": ElementwiseAdd, "-": ElementwiseSub, "*": ElementwiseMul, "/": ElementwiseDiv}
 
 
 def arithmetic(symbol: str, left: Any, right: Any) -> Handle:
@@ -28,6 +30,11 @@ def arithmetic(symbol: str, left: Any, right: Any) -> Handle:
         raise TypeError("a per-call value cannot be an operand; use it in a slice")
     if symbol == "@":
         return as_handle(_product(as_handle(left), as_handle(right)))
+    if symbol == "/" and isinstance(right, Real):
+        with np.errstate(divide="ignore"):
+            return _with_number("x * a", left, float(1 / np.float64(right)))
+    if symbol == "/" and isinstance(left, Real):
+        left = as_handle(np.float32(left)).broadcast_to(right.shape).with_bounds(right.bounds)
     if np.isscalar(right):
         return _with_number(f"x {symbol} a", left, right)
     if np.isscalar(left):
@@ -49,6 +56,8 @@ def _is_element(number: Any, dtype: DType) -> bool:
 
 
 def _product(a: Handle, b: Handle) -> Any:
+    if is_staged() and (a.ndim != 2 or b.ndim > 2):
+        return MatMul.step(a, b)
     operator = GEMV if b.ndim == 1 else GEMM
     if a.ndim != 1:
         return operator.step(a, b)

@@ -10,13 +10,16 @@ from typing import Any, ClassVar, Self, cast, dataclass_transform
 from ipu_graph.frontend.compiled import run_once
 from ipu_graph.ir.device import IpuDevice, Tiles, current_device, tile_ids
 from ipu_graph.ir.handle import Handle
-from ipu_graph.ir.per_call_values import Count, Scratchpad, Values
+from ipu_graph.ir.per_call_values import Count, Scratchpad, Values, term_of
 from ipu_graph.ir.recording import Step, current_recording, in_body
 from ipu_graph.ir.sharded import as_handle
 from ipu_graph.lowering.placement import Spread
 from ipu_graph.shapes import Array, integer
 from ipu_graph.verify import Tolerance
 from ipu_lang.project.headers.launch_values import Term
+
+Gaps = Callable[[Sequence[Any]], list[Any]]
+"""Puts None back among the operands, where an optional one was left out."""
 
 
 def param(default: Any = MISSING) -> Any:
@@ -120,35 +123,60 @@ class Operator:
 
     def __call__(self, *operands: Any, **named: Any) -> Any:
         """In a body, record a step. Anywhere else, run on arrays."""
-        operands = self._in_order(operands, named)
+        given = self._in_order(operands, named)
+        present = [operand for operand in given if operand is not None]
+
+        def with_gaps(items: Sequence[Any]) -> list[Any]:
+            remaining = iter(items)
+            return [None if operand is None else next(remaining) for operand in given]
+
         if not in_body():
-            return run_once(self.name, self, operands)
-        return self._record([as_handle(operand) for operand in operands])
+            return run_once(self.name, lambda *handles: self(*with_gaps(handles)), present)
+        return self._record([as_handle(operand) for operand in present], with_gaps)
+
+    def _lowering(self) -> Callable[..., Any] | None:
+        """Give the method that takes the place of `build` on the current device, if one does."""
+        return None
+
+    def _multiplies(self, *handles: Handle) -> Count:
+        """Count those that a product cannot do without, from its operands and then its result."""
+        return 0
 
     def _in_order(self, operands: Sequence[Any], named: Mapping[str, Any]) -> tuple[Any, ...]:
+        """An optional operand that is left out before another is None."""
         try:
-            given = inspect.signature(self.build).bind(*operands, **named).args
+            bound = inspect.signature(self._lowering() or self.build).bind(*operands, **named)
         except TypeError as error:
             raise TypeError(f"{self.name}: {error}") from None
-        return given[:-1] if given and given[-1] is None else given
+        defaults = bound.signature.parameters.items()
+        bound.arguments |= {
+            n: None for n, p in defaults if p.default is None and n not in bound.arguments
+        }
+        given = list(bound.args)
+        while given and given[-1] is None:
+            given.pop()
+        return tuple(given)
 
-    def _record(self, handles: Sequence[Handle]) -> Any:
+    def _record(self, handles: Sequence[Handle], with_gaps: Gaps) -> Any:
         op = self._fitted(handles)
-        bound = op.bound(*handles)
-        lengths = {handle.shape[:1] for handle in handles if handle.bound is not None}
 
         def build() -> list[Handle]:
-            built = op.build(*(handle.whole() for handle in handles))
+            if lower := op._lowering():
+                return [lower(*with_gaps(handles))]
+            bound = op.bound(*handles)
+            lengths = {handle.shape[:1] for handle in handles if handle.bound is not None}
+            built = op.build(*with_gaps([handle.whole() for handle in handles]))
             results = [as_handle(result) for result in _as_tuple(built)]
             return [replace(r, bound=bound) if r.shape[:1] in lengths else r for r in results]
 
         def reference(arrays: Sequence[Array], _: Values) -> Sequence[Array]:
             if not hasattr(op, "reference"):
                 raise NotImplementedError(f"{op.name} defines no reference")
-            return _as_tuple(op.reference(*arrays))
+            return _as_tuple(op.reference(*with_gaps(arrays)))
 
         step = Step(op, op.name, op._tiles, handles, reference, op.tolerance, op.is_sum)
         results = current_recording().add_step(step, build)
+        step.multiplies = term_of(op._multiplies(*handles, *results))
         return results[0] if len(results) == 1 else tuple(results)
 
     def _fitted(self, handles: Sequence[Handle]) -> Self:

@@ -13,11 +13,14 @@ from ipu_graph.ir.recording import StateWrite, Step, current_recording
 from ipu_graph.ir.views import Repeat
 from ipu_graph.lowering.placement import is_state
 from ipu_graph.lowering.primitives import check_alike
-from ipu_graph.operators.base import Operator
+from ipu_graph.operators.base import Gaps
+from ipu_graph.operators.built_in import BuiltIn, is_staged
 from ipu_graph.shapes import DTYPES, Array
+from ipu_graph.staging import states
+from ipu_graph.staging.selection import copy
 
 
-class Copy(Operator):
+class Copy(BuiltIn):
     """`Copy.step(src)` lays any view out anew. `Copy.step(src, dst)` writes to a view of a state.
 
     A bound on either operand applies to both.
@@ -28,19 +31,29 @@ class Copy(Operator):
         spread = self._spread(rows)
         return spread.join(spread.deal(rows, copy=True)).reshape(src.shape)
 
+    def lower(self, src: Handle, dst: Handle | None = None) -> Handle:
+        return copy(self._at, src, self.format and self._at.format)
+
     def reference(self, src: Array) -> Array:
         return np.array(src)
 
-    def _record(self, handles: Sequence[Handle]) -> Any:
+    def _record(self, handles: Sequence[Handle], with_gaps: Gaps) -> Any:
         if len(handles) == 1:
-            return super()._record(handles)
+            return super()._record(handles, with_gaps)
         recording, (src, dst) = current_recording(), _matched(*handles)
         if recording.open_step:
             raise TypeError("only a body can write to a state; an operator returns its results")
         if (self.tiles or self.num_tiles) and self.resolved().tiles != dst.tiles:
             raise ValueError(f"Copy writes to a state on the tiles {dst.tiles}, and to no others")
         op = replace(self, tiles=dst.tiles).resolved()
-        recording.add_plain_step(Step(op, self.name, dst.tiles, (dst, src)), StateWrite(src, dst))
+
+        def build() -> Sequence[Handle]:
+            recording.add(StateWrite(src, dst))
+            if is_staged():
+                states.write(op._at, src, dst)
+            return ()
+
+        recording.add_step(Step(op, self.name, dst.tiles, (dst, src)), build)
         return dst
 
 

@@ -15,19 +15,23 @@ from ipu_graph.ir.views import Buffer
 from ipu_graph.lowering import kernel_library
 from ipu_graph.lowering.numerics import rounded_once
 from ipu_graph.lowering.primitives import check_alike
-from ipu_graph.operators.base import Operator, param
+from ipu_graph.operators.base import param
+from ipu_graph.operators.built_in import BuiltIn, is_staged
 from ipu_graph.shapes import INT32, Array, lines_in
+from ipu_graph.staging import functions
+from ipu_graph.staging.elementwise import Term, combine
 from ipu_graph.verify import Tolerance
 from ipu_lang.isa.values import LANES
 
 
-class _Elementwise(Operator):
+class _Elementwise(BuiltIn):
     size: int | None = param()
     primitive: ClassVar[lax.ElementwisePrimitive]
 
     def infer(self, *handles: Handle) -> Mapping[str, Any]:
-        self.primitive.check(self.name, handles)
-        self._check_one_bound(handles[0], handles[-1])
+        if not is_staged():  # where operands broadcast
+            self.primitive.check(self.name, handles)
+            self._check_one_bound(handles[0], handles[-1])
         return super().infer(*handles)
 
     def reference(self, *arrays: Array) -> Array:
@@ -52,10 +56,16 @@ class _Unary(_Elementwise):
     def build(self, x: Handle) -> Handle:
         return self._sweep(x)
 
+    def lower(self, x: Handle) -> Handle:
+        return self.primitive.compute(self._at, x)
+
 
 class _Binary(_Elementwise):
     def build(self, x: Handle, y: Handle) -> Handle:
         return self._sweep(x, y)
+
+    def lower(self, x: Handle, y: Handle) -> Handle:
+        return self.primitive.compute(self._at, x, y)
 
 
 class ReLU(_Unary):
@@ -96,6 +106,20 @@ class ElementwiseMul(_Binary):
     primitive = lax.mul_p
 
 
+class ElementwiseDiv(_Binary):
+    """`x * (1 / y)`, for divisors from 1e-37 to 1e37 in size."""
+
+    primitive = lax.div_p
+
+
+class Maximum(_Binary):
+    primitive = lax.max_p
+
+
+class Minimum(_Binary):
+    primitive = lax.min_p
+
+
 class AXPY(_Binary):
     """`scalar_factor * x + y`, with the product rounded and then the sum."""
 
@@ -119,6 +143,9 @@ class AXPY(_Binary):
     def _apply(self, inputs: Sequence[Buffer], lines: Count) -> Buffer:
         return kernel_library.axpy(inputs[0], inputs[1], self.scalar_factor, lines)
 
+    def lower(self, x: Handle, y: Handle) -> Handle:
+        return combine(self._at, Term(x, float(self.scalar_factor)), Term(y))
+
 
 class WithNumber(_Unary):
     """What `+`, `-` and `*` record when one operand is a number, which the formula calls `a`."""
@@ -135,3 +162,10 @@ class WithNumber(_Unary):
 
     def _apply(self, inputs: Sequence[Buffer], lines: Count) -> Buffer:
         return kernel_library.with_number(self.formula, inputs[0], self.a, lines)
+
+    def lower(self, x: Handle) -> Handle:
+        left, symbol, _ = self.formula.split()
+        operands = (x, float(self.a)) if left == "x" else (float(self.a), x)
+        return functions.BY_PRIMITIVE[{"+": "add", "-": "sub", "*": "mul"}[symbol]](
+            self._at, *operands
+        )

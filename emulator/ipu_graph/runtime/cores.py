@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from threading import Event
 from typing import Any
@@ -13,12 +14,16 @@ from ipu_emu.core.faults import Fault
 from ipu_emu.core.machine import Machine
 from ipu_emu.core.source_locations import origin_of_store
 from ipu_emu.core.stops import NO_STOPS, Stop, Stops
-from ipu_graph.lowering.vertices import tile_revision
-from ipu_graph.shapes import LINE_BYTES, Array
+from ipu_graph.shapes import Array
 from ipu_lang.binary.program import Program
+from ipu_lang.isa import Revision
 
 _CANCEL_INTERVAL = 1 << 22
 """How many cycles run between checks for cancellation."""
+
+
+Contents = Mapping[str, Array]
+"""The start of each memory that a tile uses, as bytes."""
 
 
 @dataclass(frozen=True)
@@ -28,15 +33,13 @@ class CoreJob:
     crs: tuple[tuple[int, int], ...]
     max_cycles: int
     writable: tuple[range, ...] | None = None
-    """If stores are checked, the lines that they may go to, in order."""
+    """If stores are checked, the bytes that they may go to, in order."""
+    options: tuple[tuple[str, object], ...] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another process gets the machine code, without the revision's tables or the source."""
-        return _received, (self.program.words, self.mode, self.crs, self.max_cycles, self.writable)
-
-
-def _received(words: tuple[int, ...], *rest: Any) -> CoreJob:
-    return CoreJob(Program(tile_revision(), words), *rest)
+        """Another process gets the machine code, without its source."""
+        rest = (self.mode, self.crs, self.max_cycles, self.writable, self.options)
+        return CoreJob, (replace(self.program, listing=None), *rest)
 
 
 @dataclass(frozen=True)
@@ -47,20 +50,25 @@ class CoreResult:
     fault: Fault | None
 
 
-def core_holding(lines: Array) -> tuple[Machine, Array]:
-    """A new core whose XMEM starts with a copy of these lines, and that part of its XMEM."""
-    core = Machine(tile_revision())
-    memory = np.frombuffer(core.xmem, np.uint8, lines.size).reshape(lines.shape)
-    memory[:] = lines
-    return core, memory
+def core_holding(revision: Revision, contents: Contents) -> tuple[Machine, Contents]:
+    """A new core whose memories start with a copy of `contents`, and those parts of them."""
+    core, own = Machine(revision), {}
+    for name, data in contents.items():
+        own[name] = np.frombuffer(core.view(name), np.uint8, data.size).reshape(data.shape)
+        own[name][:] = data
+    return core, own
 
 
 def run_on_copy(
-    job: CoreJob, lines: Array, abandoned: Event | None = None
-) -> tuple[CoreResult, Array]:
+    job: CoreJob, contents: Contents, abandoned: Event | None = None
+) -> tuple[CoreResult, Contents]:
     """For a tile that has no core here: lend it one, and give its memory as the kernel left it."""
-    core, memory = core_holding(lines)
-    return run(job, core, abandoned), memory.copy()
+    core, own = core_holding(job.program.revision, contents)
+    return run(job, core, abandoned), copied(own)
+
+
+def copied(contents: Contents) -> Contents:
+    return {name: data.copy() for name, data in contents.items()}
 
 
 def run(job: CoreJob, core: Machine, abandoned: Event | None = None) -> CoreResult:
@@ -79,6 +87,7 @@ def run(job: CoreJob, core: Machine, abandoned: Event | None = None) -> CoreResu
 def set_up(job: CoreJob, core: Machine) -> None:
     core.load(job.program)
     core.set_mode(job.mode)
+    core.set_options(**dict(job.options))
     core.reset_registers()
     core.reset_counters()
     for index, value in job.crs:
@@ -93,8 +102,8 @@ def outcome(job: CoreJob, core: Machine, stop: Stop) -> CoreResult:
 
 
 def _outside(writable: tuple[range, ...], core: Machine) -> Stops:
-    starts = [0, *(lines.stop * LINE_BYTES for lines in writable)]
-    stops = [*(lines.start * LINE_BYTES for lines in writable), len(core.xmem)]
+    starts = [0, *(span.stop for span in writable)]
+    stops = [*(span.start for span in writable), len(core.xmem)]
     gaps = zip(starts, stops, strict=True)
     return Stops(watches=tuple(core.watch("xmem", a, b - a) for a, b in gaps if a < b))
 

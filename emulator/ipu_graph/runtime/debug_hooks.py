@@ -23,10 +23,14 @@ class Shard:
     address: int
     shape: Shape
     dtype: DType
+    qf: int | None = None
+    """Its format, if it is in NX8."""
 
     @property
     def offsets(self) -> Array:
         """The address of each element."""
+        if self.qf is not None:
+            return np.asarray(self.address + lane_offsets(self.shape))
         line, lane = divmod(lane_offsets(self.shape), LANES)
         return np.asarray(self.address + line * LINE_BYTES + lane * self.dtype.itemsize)
 

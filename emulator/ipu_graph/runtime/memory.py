@@ -9,9 +9,9 @@ import numpy as np
 from ipu_emu.core.machine import Machine
 from ipu_graph.compiler.image import Image
 from ipu_graph.ir.views import Buffer
-from ipu_graph.runtime.cores import core_holding
-from ipu_graph.runtime.debug_hooks import Shard
+from ipu_graph.runtime.cores import Contents, core_holding
 from ipu_graph.shapes import LINE_BYTES, Array, DType, Shape, lines_in
+from ipu_lang.isa import Revision
 from ipu_lang.isa.values import LANES
 
 _MAX_CORES = 128
@@ -19,7 +19,8 @@ _MAX_CORES = 128
 
 
 class TileMemory:
-    def __init__(self, image: Image) -> None:
+    def __init__(self, image: Image, revision: Revision) -> None:
+        self._revision = revision
         self._first_lines = image.first_lines
         self.cores: dict[int, Machine] = {}
         self.lines: dict[int, Array] = {}
@@ -29,17 +30,18 @@ class TileMemory:
             if len(self.cores) < _MAX_CORES:
                 self.core(tile)
         for buffer in image.constants:
-            assert buffer.data is not None
+            assert isinstance(buffer, Buffer) and buffer.data is not None
             self.write(buffer, buffer.data)
 
     def core(self, tile: int) -> Machine:
         """The tile's own, into whose XMEM its lines move if it had none."""
         if tile not in self.cores:
-            self.cores[tile], self.lines[tile] = core_holding(self.lines[tile])
+            self.cores[tile], own = core_holding(self._revision, self.contents(tile))
+            self.lines[tile] = own["xmem"]
         return self.cores[tile]
 
-    def shard(self, buffer: Buffer) -> Shard:
-        return Shard(self._first_lines[buffer] * LINE_BYTES, buffer.shard, buffer.dtype)
+    def contents(self, tile: int) -> Contents:
+        return {"xmem": self.lines[tile]}
 
     def read(self, buffer: Buffer) -> Array:
         """All its shards. This may be the memory itself rather than a copy."""

@@ -7,10 +7,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ipu_graph.ir.handle import Handle
-from ipu_graph.ir.per_call_values import Values, evaluate
+from ipu_graph.ir.per_call_values import Values
 from ipu_graph.ir.recording import Recording, StateWrite, Step
-from ipu_graph.ir.views import Pad, Tensor
+from ipu_graph.ir.target import Target
+from ipu_graph.ir.views import Tensor
+from ipu_graph.runtime.rounding import rounded
 from ipu_graph.shapes import Array
+
+_LARGE = 1 << 16
 
 
 def run_references(
@@ -18,8 +22,15 @@ def run_references(
     inputs: Mapping[Tensor, Array],
     values: Values,
     states: dict[Tensor, Array],
+    *,
+    rounds: bool = False,
+    results: dict[Step, Sequence[Array]] | None = None,
 ) -> list[Array]:
-    """The valid part of each output. `states` is updated only if all goes well."""
+    """The valid part of each output. `states` is updated only if all goes well.
+
+    With `rounds`, each tensor is rounded to its NX8 format. `results` collects those of each step.
+    """
+    target = recording.device.target
     own = {s: states[s].copy() if s in states else zeros(s) for s in recording.states}
     known = {**inputs, **own}
 
@@ -33,14 +44,20 @@ def run_references(
 
     for step in recording.all_steps:
         if step.results:
-            results = expected_results(step, [valid(h).copy() for h in step.inputs], values)
-            for handle, data in zip(step.results, results, strict=True):
+            operands = [valid(handle) for handle in step.inputs]
+            operands = as_stored(step, operands, target, values) if rounds else operands
+            computed = expected_results(step, [_own(array) for array in operands], values)
+            for handle, data in zip(step.results, computed, strict=True):
                 assert isinstance(handle.view.source, Tensor)
-                whole = data if handle.bound is None else Pad(len(handle)).apply(data, values)
-                known[handle.view.source] = whole
+                stored = rounded(handle, data, target, values) if rounds else data
+                known[handle.view.source] = _padded(stored, handle)
+            if results is not None:
+                results[step] = computed
         for action in step.actions:
             if isinstance(action, StateWrite):
-                action.target.view.assign(tensor(action.target), valid(action.source), values)
+                data = valid(action.source)
+                data = rounded(action.target, data, target, values) if rounds else data
+                action.target.view.assign(tensor(action.target), data, values)
     states.update(own)
     return [valid(handle) for handle in recording.outputs]
 
@@ -49,10 +66,7 @@ def expected_results(step: Step, inputs: Sequence[Array], values: Values) -> lis
     """Raises `ValueError` if the reference does not give the shapes that the step has."""
     results = [np.asarray(result) for result in step.reference(inputs, values)]
     given = [result.shape for result in results]
-    wanted = [
-        h.shape if h.bound is None else (evaluate(h.bound, values), *h.shape[1:])
-        for h in step.results
-    ]
+    wanted = [handle.valid_shape(values) for handle in step.results]
     if given != wanted:
         raise ValueError(f"the reference of {step.name} gives the shapes {given}, not {wanted}")
     return [r.astype(h.dtype, copy=False) for r, h in zip(results, step.results, strict=True)]
@@ -60,3 +74,23 @@ def expected_results(step: Step, inputs: Sequence[Array], values: Values) -> lis
 
 def zeros(like: Tensor | Handle) -> Array:
     return np.zeros(like.shape, like.dtype)
+
+
+def as_stored(step: Step, inputs: Sequence[Array], target: Target, values: Values) -> list[Array]:
+    """Round those of a step's inputs that the host encodes."""
+    return [
+        rounded(handle, data, target, values)
+        if handle.view.source.role in ("input", "weight")
+        else data
+        for handle, data in zip(step.inputs, inputs, strict=True)
+    ]
+
+
+def _own(array: Array) -> Array:
+    """Copy what a reference might change. A weight is read-only, and may be large."""
+    return array.copy() if array.flags.writeable or array.size < _LARGE else array
+
+
+def _padded(valid: Array, like: Handle) -> Array:
+    margins = [(0, whole - part) for whole, part in zip(like.shape, valid.shape, strict=True)]
+    return np.pad(valid, margins) if like.is_bounded else valid

@@ -57,6 +57,18 @@ def exact_constant(value: float, exponent: int, sign: int) -> int | None:
     return None if found is None else constant_word(found[1], found[0], exponent, sign)
 
 
+def nearest_constant(value: float) -> int:
+    """The constant nearest to a finite number: 8 significant bits, or 7 if it is negative."""
+    sign = int(value < 0)
+    fraction_bits = 7 - sign
+    mantissa, power = math.frexp(abs(value))
+    steps = round(mantissa * 2 ** (fraction_bits + 1))
+    scale = 126 + power + (steps >> fraction_bits + 1)
+    if not value or scale < 0:
+        return constant_word(0x80, 0, 1, 0)
+    return constant_word(sign << 7 | steps % 2**fraction_bits, min(scale, 255), 1, sign)
+
+
 def _encodings(value: float, exponent_bits: int, sign_bits: int) -> Iterator[tuple[int, int]]:
     """Each scale and byte that decode to `value`; for zero, at scale 0 only."""
     fraction_bits, top = 8 - exponent_bits - sign_bits, 2**exponent_bits - 1

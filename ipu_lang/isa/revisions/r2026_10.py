@@ -150,7 +150,7 @@ TABLE = derive(
     pc_range=Hazard("pc-range", 0, "F-2"),
     lr_conflict=Hazard("lr-conflict", 1, "F-3"),
     cycle_limit=Hazard("cycle-limit", 0, "F-9"),
-    dialect=Dialect(local_labels=True, declared_parameters=True),
+    dialect=Dialect(local_labels=True, declared_parameters=True, vertices=True),
     packed={"ds": DS_LAYOUT, "qf": QF_LAYOUT},
     pipeline=Pipeline(tables=(AAQ_LUT.name,)),
     retired={

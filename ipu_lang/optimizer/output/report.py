@@ -57,11 +57,8 @@ def loop_reports(
     matches = dict(zip(before.loops, before.loops, strict=True))
     if bundles is not None:
         matches = dict(_matches(before, after, bundles))
-    labels = (
-        {label.address: label.word.text for label in source.listing.labels}
-        if source.listing
-        else {}
-    )
+    listing = source.listing
+    labels = {label.address: label.word for label in listing.labels} if listing else {}
     reports = []
     for loop in before.loops:
         new = matches.get(loop)
@@ -70,12 +67,14 @@ def loop_reports(
             bound, slot = resource_bound(op.instruction for op in after.vector_operations(new))
             tried = (p.obstacle for name, p in pipelines.items() if name.address in loop.body)
             obstacle = _obstacle(source, loop, before, next(filter(None, tried), None))
-        origin = source.listing and source.listing.origin_of(loop.header)
-        label = labels.get(loop.header, f"bundle_{loop.header}")
+        label = labels.get(loop.header)
+        origin = listing.origin_of(loop.header) if listing else None
+        if listing and label and origin and origin.frames != listing.origin(label).frames:
+            origin = listing.origin(label)  # its first instruction is in a macro
         length = after.length(new) if new else None
         reports.append(
             LoopReport(
-                label=label,
+                label=label.text if label else f"bundle_{loop.header}",
                 header=loop.header,
                 latch=loop.latch,
                 span=origin.span if origin else None,

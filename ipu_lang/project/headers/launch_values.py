@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NoReturn, Self, TypeVar
 
+from ipu_lang.isa.formats.cr_words import PADS, ds_word, halves_word
+from ipu_lang.isa.ops import LANES
 from ipu_lang.project.schema import shown
 from ipu_lang.templates.objects import TemplateObject
 
@@ -20,6 +22,8 @@ _OPERATORS: Mapping[str, Callable[..., int]] = {
     "//": operator.floordiv,
     "%": operator.mod,
     "clamp": lambda value, low, high: max(low, min(value, high)),
+    "halves": halves_word,
+    "ds": lambda valid, pad: ds_word(valid, 1, pad, 1),
 }
 
 
@@ -152,6 +156,8 @@ class CrAllocator(TemplateObject):
 
     def __init__(self) -> None:
         self.assigned: dict[int, Term] = {}
+        self._halves: dict[Term, str] = {}
+        self._half_free: tuple[int, Term] | None = None
 
     def __call__(self, value: object) -> str:
         return self.holding(_term(value))
@@ -166,3 +172,41 @@ class CrAllocator(TemplateObject):
         raise ValueError(
             f"no CR is left for `{term}`: a vertex has {len(_FREE_CRS)}, holding {held}"
         )
+
+    def half_holding(self, term: Term) -> str:
+        if term not in self._halves:
+            if self._half_free:
+                (index, low), self._half_free = self._half_free, None
+                self.assigned[index] = TermOp("halves", (low, term))
+                self._halves[term] = f"cr{index}.H"
+            else:
+                register = self.holding(TermOp("halves", (term, 0)))
+                self._half_free = int(register.removeprefix("cr")), term
+                self._halves[term] = f"{register}.L"
+        return self._halves[term]
+
+
+class Half(TemplateObject):
+    """The template's `half(...)`: half of a CR, for a number of 16 bits."""
+
+    label = "`half`"
+
+    def __init__(self, cr: CrAllocator) -> None:
+        self._cr = cr
+
+    def __call__(self, value: object) -> str:
+        return self._cr.half_holding(_term(value))
+
+
+class DsBuilder(Half):
+    """The template's `ds(valid, pad)`: half of a CR that holds a DS of one group."""
+
+    label = "`ds`"
+
+    def __call__(self, value: object = LANES, pad: object = PADS[0]) -> str:
+        if pad not in PADS:
+            raise ValueError(f"the pad of a DS is one of {', '.join(PADS)}, not {shown(pad)}")
+        valid = _term(value)
+        if isinstance(valid, int) and not 0 <= valid <= LANES:
+            raise ValueError(f"a DS has from 0 to {LANES} valid lanes, not {valid}")
+        return self._cr.half_holding(TermOp("ds", (valid, PADS.index(str(pad)))))

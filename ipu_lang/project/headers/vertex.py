@@ -11,8 +11,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from ipu_lang.diagnostics import did_you_mean, quoted
+from ipu_lang.isa import Revision
 from ipu_lang.isa.values import LANES
-from ipu_lang.project.headers.launch_values import Base, CrAllocator, Symbol, Term, clamp
+from ipu_lang.project.headers.launch_values import (
+    Base,
+    CrAllocator,
+    DsBuilder,
+    Half,
+    Symbol,
+    Term,
+    clamp,
+)
 from ipu_lang.project.headers.parsing import Bindings, Header, as_text, from_text
 from ipu_lang.project.schema import Invalid, chosen, literal_or_text, wrong
 from ipu_lang.project.tensor_layout import Layout, Shape
@@ -59,9 +68,14 @@ class BoundVertex:
     """The lanes of `FLOAT_LINE`."""
 
 
-def bind_vertex(vertex: Vertex) -> BoundVertex:
+def bind_vertex(vertex: Vertex, revision: Revision) -> BoundVertex:
     """The names that a vertex's template sees. Bind afresh for each assembly."""
     cr = CrAllocator()
+    has_formats = "qf" in revision.packed
+
+    def stored(name: str, home: str, members: Mapping[str, object]) -> _Stored:
+        return _Stored(name, Base(home), cr, members, format_of(home) if has_formats else None)
+
     dtype = vertex.operands[0].dtype if vertex.operands else "float32"
     variables: dict[str, object] = {
         "cr": cr,
@@ -73,18 +87,25 @@ def bind_vertex(vertex: Vertex) -> BoundVertex:
     for operand in vertex.operands:
         lines = Layout().rows(operand.shape)
         members = {"shape": operand.shape, "lines": lines, "dtype": operand.dtype}
-        variables.setdefault(operand.name, _Stored(operand.name, Base(operand.name), cr, members))
+        variables.setdefault(operand.name, stored(operand.name, operand.name, members))
     floats: list[float] = []
     for attribute in vertex.attributes:
         name, value = attribute.name, attribute.value
         if attribute.per_call:
             variables[name] = Symbol(name)
         elif isinstance(value, float):
-            variables[name] = _Stored(name, Base(FLOAT_LINE), cr, {"lane": len(floats)})
+            variables[name] = stored(name, FLOAT_LINE, {"lane": len(floats)})
             floats.append(value)
         else:
             variables[name] = value
+    if has_formats:
+        variables = {"half": Half(cr), "ds": DsBuilder(cr), **variables}
     return BoundVertex(variables, cr.assigned, tuple(floats))
+
+
+def format_of(operand: str) -> str:
+    """Name the launch value that holds an operand's QF."""
+    return f"{operand}.qf"
 
 
 @dataclass(repr=False)
@@ -95,16 +116,19 @@ class _Stored(TemplateObject):
     base: Base
     cr: CrAllocator
     members: Mapping[str, object] = field(default_factory=dict)
+    qf: str | None = None
 
     def __post_init__(self) -> None:
         self.label = f"`{self.name}`"
 
     def names(self) -> tuple[str, ...]:
-        return ("base", *self.members)
+        return ("base", *(("qf",) if self.qf else ()), *self.members)
 
     def lookup(self, name: object) -> object:
         if name == "base":
             return self.cr.holding(self.base)
+        if name == "qf" and self.qf:
+            return self.cr.half_holding(self.qf)
         return self.members[str(name)] if name in self.names() else super().lookup(name)
 
 
@@ -132,7 +156,7 @@ def read_vertex(header: Header) -> tuple[Vertex, Bindings]:
     return Vertex(operands, tuple(e for e in entries if isinstance(e, Attribute))), found
 
 
-def bind_samples(header: Header, define: Mapping[str, object]) -> Bindings:
+def bind_samples(header: Header, define: Mapping[str, object], revision: Revision) -> Bindings:
     """A plain define gives an attribute another sample. Any other replaces the variable."""
     vertex, found = read_vertex(header)
     others, attributes = dict(define), list(vertex.attributes)
@@ -144,7 +168,7 @@ def bind_samples(header: Header, define: Mapping[str, object]) -> Bindings:
                 attributes[index] = replace(attribute, value=value)
             except Invalid as error:
                 found.refuse(found.definitions[name], f"`{name}` {error.problem}")
-    sampled = bind_vertex(replace(vertex, attributes=tuple(attributes)))
+    sampled = bind_vertex(replace(vertex, attributes=tuple(attributes)), revision)
     return replace(found, variables={**sampled.variables, **others})
 
 

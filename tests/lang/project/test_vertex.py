@@ -1,6 +1,7 @@
 import pytest
 from jinja2 import Environment
 
+from ipu_lang.isa import REVISIONS
 from ipu_lang.project import Header, settings_for
 from ipu_lang.project.headers.launch_values import Base, evaluate
 from ipu_lang.project.headers.vertex import (
@@ -47,7 +48,9 @@ def test_the_editor_renders_from_samples():
 
 def test_the_runtime_renders_with_its_own_variables_and_reads_the_crs_back():
     operands = (VertexOperand("input", "x", "float32", (128,)),)
-    bound = bind_vertex(Vertex(operands, (Attribute("scale", 0.5), Attribute("n", 0, True))))
+    bound = bind_vertex(
+        Vertex(operands, (Attribute("scale", 0.5), Attribute("n", 0, True))), REVISIONS["2026.08"]
+    )
     names = settings_for(AXPY, define=bound.variables).variables
     text = "{{ cr(clamp(n - tile_index * 256, 0, 256) // 128) }} {{ cr(1) }} {{ cr(-1) }}"
     template = Environment().from_string(text)
