@@ -17,6 +17,7 @@ from ipu_lang.project.headers.parsing import Header
 from ipu_lang.source import Source, Span
 from ipu_lang.source_tree.declarations import assignment_in
 from ipu_lang.source_tree.lexer import Tag, scan_tags, split_at_tags
+from ipu_lang.source_tree.lexical import STRING
 from ipu_lang.spelling import Correction, correct, has_same_letters, one_edit_away
 from ipu_lang.syntax.source_edits import insertion_after
 from ipu_lang.syntax.tree import Statement, Word
@@ -200,14 +201,20 @@ def _other_kind(revision: Revision, operand: Operand, written: str) -> Suggestio
 
 
 def alias_fix(expansion: Expansion, word: Word, advice: Suggestion) -> Fix | None:
-    """For an operand that `{{ name }}` prints: change the one `set` that gives it this value."""
-    tag = next(split_at_tags(expansion.origin(word.start, word.end).span), None)
+    """For an operand that `{{ name }}` prints: change the argument or `set` that gives it."""
+    origin = expansion.origin(word.start, word.end)
+    tag = next(split_at_tags(origin.span), None)
     if advice.word is None or not isinstance(tag, Tag):
         return None
     if advice.word.startswith(f"{word.text}."):
         suffix = advice.word.removeprefix(word.text)
         return Fix(f"Add `{suffix}`", (insertion_after(expansion, word, suffix),), guess=True)
     values = _assignments(tag.span.source).get(tag.body.text, [])
+    macro = next((frame for frame in origin.frames if frame.kind == "macro"), None)
+    if macro and tag.body.text in macro.variables:
+        call = macro.site
+        strings = re.compile(STRING).finditer(call.source.text, call.start, call.end)
+        values = [call.source.span(*s.span()) for s in strings if s[0][1:-1] == word.text]
     if len(values) != 1 or values[0].text[1:-1] != word.text or "{" in advice.word:
         return None
     inside = values[0].source.span(values[0].start + 1, values[0].end - 1)

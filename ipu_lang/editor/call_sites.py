@@ -59,7 +59,7 @@ class CallSites:
             problem=f"{line_of(found.span, self._source)}: {problem}",
             span=site,
             related=(Related(found.span, problem), *others),
-            fix=found.fix,
+            fix=occurrence.fix if found.fix == first.fix else found.fix,  # some case may veto it
         )
 
     def _has_parameter(self, place: Span) -> bool:

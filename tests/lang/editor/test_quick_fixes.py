@@ -136,6 +136,12 @@ def test_each_bad_call_of_an_imported_macro_is_marked_with_its_chain(tmp_path, b
         assert [place.span.line for place in echo.related] == [1, 2]
 
 
+def test_each_bad_call_has_its_own_fix():
+    text = "{% macro m(r) %}INC {{ r }} 1;;{% endmacro %}\n{{ m('cr1') }}\n{{ m(r='cr2') }}"
+    mended = [after(d.span.source, d.fix.edits).text for d in marked(text) if d.line > 1]
+    assert mended == [text.replace("cr1", "lr1"), text.replace("cr2", "lr2")]
+
+
 def test_a_warning_in_an_imported_macro_shows_at_its_call(tmp_path):
     write_files(tmp_path, {"a.inc": "{% macro m() %}BKPT;;\nINC lr0 1;;{% endmacro %}"})
     (found,) = marked("{% import 'a.inc' as a %}\n{{ a.m() }}", tmp_path / "k.asm")
