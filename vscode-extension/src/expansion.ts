@@ -1,11 +1,13 @@
-/** A read-only view of a file after Jinja, whose selection follows the source's both ways. */
+/** Read-only views of a file, expanded or optimized, whose selection follows the source's. */
 
 import * as vscode from "vscode";
 import type { Location } from "vscode-languageclient/node";
 import { EXPANDED, requireSource, sourceOf } from "./programs";
-import { EXPANSION, type Mapping } from "./protocol";
+import { EXPANSION, type Expansion, type Mapping, OPTIMIZED } from "./protocol";
 import type { Server } from "./server";
 import { asRange, command, keyOf } from "./ui";
+
+type Kind = "expanded" | "optimized";
 
 export function provideExpansions(server: Server): vscode.Disposable {
   const mappings = new Map<string, readonly Mapping[]>();
@@ -17,11 +19,28 @@ export function provideExpansions(server: Server): vscode.Disposable {
   });
 
   async function provideTextDocumentContent(view: vscode.Uri): Promise<string> {
-    // After a reload, the view may be restored while its source's tab is still unopened.
-    const source = await vscode.workspace.openTextDocument(sourceOf(view));
-    const expansion = await server.request(EXPANSION, { textDocument: { uri: keyOf(source.uri) } });
-    mappings.set(keyOf(view), expansion.mappings);
-    return expansion.text;
+    // The server reads a source whose tab is closed from the disk, and says when that changes.
+    const request = view.path.endsWith(".optimized.asm") ? OPTIMIZED : EXPANSION;
+    const textDocument = { uri: keyOf(sourceOf(view)) };
+    const expansion: Expansion | null = await server.request(request, { textDocument });
+    mappings.set(keyOf(view), expansion?.mappings ?? []);
+    return expansion?.text ?? "# The source is no longer there.\n";
+  }
+
+  function refresh(isStale: (source: vscode.Uri) => boolean) {
+    for (const { uri } of vscode.workspace.textDocuments) {
+      if (uri.scheme === EXPANDED && isStale(sourceOf(uri))) {
+        changed.fire(uri);
+      }
+    }
+  }
+
+  async function show(kind: Kind, given?: unknown) {
+    // A code lens passes its file as text.
+    const source = requireSource(typeof given === "string" ? vscode.Uri.parse(given) : given);
+    const viewColumn = vscode.ViewColumn.Beside;
+    const options = { viewColumn, preserveFocus: true, preview: false };
+    await vscode.window.showTextDocument(viewOf(source, kind), options);
   }
 
   function follow(leader = vscode.window.activeTextEditor) {
@@ -45,12 +64,8 @@ export function provideExpansions(server: Server): vscode.Disposable {
       onDidChange: changed.event,
       provideTextDocumentContent,
     }),
-    server.onDidAnalyse(({ uri }) => {
-      const view = viewOf(vscode.Uri.parse(uri));
-      if (mappings.has(keyOf(view))) {
-        changed.fire(view);
-      }
-    }),
+    server.onDidAnalyse(({ uri }) => refresh((source) => keyOf(source) === keyOf(uri))),
+    server.onDidChangeState((state) => refresh(() => state === "running")),
     vscode.window.onDidChangeTextEditorSelection(({ textEditor }) => follow(textEditor)),
     vscode.window.onDidChangeActiveTextEditor(() => follow()),
     vscode.window.onDidChangeVisibleTextEditors(() => follow()),
@@ -60,16 +75,18 @@ export function provideExpansions(server: Server): vscode.Disposable {
       }
     }),
     vscode.workspace.onDidCloseTextDocument(({ uri }) => mappings.delete(keyOf(uri))),
-    command("ipu.showExpansion", async (given?: unknown) => {
-      const view = viewOf(requireSource(given));
-      const viewColumn = vscode.ViewColumn.Beside;
-      await vscode.window.showTextDocument(view, { viewColumn, preserveFocus: true });
-    }),
+    command("ipu.showExpansion", (given?: unknown) => show("expanded", given)),
+    command("ipu.showOptimized", (given?: unknown) =>
+      vscode.window.withProgress(
+        { location: vscode.ProgressLocation.Window, title: "Optimizing" },
+        () => show("optimized", given),
+      ),
+    ),
   );
 }
 
-function viewOf(source: vscode.Uri): vscode.Uri {
-  const path = `${source.path.replace(/(\.asm)?(\.j2)?$/, "")}.expanded.asm`;
+function viewOf(source: vscode.Uri, kind: Kind): vscode.Uri {
+  const path = `${source.path.replace(/(\.asm)?(\.j2)?$/, "")}.${kind}.asm`;
   return vscode.Uri.from({ scheme: EXPANDED, path, query: keyOf(source) });
 }
 

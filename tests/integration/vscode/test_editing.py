@@ -1,4 +1,5 @@
 import re
+import textwrap
 
 import pytest
 
@@ -36,8 +37,8 @@ def test_go_to_label(code):
 
 
 def test_hints_show_aliases_and_timing(code, expect):
-    expect(code.line("LDR_CYCLIC_MULT_REG")).to_contain_text(re.compile(r"REG.*lr0.*new"))
-    expect(code.find(".codelens-decoration")).to_contain_text("13 bundles")
+    expect(code.line("LDR_CYCLIC_MULT_REG")).to_contain_text(re.compile(r"row\s}}\s?new.*X=cr2"))
+    expect(code.line("BLT")).to_contain_text(re.compile(r"{{\sout\s}}\s{{\sROWS"))
 
 
 def test_completion_offers_what_fits(code, expect):
@@ -92,6 +93,135 @@ def test_the_expanded_view_follows(code, expect):
     code.expect_marked(".selected-text", "MULT.RC.VE")
 
 
+def test_the_expanded_view_outlasts_the_tab_of_its_source(code, expect):
+    with code.file("gone.asm", "INC lr1 1;;\nBKPT;;\n"):
+        code.open("gone.asm")
+        code.command("Show Expanded Assembly")
+        expect(code.line("INC lr1 1", "gone.expanded.asm")).to_be_visible()
+        code.command("View: Close Editor")
+        expect(code.editor("gone.asm")).to_have_count(0)
+        for amount in (22, 133):
+            (code.folder / "gone.asm").write_text(f"INC lr1 {amount};;\nBKPT;;\n")
+            expect(code.line(f"INC lr1 {amount}", "gone.expanded.asm")).to_be_visible()
+
+
+def test_the_lens_of_a_loop_opens_the_optimized_view(code, expect):
+    view, lens = "conv3.optimized.asm", code.find(".codelens-decoration")
+    expect(lens).to_contain_text(re.compile(r"13 bundles a pass; \d when optimized"))
+    lens.locator("a").click()
+    expect(code.line("next_row: 13", view)).to_be_visible()
+    code.go_to("ACTIVATE")
+    code.expect_marked(".selected-text", "ACTIVATE", view)
+    code.screenshot("optimized")
+    code.line("MULT.RC.VE", view).click(position={"x": 60, "y": 5})
+    code.expect_marked(".selected-text", "MULT.RC.VE")
+
+
+def test_the_breadcrumb_shows_the_loop(code, expect):
+    code.command("Toggle Breadcrumbs")
+    try:
+        code.go_to("ACTIVATE")
+        expect(code.find(".breadcrumbs-control:visible")).to_contain_text("next_row")
+        code.screenshot("breadcrumb")
+    finally:
+        code.command("Toggle Breadcrumbs")
+
+
+def test_formatting_keeps_a_column_and_problems_are_in_the_authors_terms(code, expect):
+    program = textwrap.dedent("""\
+        {% from "library.asm.j2" import missing %}
+        LD.MULT R0 LR0 CR2;;
+        MULT.EE LR0 CR1 0 LR0 CR15.L CR15.L;    ACC.ADD.FIRST;;
+        MULT.RC.VS LR0 0 LR0 CR15.L CR15.H;     ACC.SUB;;
+        HALT;;
+    """)
+    with code.file("ten.asm", program):
+        code.open("ten.asm")
+        code.expect_marked(".squiggly-warning", "MULT.EE", "ten.asm")
+        code.command("Format Document")
+        expect(code.line("VS", "ten.asm")).to_have_text(re.compile(r"^\s{4}MULT.*H;\s{5}ACC"))
+        code.command("View: Focus Problems (Errors, Warnings, Infos)")
+        problems = code.find(".markers-panel")
+        expect(problems).to_contain_text("is both a `ds` and a `qf` operand")
+        code.screenshot("columns")
+        code.open("ten.asm")
+        code.go_to("LD.MULT", "ten.asm")
+        code.keyboard.insert_text("{{ missing() }}")
+        expect(problems).to_contain_text("library.asm.j2 has no macro or variable `missing`")
+        code.screenshot("jinja-error")
+
+
+def test_tab_moves_between_operands_and_the_signature_follows(code, expect):
+    active = code.find(".parameter-hints-widget .parameter.active")
+    focused = code.find(".suggest-widget.visible .monaco-list-row.focused")
+    code.go_to("\n    BKPT")
+    code.keyboard.press("Enter")
+    for typed, operand in (("BNE", "reg1"), ("lr1", "reg2"), ("cr5", "label")):
+        code.keyboard.type(typed)
+        expect(focused).to_contain_text(typed)
+        code.keyboard.press("Tab")
+        expect(active).to_have_text(operand)
+    code.screenshot("signature")
+    code.keyboard.type("next_row;;")
+    expect(code.line("BNE")).to_contain_text(re.compile(r"BNE\slr1\scr5\snext_row;;"))
+
+
+def test_each_bad_call_is_marked_and_the_fixes_apply(code, expect):
+    def fix(at, title):
+        code.go_to(at, "calls.asm")
+        code.command("Quick Fix")
+        expect(code.find(".action-widget .monaco-list-row.focused")).to_contain_text(title)
+        code.screenshot("fix-" + re.sub(r"\W+", "-", title.lower()))
+        code.keyboard.press("Enter")
+
+    library = "{% macro step(reg, by=1) %}INC {{ reg }} {{ by }}; SET {{ p }} cr0;;{% endmacro %}"
+    program = textwrap.dedent("""\
+        {% set p = "lr1" %}
+        {% import "calls.inc" as lib %}
+            SET cr0 lr2;;
+            {{ lib.step("cr3") }}
+            {{ lib.step("lr2") }}
+            {{ lib.step("cr4") }}
+            INC cr5 1;;
+            BLT lr2 cr2 again;;
+            BKPT;;
+    """)
+    with code.file("calls.inc", library), code.file("calls.asm", program):
+        code.open("calls.asm")
+        code.expect_marked(".squiggly-warning", 'step("lr2")', "calls.asm")
+        code.command("Format Document")
+        expect(code.notification("Cannot format")).to_contain_text("does not assemble")
+        code.screenshot("format-refused")
+        fix('{{ lib.step("lr2', "Add `with context`")
+        expect(code.find(".squiggly-warning")).to_have_count(0)
+        for call in ('step("cr3")', 'step("cr4")'):
+            code.expect_marked(".squiggly-error", call, "calls.asm")
+        code.go_to('step("cr4', "calls.asm")
+        code.command("Show or Focus Hover")
+        expect(code.hover).to_contain_text(re.compile(r"found `cr4`.*step\(reg, by=1\)", re.S))
+        code.screenshot("bad-call")
+        code.keyboard.press("Escape")
+        fix("cr0 lr2", "Swap")
+        expect(code.line("SET lr2 cr0", "calls.asm")).to_be_visible()
+        fix("cr5", "Replace with `lr5`")
+        expect(code.line("INC lr5 1", "calls.asm")).to_be_visible()
+        fix("again", "Add the label `again` at line 4")
+        expect(code.line("again:", "calls.asm")).to_be_visible()
+
+
+def test_the_revision_of_an_imported_file_is_changed_in_its_program(code, expect):
+    library = "{% macro step() %}INC lr1 1;;{% endmacro %}"
+    program = '{% from "part.asm.j2" import step %}\n{{ step() }}\n'
+    with code.file("part.asm.j2", library), code.file("whole.asm", program):
+        code.open("part.asm.j2")
+        expect(code.status).to_have_text("IPU 2026.08 · 1 bundle")
+        code.status.click()
+        code.choose("2026.10")
+        expect(code.line("ipu:", "whole.asm")).to_contain_text("isa=2026.10")
+        code.open("part.asm.j2")
+        expect(code.status).to_contain_text("IPU 2026.10")
+
+
 def test_the_status_bar_changes_the_revision(code, expect):
     expect(code.status).to_have_text("IPU 2026.08 · 15 bundles")
     code.status.click()
@@ -128,7 +258,7 @@ def test_settings_take_effect_at_once(code, expect):
     settings = code.folder / ".vscode/settings.json"
     expect(code.line("ROWS }}")).to_contain_text("cr5")
     try:
-        settings.write_text('{"ipu.inlayHints.aliases": false}')
+        settings.write_text('{"ipu.inlayHints.aliasSummary": false}')
         expect(code.line("ROWS }}")).not_to_contain_text("cr5")
         settings.write_text('{"ipu.python": "nowhere"}')
         expect(code.notification("nowhere")).to_contain_text("there is no such program")
