@@ -16,6 +16,8 @@ export interface Status {
   readonly reason: string;
   readonly bundles: number;
   readonly revisions: readonly string[];
+  /** For an included file, the URI of the program whose revision it has. */
+  readonly program?: string;
 }
 
 export interface Mapping {
@@ -43,6 +45,7 @@ interface InDocument {
 export const STATUS = new NotificationType<Status>("ipu/status");
 export const CASES = new RequestType<{ uri: string }, Case[], void>("ipu/cases");
 export const EXPANSION = new RequestType<InDocument, Expansion, void>("ipu/expansion");
+export const OPTIMIZED = new RequestType<InDocument, Expansion, void>("ipu/optimized");
 export const REVISION_EDIT = new RequestType<InDocument & { isa: string }, TextEdit[], void>(
   "ipu/revisionEdit",
 );

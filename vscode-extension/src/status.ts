@@ -84,16 +84,22 @@ async function changeRevision(server: Server, status: Status): Promise<void> {
     label,
     description: label === status.isa ? `current, ${why(status)}` : undefined,
   }));
-  const placeHolder = "Select the ISA revision (adds a comment to this file)";
+  const uri = status.program ?? status.uri;
+  const file = status.program
+    ? vscode.workspace.asRelativePath(vscode.Uri.parse(uri))
+    : "this file";
+  const placeHolder = `Select the ISA revision (adds a comment to ${file})`;
   const choice = await vscode.window.showQuickPick(choices, { placeHolder });
   if (!choice) {
     return;
   }
-  const { uri } = status;
   const edits = await server.request(REVISION_EDIT, { textDocument: { uri }, isa: choice.label });
   const change = new vscode.WorkspaceEdit();
   for (const { range, newText } of edits) {
     change.replace(vscode.Uri.parse(uri), asRange(range), newText);
   }
   await vscode.workspace.applyEdit(change);
+  if (status.program) {
+    await vscode.window.showTextDocument(vscode.Uri.parse(uri));
+  }
 }
