@@ -60,10 +60,10 @@ _DENSE = {
     ),
     "2026.10": (
         "LD.MULT r0 lr0 cr2;; LD.MULT.CYCLIC lr0 cr2 lr0;;"
-        "MULT.VE lr0 cr1 0 lr0 cr15.L cr14.L; ACC.ADD.FIRST;;",
+        "MULT.VE lr0 cr1 0 lr0 cr15.L cr15.H; ACC.ADD.FIRST;;",
         "INC lr1 N; ADD L L C; LD.MULT.CYCLIC L C lr0;\n    MULT.RC.VE L L 0 L C.L C.H; ACC.ADD",
         "BLT.S lr1 C",
-        "ACTIVATE.QUANTIZE relu cr15.L cr14.L cr2 lr0; HALT;;",
+        "ACTIVATE.QUANTIZE relu cr15.L cr15.H cr2 lr0; HALT;;",
     ),
 }
 
