@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
@@ -29,6 +30,7 @@ _MAX_RUNNING = 3  # for one file; a template's own time limit ends each
 _POLL_SECONDS = 1.0
 _IDLE_SECONDS = 0.3  # without an edit, before the other cases are checked
 _SLOW_TO_LINT = 50  # bundles. With fewer, publishing the errors first would only flicker
+_QUICK_LINTS = 0.025  # seconds. Slower ones are published before the index for hovers is built
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,7 @@ class Scheduler:
             assert file.task
             file.task.cancel()
             file.abandon()
+            file.task = file.other_cases = None  # their tracebacks would keep the analysis alive
             self.touched([file.buffer.source.path])
 
     def touched(self, paths: Iterable[Path | None]) -> None:
@@ -177,9 +180,12 @@ class Scheduler:
 
         def remaining_stages() -> list[Diagnostic]:
             found: list[Diagnostic] = []
+            started = time.thread_time()
             for stage in (problems, unused):
                 if file.workspace is workspace and not file.changed.is_set():
                     found += stage(document)
+            if time.thread_time() - started < _QUICK_LINTS and not file.changed.is_set():
+                document.prepare()
             return found
 
         return await in_thread(remaining_stages)
