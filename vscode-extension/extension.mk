@@ -2,9 +2,10 @@
 
 EXTENSION := vscode-extension
 NODE_MODULES := $(EXTENSION)/node_modules/.package-lock.json
+TREE_SITTER ?= tree-sitter
 NPM_RUN := npm --prefix $(EXTENSION) run --silent
 
-.PHONY: vsix lint-extension test-extension generate-extension
+.PHONY: vsix lint-extension test-extension generate-extension tree-sitter
 
 vsix: $(VENV) $(NODE_MODULES)
 	rm -rf $(EXTENSION)/dist
@@ -21,6 +22,11 @@ test-extension: $(NODE_MODULES)
 
 generate-extension: $(VENV)
 	PYTHONPATH=$(EXTENSION) $(PYTHON) -m generate
+
+# The parser's C source for Helix and Zed, and its library for Neovim.
+tree-sitter:
+	mkdir -p tree-sitter-ipu/parser
+	cd tree-sitter-ipu && "$(TREE_SITTER)" generate --abi 14 && "$(TREE_SITTER)" build -o parser/ipu.so
 
 $(NODE_MODULES): $(EXTENSION)/package-lock.json
 	npm --prefix $(EXTENSION) ci --ignore-scripts --no-audit --no-fund

@@ -1,4 +1,4 @@
-"""The files of the extension that follow from the revision tables and the configuration keys.
+"""The editors' files that follow from the revision tables and the configuration keys.
 
 `make generate-extension` writes them, and a test checks that they are fresh.
 """
@@ -9,10 +9,12 @@ import json
 from pathlib import Path
 
 from generate.grammar import grammar
+from generate.tree_sitter import tree_sitter_files
 from ipu_debug.dap.launch_schema import launch_schema
 from ipu_lang.project import json_schema
 
 EXTENSION = Path(__file__).parent.parent
+TREE_SITTER = EXTENSION.parent / "tree-sitter-ipu"
 
 
 def generated_files() -> dict[Path, str]:
@@ -27,4 +29,4 @@ def generated_files() -> dict[Path, str]:
     return {
         EXTENSION / name: json.dumps(content, indent=2, ensure_ascii=False) + "\n"
         for name, content in contents.items()
-    }
+    } | {TREE_SITTER / name: text for name, text in tree_sitter_files().items()}

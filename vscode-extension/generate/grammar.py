@@ -1,4 +1,4 @@
-"""The TextMate grammar. It knows the words of every revision: it cannot tell a file's."""
+"""The TextMate grammar."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from ipu_lang.isa import REVISIONS
-from ipu_lang.isa.registers import Place
+from generate.words import words
 
 Rule = dict[str, Any]
 
@@ -38,19 +37,15 @@ def grammar() -> Rule:
 
 
 def _assembly() -> list[Rule]:
-    instructions = [i for revision in REVISIONS.values() for i in revision.instructions]
-    types = {operand.type for i in instructions for operand in i.operands}
-    meanings = [meaning for type in types for meaning in type.names.values()]
-    reserved = {word for type in types for word in type.reserved}
-    keywords = {m for m in meanings if isinstance(m, str) and not m.isdigit()} - reserved
+    known = words()
     return [
         {"name": "comment.line.ipu", "begin": "#|//", "end": "$"},
         _captures(
             rf"{_START}(\w[\w.]*)[ \t]*(:)", "entity.name.function.label", "punctuation.separator"
         ),
-        _match("keyword.other.mnemonic", _any_of(i.mnemonic for i in instructions)),
-        _match("support.type.register", _any_of(m.name for m in meanings if isinstance(m, Place))),
-        _match("variable.other.enummember", _any_of(keywords)),
+        _match("keyword.other.mnemonic", _any_of(known.mnemonics)),
+        _match("support.type.register", _any_of(known.registers)),
+        _match("variable.other.enummember", _any_of(known.options)),
         _match("constant.numeric", rf"{_START}[+-]?{_INTEGER}{_END}"),
         _match("keyword.control.bundle", ";;"),
         _match("punctuation.separator.slot", ";"),
@@ -102,8 +97,8 @@ def _expression() -> list[Rule]:
     ]
 
 
-def _any_of(words: Iterable[str]) -> str:
-    choices = "|".join(sorted({re.escape(word.lower()) for word in words}))
+def _any_of(names: Iterable[str]) -> str:
+    choices = "|".join(map(re.escape, names))
     return f"{_START}(?i:{choices}){_END}"
 
 

@@ -1,0 +1,18 @@
+; Written by `make generate`.
+
+[(comment) (template_comment)] @comment
+(label) @label
+(mnemonic) @keyword
+(register) @variable.builtin
+(option) @constant
+(number) @constant.numeric
+";;" @punctuation.special
+[";" "," ":"] @punctuation.delimiter
+(delimiter) @punctuation.special
+[(tag) (keyword)] @keyword.directive
+(constant) @constant.builtin
+(variable) @variable
+(function) @function
+(string) @string
+[(operator) "|"] @operator
+["(" ")" "[" "]" "{" "}"] @punctuation.bracket
