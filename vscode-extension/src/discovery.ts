@@ -1,8 +1,8 @@
 /** Where ipu-tools may be installed. This file does not need VS Code, so Node alone tests it. */
 
-import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import * as path from "node:path";
+import { onPath, programIn } from "./executables";
 import { type Command, messageOf, outputOf } from "./process";
 
 export interface Candidate {
@@ -32,22 +32,21 @@ export interface Surroundings {
 }
 
 export const SETTING = "the ipu.python setting";
-const WINDOWS = process.platform === "win32";
 const PROBE_SECONDS = 60;
 
 export function candidates({ setting, selectedPython, folders }: Surroundings): Candidate[] {
-  const python = (origin: string, program?: string): Candidate => ({
-    origin,
-    kind: "python",
-    program,
-  });
-  const venvs = folders.map((folder) => pythonIn(path.join(folder, ".venv"))).filter(existsSync);
+  const venvs = folders.flatMap((folder) => programIn(path.join(folder, ".venv")) ?? []);
   return [
-    python(SETTING, interpreter(setting, folders[0])),
-    python("the Python extension's interpreter", interpreter(selectedPython, folders[0])),
-    ...(venvs.length ? venvs : [undefined]).map((venv) => python("the workspace's .venv", venv)),
+    candidate(SETTING, programAt(setting, folders[0])),
+    candidate("the Python extension's interpreter", programAt(selectedPython, folders[0])),
+    ...(venvs.length ? venvs : [undefined]).map((venv) => candidate("the workspace's .venv", venv)),
     { origin: "ipu on PATH", kind: "ipu", program: onPath("ipu") },
   ];
+}
+
+function candidate(origin: string, program: string | undefined): Candidate {
+  const isIpu = /^ipu(\.exe)?$/i.test(path.basename(program ?? ""));
+  return { origin, kind: isIpu ? "ipu" : "python", program };
 }
 
 export async function search(choices: readonly Candidate[]): Promise<Search> {
@@ -81,11 +80,14 @@ function explained(problem: string): string {
   if (/No module named '?ipu_lang/.test(problem)) {
     return "ipu-tools is not installed there";
   }
+  if (problem.endsWith("EACCES")) {
+    return "it is neither a program nor a folder that has Python or ipu";
+  }
   return problem.startsWith("Try `python -h'") ? "it is older than Python 3.11" : problem;
 }
 
-/** An interpreter's path, an environment's folder, or a name on PATH. */
-function interpreter(written: string | undefined, folder = homedir()): string | undefined {
+/** A path to Python or `ipu`, a folder that has one, or a name on PATH. */
+function programAt(written: string | undefined, folder = homedir()): string | undefined {
   if (!written) {
     return undefined;
   }
@@ -94,19 +96,5 @@ function interpreter(written: string | undefined, folder = homedir()): string | 
     .replace(/\$\{workspaceFolder\}/g, () => folder);
   const named = path.basename(text) === text ? onPath(text) : undefined;
   const file = named ?? path.resolve(folder, text);
-  return existsSync(pythonIn(file)) ? pythonIn(file) : file;
-}
-
-export function pythonIn(environment: string): string {
-  return path.join(environment, ...(WINDOWS ? ["Scripts", "python.exe"] : ["bin", "python"]));
-}
-
-/** Unlike the system's own search, this never looks in the working folder or picks a batch file. */
-export function onPath(name: string): string | undefined {
-  const file = WINDOWS && !/\.exe$/i.test(name) ? `${name}.exe` : name;
-  return (process.env.PATH ?? "")
-    .split(path.delimiter)
-    .filter((folder) => path.isAbsolute(folder))
-    .map((folder) => path.join(folder, file))
-    .find(existsSync);
+  return programIn(file) ?? file;
 }

@@ -4,6 +4,7 @@ import * as vscode from "vscode";
 import { provideDebugging } from "./debugging";
 import { provideExpansions } from "./expansion";
 import { provideLanes } from "./lanes";
+import { provideNewProject } from "./new-project";
 import { provideProfiles } from "./profile";
 import { Server } from "./server";
 import { showStatus } from "./status";
@@ -11,6 +12,7 @@ import { provideTests } from "./testing";
 import { provideTimeTravel } from "./time-travel";
 import { Tools } from "./tools";
 import { command } from "./ui";
+import { provideWalkthrough } from "./walkthrough";
 
 let running: Server | undefined;
 
@@ -27,6 +29,8 @@ export function activate(context: vscode.ExtensionContext): void {
     provideLanes(context.extensionUri),
     provideTests(server),
     provideProfiles(server),
+    provideNewProject(server, context.globalState),
+    provideWalkthrough(server, context.extension.id),
     tools.onDidChange(() => server.restart()),
     command("ipu.restartServer", () => server.restart()),
     command("ipu.install", () => tools.install()),

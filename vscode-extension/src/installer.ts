@@ -1,10 +1,12 @@
 import { createHash } from "node:crypto";
-import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { copyFile, mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import * as path from "node:path";
-import { type Candidate, onPath, pythonIn } from "./discovery";
+import type { Candidate } from "./discovery";
+import { executableName, onPath, pythonIn, SCRIPTS } from "./executables";
 import { lastLine, messageOf, outputOf, type RunOptions } from "./process";
 
 const PYTHONS = ["python3", "python", "py", "python3.13", "python3.12", "python3.11"];
+const COMMANDS = ["ipu", "ipu-as"].map(executableName);
 const CHECK_PYTHON = `
 import sys
 if sys.version_info < (3, 11): sys.exit("it is Python " + sys.version.split()[0])
@@ -14,12 +16,15 @@ except ImportError: sys.exit("it cannot create environments; install its package
 
 /** The environment that the extension makes for the wheel it carries. */
 export class PrivateEnvironment {
+  /** A folder for PATH. The environment's own `bin` would also bring its Python and pip. */
+  readonly commands: string;
   private readonly stamp: string;
 
   constructor(
     private readonly folder: string,
     private readonly wheelFolder: string,
   ) {
+    this.commands = path.join(folder, "commands");
     this.stamp = path.join(folder, "wheel.sha256");
   }
 
@@ -62,10 +67,15 @@ export class PrivateEnvironment {
         onOutput,
       });
     // Dependencies come first, so that an update without a network keeps the old version.
-    await pip("--no-input", "--disable-pip-version-check", "--no-compile");
+    // pytest runs the tests of a new project.
+    await pip("--no-input", "--disable-pip-version-check", "--no-compile", "pytest");
     if ((await this.state()) === "outdated") {
       // pip takes a new wheel of the same version for installed.
       await pip("--no-index", "--no-deps", "--force-reinstall");
+    }
+    await mkdir(this.commands, { recursive: true });
+    for (const name of COMMANDS) {
+      await copyFile(path.join(this.folder, SCRIPTS, name), path.join(this.commands, name));
     }
     await writeFile(this.stamp, wheel.digest);
   }
@@ -93,7 +103,9 @@ async function basePython(preferred: string[], options: RunOptions): Promise<str
     }
   }
   const found = tried.length ? `Tried ${tried.join(", ")}` : "There is none on PATH";
-  throw new Error(`it needs Python 3.11 or later. ${found}. Install one, or set ipu.python`);
+  throw new Error(
+    `it needs Python 3.11 or later. ${found}. Install one from python.org or with your package manager, or set ipu.python`,
+  );
 }
 
 function isolated(program: string) {

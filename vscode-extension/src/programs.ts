@@ -4,7 +4,7 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 import { CASES } from "./protocol";
 import type { Server } from "./server";
-import { keyOf } from "./ui";
+import { keyOf, RemediableError } from "./ui";
 
 /** The scheme of an expanded view, whose query is the URI of its source. */
 export const EXPANDED = "ipu-expanded";
@@ -34,6 +34,23 @@ export function requireProgram(given?: unknown): vscode.Uri {
   if (uri.scheme !== "file") {
     throw new Error("Save this file before running it.");
   }
+  return uri;
+}
+
+/** Focuses a kernel of `folder`. Without one, a kernel that is open, or else the workspace's first. */
+export async function showKernel(folder?: string): Promise<vscode.Uri> {
+  const open = vscode.workspace.textDocuments.find(
+    ({ languageId, uri }) => languageId === "ipu" && uri.scheme === "file",
+  );
+  const pattern = folder ? new vscode.RelativePattern(folder, "**/*.asm") : "**/*.asm";
+  const uri =
+    (folder ? undefined : open?.uri) ??
+    (await vscode.workspace.findFiles(pattern, "**/{.*,site-packages}/**", 1))[0];
+  if (!uri) {
+    const remedies = { "New Project": "ipu.newProject" };
+    throw new RemediableError("This workspace has no .asm file.", remedies);
+  }
+  await vscode.window.showTextDocument(uri, { preview: false });
   return uri;
 }
 

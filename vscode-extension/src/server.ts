@@ -10,13 +10,9 @@ import type { Toolchain } from "./discovery";
 import { messageOf } from "./process";
 import { STATUS, type Status } from "./protocol";
 import type { Tools } from "./tools";
+import { RemediableError } from "./ui";
 
 export type ServerState = "untrusted" | "starting" | "running" | "missing" | "stopped";
-
-const UNAVAILABLE: Partial<Record<ServerState, string>> = {
-  untrusted: "IPU tools do not run in Restricted Mode. Trust this workspace first.",
-  missing: 'ipu-tools was not found. Run "IPU: Install ipu-tools", or set ipu.python.',
-};
 
 /** The language server's process. All others start from its toolchain, so trust is checked here. */
 export class Server {
@@ -97,8 +93,15 @@ export class Server {
   }
 
   private unavailable(): Error {
-    const stopped = 'The IPU language server has stopped. Run "IPU: Restart Language Server".';
-    return new Error(UNAVAILABLE[this.state] ?? stopped);
+    if (this.state === "missing") {
+      return this.tools.notFound();
+    }
+    if (this.state === "untrusted") {
+      const message = "IPU tools do not run in Restricted Mode. Trust this workspace first.";
+      return new RemediableError(message, { "Manage Trust": "workbench.trust.manage" });
+    }
+    const remedies = { Restart: "ipu.restartServer", "Show Log": "ipu.showLog" };
+    return new RemediableError("The IPU language server has stopped.", remedies);
   }
 }
 

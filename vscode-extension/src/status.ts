@@ -49,6 +49,7 @@ export function showStatus(server: Server): vscode.Disposable {
       update();
     }),
     command("ipu.changeRevision", async () => {
+      await server.toolchain();
       const status = statuses.get(keyOf(requireSource()));
       if (!status) {
         throw new Error("The language server has not read this file.");

@@ -3,7 +3,7 @@ import * as vscode from "vscode";
 import { type Candidate, candidates, SETTING, search, type Toolchain } from "./discovery";
 import { PrivateEnvironment } from "./installer";
 import { messageOf } from "./process";
-import { plain, withProgress } from "./ui";
+import { notify, RemediableError, type Remedies, withProgress } from "./ui";
 
 /** The part of the Python extension's API that is used here. */
 interface PythonApi {
@@ -12,6 +12,8 @@ interface PythonApi {
     onDidChangeActiveEnvironmentPath: vscode.Event<unknown>;
   };
 }
+
+const DIAGNOSIS: Remedies = { Settings: "ipu.openSettings", "Show Log": "ipu.showLog" };
 
 /** Finds ipu-tools for this window, or installs it, and tells the user what went wrong. */
 export class Tools {
@@ -44,6 +46,7 @@ export class Tools {
     const own = await this.own.candidate();
     const { found, tried } = await search([...(await this.candidates()), ...(own ? [own] : [])]);
     this.tried = tried;
+    this.extendTerminalPath(Boolean(own));
     for (const line of tried) {
       this.log.info(`Tried ${line}`);
     }
@@ -53,7 +56,7 @@ export class Tools {
     }
     this.log.info(`Using ipu-tools ${found.version} from ${found.origin}: ${found.program}`);
     if (pythonSetting() && found.origin !== SETTING) {
-      void this.explain(`Using ipu-tools from ${found.origin}. Tried ${tried[0]}.`);
+      void warn(`Using ipu-tools from ${found.origin}. Tried ${tried[0]}.`);
     }
     if (found.origin === own?.origin && (await this.own.state()) === "outdated") {
       await this.installOnce("Updating ipu-tools");
@@ -68,14 +71,35 @@ export class Tools {
     await this.installOnce("Installing ipu-tools");
     if ((await this.own.state()) === "current") {
       this.changed.fire();
+      const message = "ipu-tools is installed. New terminals have the ipu command.";
+      const next = { "New Project": "ipu.newProject", "Getting Started": "ipu.gettingStarted" };
+      void notify(vscode.window.showInformationMessage, message, next);
     }
   }
 
   async offerInstallation(): Promise<void> {
+    const { message, remedies } = this.notFound();
+    await warn(message, remedies);
+  }
+
+  notFound(): RemediableError {
     const message =
       "ipu-tools was not found. Install this extension's copy (pip downloads its dependencies), " +
-      "or set ipu.python to a Python that has it.";
-    await this.explain(message, { Install: "ipu.install" }, this.tried);
+      `or set ipu.python to a Python that has it. Tried ${this.tried.join("; ")}.`;
+    return new RemediableError(message, { Install: "ipu.install", ...DIAGNOSIS });
+  }
+
+  /** The folder goes last, so that an environment that the user activates keeps its own `ipu`. */
+  private extendTerminalPath(installed: boolean): void {
+    const variables = this.context.environmentVariableCollection;
+    if (!installed) {
+      variables.clear();
+      return;
+    }
+    variables.description = "Adds the `ipu` command";
+    // A login shell's profile may reset PATH; shell integration runs after it.
+    const when = { applyAtProcessCreation: true, applyAtShellIntegration: true };
+    variables.append("PATH", path.delimiter + this.own.commands, when);
   }
 
   private installOnce(title: string): Promise<void> {
@@ -89,31 +113,13 @@ export class Tools {
         if (!(error instanceof vscode.CancellationError)) {
           const message = `ipu-tools could not be installed: ${messageOf(error)}`;
           this.log.error(message);
-          void this.explain(message, { "Try Again": "ipu.install" });
+          void warn(message, { "Try Again": "ipu.install" });
         }
       })
       .finally(() => {
         this.installation = undefined;
       });
     return this.installation;
-  }
-
-  private async explain(
-    message: string,
-    remedies: Record<string, string> = {},
-    tried: readonly string[] = [],
-  ) {
-    const actions: Record<string, string> = {
-      ...remedies,
-      Settings: "ipu.openSettings",
-      "Show Log": "ipu.showLog",
-    };
-    const text = tried.length ? `${message} Tried ${tried.join("; ")}.` : message;
-    const choice = await vscode.window.showWarningMessage(plain(text), ...Object.keys(actions));
-    const id = choice && actions[choice];
-    if (id) {
-      await vscode.commands.executeCommand(id);
-    }
   }
 
   private async candidates(): Promise<Candidate[]> {
@@ -138,6 +144,10 @@ export class Tools {
       return undefined;
     }
   }
+}
+
+function warn(message: string, remedies: Remedies = {}): Promise<void> {
+  return notify(vscode.window.showWarningMessage, message, { ...remedies, ...DIAGNOSIS });
 }
 
 function pythonSetting(): string {

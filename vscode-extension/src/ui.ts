@@ -4,6 +4,32 @@ import * as vscode from "vscode";
 import type { Range } from "vscode-languageclient/node";
 import { messageOf } from "./process";
 
+/** The ids of commands, by the label of their button. */
+export type Remedies = Readonly<Record<string, string>>;
+
+/** An error whose notification has buttons. */
+export class RemediableError extends Error {
+  constructor(
+    message: string,
+    readonly remedies: Remedies,
+  ) {
+    super(message);
+  }
+}
+
+/** Shows a notification, and runs the command of the button that is clicked. */
+export async function notify(
+  show: (message: string, ...buttons: string[]) => Thenable<string | undefined>,
+  message: string,
+  remedies: Remedies = {},
+): Promise<void> {
+  const choice = await show(plain(message), ...Object.keys(remedies));
+  const id = choice && remedies[choice];
+  if (id) {
+    await vscode.commands.executeCommand(id);
+  }
+}
+
 export function command<A extends unknown[]>(id: string, body: (...args: A) => unknown) {
   return vscode.commands.registerCommand(id, reporting(body));
 }
@@ -15,15 +41,20 @@ export function reporting<A extends unknown[], R>(body: (...args: A) => R) {
       return await body(...args);
     } catch (error) {
       if (!(error instanceof vscode.CancellationError)) {
-        void vscode.window.showErrorMessage(plain(messageOf(error)));
+        const remedies = error instanceof RemediableError ? error.remedies : {};
+        void notify(vscode.window.showErrorMessage, messageOf(error), remedies);
       }
       return undefined;
     }
   };
 }
 
+export function grouped(count: number): string {
+  return count.toLocaleString("en-US");
+}
+
 export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** Notifications turn `[a](command:b)` into a link, and may quote a user's file. */

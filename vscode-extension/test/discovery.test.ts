@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import * as path from "node:path";
 import { afterEach, beforeEach, test } from "node:test";
-import { candidates, onPath, pythonIn, type Surroundings, search } from "../src/discovery";
+import { candidates, type Surroundings, search } from "../src/discovery";
+import { onPath, pythonIn } from "../src/executables";
 import { PrivateEnvironment } from "../src/installer";
 
 const WORKS = 'echo "ipu, version 1.2.3"';
@@ -64,6 +65,33 @@ test("the setting may be relative, a variable, an environment or a name", () => 
   assert.equal(resolved("python3"), named);
 });
 
+test("the setting may be ipu itself, a bin folder, or a root that holds Python", async () => {
+  const ipu = script("tools/ipu", `test "$1" = --version && ${WORKS}`);
+  const expected = {
+    "tools/ipu": ipu,
+    tools: ipu,
+    "env/bin": script("env/bin/python3", WORKS),
+    conda: script("conda/python", WORKS),
+  };
+  for (const [setting, program] of Object.entries(expected)) {
+    assert.equal((await search(among({ setting }))).found?.program, program);
+  }
+});
+
+test("a setting that names no program says so", async () => {
+  mkdirSync(path.join(root, "empty"));
+  const { tried } = await search(among({ setting: "empty" }));
+  assert.match(tried[0] ?? "", /neither a program nor a folder that has Python or ipu$/);
+});
+
+test("a folder or a plain file on PATH does not hide a program", () => {
+  mkdirSync(path.join(root, "a/ipu"), { recursive: true });
+  writeFileSync(path.join(root, "ipu"), "");
+  process.env.PATH = ["a", ".", "b"].map((name) => path.join(root, name)).join(path.delimiter);
+  const program = script("b/ipu", WORKS);
+  assert.equal(onPath("ipu"), program);
+});
+
 test("a relative folder on PATH is not searched", () => {
   process.env.PATH = path.relative(process.cwd(), path.dirname(script("ipu", WORKS)));
   assert.equal(onPath("ipu"), undefined);
@@ -90,7 +118,10 @@ test("another wheel outdates the private environment until it is installed", asy
     /no network/,
   );
   assert.equal(await own.state(), "outdated");
-  script(pythonIn("own"), "");
+  for (const name of ["python", "ipu", "ipu-as"]) {
+    script(`own/bin/${name}`, "");
+  }
   await own.install([], () => {}, {});
   assert.equal(await own.state(), "current");
+  assert.deepEqual(readdirSync(own.commands), ["ipu", "ipu-as"]);
 });

@@ -31,6 +31,7 @@ QUIET = {
     "remote.autoForwardPorts": False,
     "security.workspace.trust.startupPrompt": "never",
     "telemetry.telemetryLevel": "off",
+    "terminal.integrated.gpuAcceleration": "off",
     "window.title": "${activeEditorShort}",
     "workbench.colorTheme": "Dark Modern",
     "workbench.editor.useModal": "off",
@@ -38,6 +39,7 @@ QUIET = {
     "workbench.reduceMotion": "on",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
+    "workbench.welcomePage.walkthroughs.openOnInstall": False,
 }
 
 TIDY_KEY = "F7"

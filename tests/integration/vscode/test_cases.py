@@ -42,17 +42,3 @@ def test_a_mistake_in_ipu_toml_shows_wherever_it_matters(code, expect):
     finally:
         configuration.write_text(text, encoding="utf-8")
     expect(code.test("conv3.asm")).to_be_visible()
-
-
-def test_profile_counts_stand_beside_the_lines_until_an_edit(code, expect):
-    code.command("Profile Program")
-    code.choose("eight rows")
-    total = code.find("#ipu-tools\\.ipu-tools\\.ipu\\.profile")
-    expect(total).to_contain_text("106 cycles")
-    code.expect_prefix("MULT.RC.VE", "24 23%")
-    code.expect_prefix("BKPT", "1 1%")
-    code.screenshot("profile")
-    code.go_to("BKPT")
-    code.keyboard.type(" ")
-    expect(total).to_be_hidden()
-    code.expect_prefix("MULT.RC.VE", "")

@@ -10,9 +10,11 @@ from tests.integration.vscode.code_server import SECONDS, TIDY_KEY
 
 expect.set_options(timeout=SECONDS * 1000)
 
+_VIEW = "iframe.webview[src*='purpose=webviewView']"
+_TAB = "iframe.webview[src*='extensionId=ipu-tools']:not([src*='purpose=webviewView'])"
 _EXTENTS = "all => all.map(e => e.getBoundingClientRect()).map(box => [box.top, box.bottom])"
-_PREFIX = """line => [...line.querySelectorAll('span')]
-    .map(span => getComputedStyle(span, '::before').content).filter(c => c != 'none').join('')"""
+_DECORATIONS = """(element, side) => [...element.querySelectorAll('span')]
+    .map(span => getComputedStyle(span, side).content).filter(c => c != 'none').join('')"""
 
 
 class Workbench:
@@ -24,7 +26,8 @@ class Workbench:
         self.choices = self.quick_input.locator(".monaco-list-row .label-name")
         self.hover = page.locator(".monaco-hover:visible")
         self.frames = page.locator(".debug-call-stack .stack-frame")
-        self.webview = page.frame_locator("iframe.webview").frame_locator("#active-frame")
+        self.webview = page.frame_locator(_VIEW).frame_locator("#active-frame")
+        self.report = page.frame_locator(_TAB).frame_locator("#active-frame")
         page.set_default_timeout(SECONDS * 1000)
 
     def find(self, selector, text=None):
@@ -123,9 +126,23 @@ class Workbench:
         """Wait for what a decoration has put in front of a line."""
 
         def attempt():
-            assert self.line(text).evaluate(_PREFIX).replace('"', "").split() == prefix.split()
+            found = self.line(text).evaluate(_DECORATIONS, "::before")
+            assert found.replace('"', "").split() == prefix.split()
 
         retried(attempt)
+
+    def expect_suffix(self, pattern, name):
+        """Wait for what a decoration has put after any line in view."""
+
+        def attempt():
+            assert re.search(pattern, self.editor(name).evaluate(_DECORATIONS, "::after"))
+
+        retried(attempt)
+
+    def walkthrough(self, step, button):
+        item = self.find(".getting-started-step", step)
+        item.locator(".step-title").click()
+        item.locator(".monaco-button", has_text=button).click()
 
     def notification(self, text):
         return self.find(".notification-list-item", text)

@@ -1,0 +1,21 @@
+/** The commands behind the Getting Started walkthrough, whose steps are in package.json. */
+
+import * as vscode from "vscode";
+import { showKernel } from "./programs";
+import type { Server } from "./server";
+import { command } from "./ui";
+
+export function provideWalkthrough(server: Server, extensionId: string): vscode.Disposable {
+  const execute = vscode.commands.executeCommand;
+  // While the walkthrough has the focus, no editor is active.
+  const onKernel = (id: string) => async () => execute(id, await showKernel());
+  return vscode.Disposable.from(
+    server.onDidChangeState((state) => execute("setContext", "ipu.ready", state === "running")),
+    command("ipu.gettingStarted", () =>
+      execute("workbench.action.openWalkthrough", `${extensionId}#gettingStarted`),
+    ),
+    command("ipu.walkthrough.open", () => showKernel()),
+    command("ipu.walkthrough.run", onKernel("ipu.run")),
+    command("ipu.walkthrough.profile", onKernel("ipu.profile")),
+  );
+}
