@@ -38,6 +38,7 @@ export function provideExpansions(server: Server): vscode.Disposable {
   async function show(kind: Kind, given?: unknown) {
     // A code lens passes its file as text.
     const source = requireSource(typeof given === "string" ? vscode.Uri.parse(given) : given);
+    await server.toolchain();
     const viewColumn = vscode.ViewColumn.Beside;
     const options = { viewColumn, preserveFocus: true, preview: false };
     await vscode.window.showTextDocument(viewOf(source, kind), options);
