@@ -28,6 +28,9 @@ export function provideDebugging(server: Server): vscode.Disposable {
     if (written.request) {
       return { ...defaults, ...written };
     }
+    if (vscode.window.activeTextEditor?.document.languageId === "python") {
+      return { ...defaults, ...written, ...pythonLaunchOf(requirePythonFile()) };
+    }
     const program = requireProgram();
     return { ...defaults, ...written, ...launchOf(program, await chooseCase(server, program)) };
   }
@@ -54,16 +57,27 @@ export function provideDebugging(server: Server): vscode.Disposable {
 }
 
 async function debugPython(): Promise<void> {
+  const file = requirePythonFile();
+  await vscode.debug.startDebugging(
+    vscode.workspace.getWorkspaceFolder(file),
+    pythonLaunchOf(file),
+  );
+}
+
+function requirePythonFile(): vscode.Uri {
   const file = vscode.window.activeTextEditor?.document.uri;
   if (file?.scheme !== "file") {
     throw new Error("Open a saved Python file first.");
   }
+  return file;
+}
+
+function pythonLaunchOf(file: vscode.Uri): vscode.DebugConfiguration {
   const name = path.basename(file.fsPath);
   const target = PYTEST_FILE.test(name)
     ? { module: "pytest", argv: [file.fsPath] }
     : { script: file.fsPath };
-  const configuration = { type: "ipu", request: "launch", name, ...target };
-  await vscode.debug.startDebugging(vscode.workspace.getWorkspaceFolder(file), configuration);
+  return { type: "ipu", request: "launch", name, ...target };
 }
 
 /** Or else a run that meets no breakpoint would end without a sign of its verdict. */
