@@ -1,4 +1,4 @@
-"""The words that the grammars colour. They are of every revision: a grammar cannot tell a file's."""
+"""The words that the grammars colour, of every revision: a grammar cannot tell a file's."""
 
 from __future__ import annotations
 

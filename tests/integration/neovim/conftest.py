@@ -19,7 +19,8 @@ def grammar(tmp_path_factory):
     root = tmp_path_factory.mktemp("grammar")
     folder = shutil.copytree(TREE_SITTER, root / TREE_SITTER.name)
     command = ["make", "-f", ROOT / "vscode-extension/extension.mk", "tree-sitter"]
-    subprocess.run([*command, f"TREE_SITTER={tool('tree-sitter')}"], cwd=root, check=True)
+    program = tool("tree-sitter", package="tree-sitter-cli")
+    subprocess.run([*command, f"TREE_SITTER={program}"], cwd=root, check=True)
     return folder
 
 

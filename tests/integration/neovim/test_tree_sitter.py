@@ -37,7 +37,7 @@ CAPTURES = {
 def tree_sitter(grammar):
     def run(*arguments):
         result = subprocess.run(
-            [tool("tree-sitter"), *arguments],
+            [tool("tree-sitter", package="tree-sitter-cli"), *arguments],
             cwd=grammar,
             env=os.environ | {"XDG_CACHE_HOME": str(grammar.parent)},
             capture_output=True,
