@@ -82,7 +82,7 @@ module.exports = grammar({
     output: ($) => output($, OUTPUT_START),
     statement: ($) => statement($, STATEMENT_START),
     raw: ($) =>
-      seq(alias(bareTag("raw"), $.tag), repeat(/[^{]+|\{/), alias(bareTag("endraw"), $.tag)),
+      seq(alias(bareTag("raw"), $.tag), repeat(/[^{\s]+|\{/), alias(bareTag("endraw"), $.tag)),
 
     _expression: ($) =>
       choice(
