@@ -22,7 +22,7 @@ _MAX_HEADER = 4096
 _LENGTH = re.compile(rb".*content-length:([^\r\n]*)", re.IGNORECASE)
 _SEQ = re.compile(rb'"seq"\s*:\s*([0-9]{1,10})\b')
 _COMMAND = re.compile(rb'"command"\s*:\s*"([\w/]{1,80})"')
-_SEQS = range(1, 1 << 31)
+_SEQS = range(1 << 31)  # DAP counts from 1, but Helix from 0
 _KINDS = {str: "text", int: "an integer", bool: "true or false", list: "a list", dict: "an object"}
 
 
@@ -67,8 +67,8 @@ class Arguments:
 
 @dataclass(frozen=True)
 class Request:
-    seq: int
-    """0 if it has none that a response could name."""
+    seq: int | None
+    """None if it has none that a response could name."""
     command: str
     arguments: Arguments
     problem: str = ""
@@ -87,7 +87,7 @@ def requests(stream: BinaryIO) -> Iterator[Request]:
             if length and length.isdigit() and int(length) <= _MAX_MESSAGE:
                 yield _parsed(stream.read(int(length)))
             else:
-                yield Request(0, "", Arguments({}), "a message has no valid `Content-Length`")
+                yield Request(None, "", Arguments({}), "a message has no valid `Content-Length`")
             length, in_header = None, False
 
 
@@ -99,13 +99,13 @@ def _parsed(body: bytes) -> Request:
         message = Arguments(entries)
         seq, command = message.need("seq", int), message.need("command", str)
         if message.need("type", str) != "request" or seq not in _SEQS:
-            raise DebugError("it is not a request with a positive `seq`")
+            raise DebugError("it is not a request with a valid `seq`")
         return Request(seq, command, message.part("arguments"))
     except (ValueError, RecursionError) as error:
         number, name = _SEQ.search(body), _COMMAND.search(body)
-        seq = int(number[1]) if number and int(number[1]) in _SEQS else 0
+        found = int(number[1]) if number and int(number[1]) in _SEQS else None
         command = name[1].decode() if name else ""
-        return Request(seq, command, Arguments({}), f"a message is malformed: {error}")
+        return Request(found, command, Arguments({}), f"a message is malformed: {error}")
 
 
 class Client:
@@ -118,7 +118,7 @@ class Client:
         self._answer(request, {"success": True} | ({} if body is None else {"body": body}))
 
     def refuse(self, request: Request, message: str) -> None:
-        if not request.seq:
+        if request.seq is None:
             self.print(message, "stderr")
             return
         # Braces in a `format` would be read as variables.

@@ -1,5 +1,6 @@
 """The adapter as a process and as a party to the protocol."""
 
+import io
 import socket
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 from jsonschema import ValidationError
 
+from ipu_debug.dap.protocol import requests
 from tests.debug.dap import schema
 from tests.debug.dap.client import TIMEOUT, Adapter, Refused, framed
 from tests.debug.dap.kernels import ENDLESS, line
@@ -78,6 +80,11 @@ def test_a_malformed_message_gets_an_error_if_it_has_a_number(entered):
     entered.write(framed(b"\xff") + framed(b"[]") + b"Content-Length: many\r\n\r\n")
     assert entered.number("cycle") == 0
     assert entered.output().count("malformed") == 2 and "no valid `Content-" in entered.output()
+
+
+def test_a_client_may_count_from_zero_as_helix_does():
+    (request,) = requests(io.BytesIO(framed(b'{"seq": 0, "type": "request", "command": "next"}')))
+    assert (request.seq, request.command) == (0, "next")
 
 
 def test_terminate_lets_a_script_clean_up(dap, saved):
