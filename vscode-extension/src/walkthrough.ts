@@ -11,9 +11,13 @@ export function provideWalkthrough(server: Server, extensionId: string): vscode.
   const onKernel = (id: string) => async () => execute(id, await showKernel());
   return vscode.Disposable.from(
     server.onDidChangeState((state) => execute("setContext", "ipu.ready", state === "running")),
-    command("ipu.gettingStarted", () =>
-      execute("workbench.action.openWalkthrough", `${extensionId}#gettingStarted`),
-    ),
+    command("ipu.gettingStarted", async () => {
+      const open = () =>
+        execute("workbench.action.openWalkthrough", `${extensionId}#gettingStarted`);
+      // VS Code reads the extensions' walkthroughs only as it opens its first, too late to find ours.
+      await open();
+      await open();
+    }),
     command("ipu.walkthrough.open", () => showKernel()),
     command("ipu.walkthrough.run", onKernel("ipu.run")),
     command("ipu.walkthrough.profile", onKernel("ipu.profile")),
