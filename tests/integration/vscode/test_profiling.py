@@ -43,9 +43,8 @@ def test_precision_stands_after_each_store(code, expect):
     try:
         code.open("matmul_nx8.asm")
         code.command("Profile Precision")
-        code.choose("e4")
         expect(code.report.locator("body")).to_contain_text("dB")
-        code.go_to("STR_POST", "matmul_nx8.asm")
+        code.go_to("ACTIVATE", "matmul_nx8.asm")
         code.expect_suffix(r"\d dB", "matmul_nx8.asm")
         code.screenshot("profile-precision")
     finally:
