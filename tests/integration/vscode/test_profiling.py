@@ -1,5 +1,7 @@
 import re
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -41,6 +43,7 @@ def test_a_program_without_a_case_or_advice_says_so(code, expect):
 def test_precision_stands_after_each_store(code, expect):
     folder = shutil.copytree(ROOT / "examples/kernels", code.folder / "examples")
     try:
+        subprocess.run([sys.executable, folder / "prepare.py"], check=True)
         code.open("matmul_nx8.asm")
         code.command("Profile Precision")
         expect(code.report.locator("body")).to_contain_text("dB")
