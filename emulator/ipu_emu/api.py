@@ -11,6 +11,7 @@ from ipu_emu.core.data_checks import warn_unless_raw
 from ipu_emu.core.faults import Fault, flags_after
 from ipu_emu.core.findings import Finding
 from ipu_emu.core.machine import Machine
+from ipu_emu.core.scramble import scramble as scramble_registers
 from ipu_emu.host.loading import read_program
 from ipu_emu.ipu_state import IpuState
 from ipu_lang.binary.program import Program
@@ -39,11 +40,15 @@ def run(
     engine: str = "auto",
     xmem_meta: Mapping[int, int] | None = None,
     check: bool = False,
+    tables: Mapping[int, tuple[int, int]] | None = None,
+    scramble: bool = False,
     **options: object,
 ) -> Result:
     """Run a program, or the file of one, on a new machine. A fault is returned, not raised.
 
     `xmem` maps byte addresses to bytes or arrays, and `xmem_meta` maps rows to their metadata.
+    `tables` maps numbers to `(first row, rows)`; a base CR then holds a table's number. With
+    `scramble`, the registers that are not given start as garbage.
     Raises `ValueError` for a set-up that the program's revision cannot have.
     """
     _refuse_slips(program, {"cr": cr, "lr": lr, "xmem": xmem, "xmem_meta": xmem_meta}, options)
@@ -51,6 +56,9 @@ def run(
         program = read_program(program)
     machine = Machine(program.revision, mode, engine, **options)
     machine.load(program)
+    if scramble:
+        scramble_registers(machine, seed=0)
+    machine.bind_tables(tables)
     state = IpuState.of(machine)
     for index, value in (cr or {}).items():
         machine.set_cr(int(index), value)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -169,6 +169,18 @@ class IpuState:
 
     def to_dict(self) -> dict[str, Any]:
         return {"program_counter": self.program_counter, "regfile": self.regfile.to_dict()}
+
+    # ---- Tables
+
+    @property
+    def tables(self) -> dict[int, tuple[int, int]] | None:
+        return self.machine.tables
+
+    def bind_tables(self, tables: Mapping[int, tuple[int, int]] | None) -> None:
+        """Bind `{number: (first row, rows)}`, or None for flat rows. Load the program first."""
+        if tables is not None and self.isa is None:
+            raise ValueError("tables depend on the revision: load the program first, or give `isa`")
+        self.machine.bind_tables(tables)
 
     # ---- The mode
 

@@ -118,6 +118,16 @@ class Pipeline:
 
 
 @dataclass(frozen=True)
+class TableUnit:
+    """The address translation of a revision whose host may bind tables."""
+
+    register: Register
+    """Each table's first row and row count, which is 0 if it is not bound. No operand names it."""
+    rows: Callable[[Mode], int]
+    """How many rows of XMEM a program can reach."""
+
+
+@dataclass(frozen=True)
 class Retired:
     """What became of an earlier revision's mnemonic."""
 
@@ -164,6 +174,7 @@ class Revision:
     """The sticky flags, by their bit in the register `flags`."""
     dialect: Dialect = Dialect()
     pipeline: Pipeline = Pipeline()
+    tables: TableUnit | None = None
     packed: Mapping[str, tuple[Packed, ...]] = field(default_factory=dict)
     """By an operand's name, the numbers that its register holds."""
     retired: Mapping[str, Retired] = field(default_factory=dict)

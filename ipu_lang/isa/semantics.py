@@ -51,6 +51,8 @@ class Setup:
     mode: Mode
     options: tuple[tuple[str, Any], ...] = ()
     """Those that differ from their defaults."""
+    has_tables: bool = False
+    """Whether a table set is bound, so that a base CR holds a table's number and not a row."""
 
     def option(self, name: str) -> Any:
         return dict(self.options).get(name, self.revision.options[name].default)
@@ -123,6 +125,8 @@ class Check:
 
 
 class NoteKind(Enum):
+    TABLE = "table"
+    TABLE_START = "first row of the table"
     ROW = "row"
     ADDRESS = "address"
     """In bytes."""

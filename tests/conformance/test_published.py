@@ -1,4 +1,4 @@
-"""The reference's own published traces of 2026.10, which are read where they lie."""
+"""The reference's own published tests of 2026.10 and its tables, which are read where they lie."""
 
 import hashlib
 import io
@@ -29,9 +29,12 @@ def machine_for(case, engine):
     for bundle, high, low, value in case.get("patch", ()):
         words[bundle] = words[bundle] & ~((2 << high) - (1 << low)) | value << low
     program = ipu_lang.Program.from_words(words, "2026.10")
-    assert hashlib.sha256(program.binary).hexdigest() == case["binary_sha256"], case["name"]
+    if "binary_sha256" in case:
+        assert hashlib.sha256(program.binary).hexdigest() == case["binary_sha256"], case["name"]
     machine = Machine(program.revision, case["mode"], engine, **case.get("options", {}))
     machine.load(program)
+    if "tables" in case:
+        machine.bind_tables({int(number): extent for number, extent in case["tables"].items()})
     for index, value in case["cr"].items():
         machine.set_cr(int(index), value)
     for index, value in case.get("lr", {}).items():
@@ -51,7 +54,7 @@ def check_state(case, engine):
     fault = machine.limit_fault(case["max_cycles"]) if stop.reason == "limit" else stop.fault
     assert machine.cycles == case["cycles"], case["name"]
     assert (fault and {"kind": fault.kind, "pc": fault.pc, "id": fault.number}) == case.get("fault")
-    assert machine.flags == set(expect["flags"])
+    assert machine.flags == set(expect.get("flags", ()))
     for index, value in expect.get("lr", {}).items():
         assert machine.lr[int(index)] == value, (case["name"], index)
     for part in expect.get("registers", ()):
@@ -88,3 +91,11 @@ def test_the_interpreter_gives_the_published_result(case):
 @pytest.mark.parametrize("index", sampled(every=8))
 def test_the_native_engine_gives_the_published_result(case):
     check(case, "native")
+
+
+@pytest.mark.parametrize("engine", ["interpreter", "native"])
+def test_tables_give_the_published_results(shared, engine):
+    lines = (shared / "conformance/2026.11/published.jsonl").read_text().splitlines()
+    assert len(lines) == 16
+    for line in lines:
+        check_state(json.loads(line), engine)

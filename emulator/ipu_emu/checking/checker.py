@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -63,6 +63,7 @@ class Checker:
         self._machine: Machine = weakref.proxy(machine)
         self._ignores = ignores
         self._memories: set[Storage] = set()
+        self._garbage: Mapping[str, bytes] = machine.garbage
         self._programs: list[LoadedProgram] = []
         self._current: LoadedProgram | None = None
         self._outputs = Outputs.marked(machine.state, machine.setup, outputs)
@@ -75,7 +76,8 @@ class Checker:
         """Catch up with the host, which may have written anything and read any result."""
         machine, where = self._machine, layout(self._machine.setup)
         state, size = machine.state, where.xmem.kind.size
-        if where.uses not in self._memories:
+        if where.uses not in self._memories or self._garbage is not machine.garbage:
+            self._garbage = machine.garbage
             self._memories.add(where.uses)
             for register, storage in where.tags.items():
                 state.array(storage)[:] = self._at_reset(register)
@@ -147,12 +149,14 @@ class Checker:
             self.findings.append(finding)
 
     def _at_reset(self, register: Register) -> Array:
-        """A register's tags. A row of it that is not all zeros must have been set by the host."""
+        """A register's tags. The host must have set a row that holds neither zeros nor garbage."""
         machine = self._machine
-        count = register.storage(machine.mode).count
+        storage = register.storage(machine.mode)
+        count = storage.count
         if not register.starts_undefined:
             return np.zeros(count, np.int64)
         index = machine.revision.registers.index(register)
-        raw = np.frombuffer(machine.state.buffer(register.storage(machine.mode)), np.uint8)
-        is_set = raw.reshape(count // LANES, -1).any(axis=1).repeat(LANES)
+        raw = np.frombuffer(machine.state.buffer(storage), np.uint8)
+        unset = np.frombuffer(machine.garbage.get(storage.name, bytes(storage.size)), np.uint8)
+        is_set = (raw != unset).reshape(count // LANES, -1).any(axis=1).repeat(LANES)
         return np.where(is_set, 0, [UndefinedOrigin(i, register=index).tag for i in range(count)])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING
@@ -123,7 +123,16 @@ def _explained(machine: MachineState, pc: int, bundle: Semantics, check: Check) 
         if o.slot is check.slot
     ]
     problem = check.message.format(**values) + _faulty_lanes(machine, bundle, check)
+    problem += _garbage_operands(machine, reads)
     return fault_at(machine, pc, check.hazard, problem, check.slot, "".join(texts), operands)
+
+
+def _garbage_operands(machine: MachineState, names: Container[str]) -> str:
+    """Name the LRs that have not been written since a garbage start."""
+    garbage = np.frombuffer(machine.garbage.get("lr", b""), np.uint32)
+    unset = (f"lr{index}" for index, value in enumerate(garbage) if machine.lr[index] == value)
+    used = [name for name in unset if name in names]
+    return f"; nothing has set {' or '.join(used)}, and the LRs start as garbage" if used else ""
 
 
 def _faulty_lanes(machine: MachineState, bundle: Semantics, check: Check) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -34,6 +34,7 @@ class Snapshot:
     cycles: int
     registers: Mapping[str, bytes]
     runs: bytes
+    has_tables: bool = False
 
 
 class RunChecker(Monitor, Protocol):
@@ -73,12 +74,14 @@ class Machine(MachineState):
 
     def snapshot(self) -> Snapshot:
         registers = {name: bytes(buffer) for name, buffer in self.state.registers().items()}
-        return Snapshot(self._pc, self._halted, self.cycles, registers, self.runs.tobytes())
+        runs, has_tables = self.runs.tobytes(), self._setup.has_tables
+        return Snapshot(self._pc, self._halted, self.cycles, registers, runs, has_tables)
 
     def restore(self, snapshot: Snapshot) -> None:
         self._pc, self._halted, self.cycles = snapshot.pc, snapshot.halted, snapshot.cycles
         self.runs.cast("B")[:] = snapshot.runs
         self._restore_registers(snapshot.registers)
+        self._setup = replace(self._setup, has_tables=snapshot.has_tables)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy or a pickle has no engines, and of each memory only the pages in use."""
@@ -86,7 +89,8 @@ class Machine(MachineState):
         for name in (register.name for register in self.revision.registers if register.memory):
             used = used_pages(self.view(name))
             memories[name] = used, pages_of(self.view(name))[used]
-        kept = {n: vars(self)[n] for n in ("program", "words", "loaded", "_earlier_counts")}
+        names = ("program", "words", "loaded", "garbage", "_earlier_counts")
+        kept = {name: vars(self)[name] for name in names}
         contents = kept, self._setup.options, self.snapshot(), memories
         return Machine, (self.revision, None, self.engine), (self._setup.mode.name, *contents)
 

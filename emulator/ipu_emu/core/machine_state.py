@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ipu_emu.core import counters
+from ipu_emu.core.tables import Tables, checked_tables, table_storage
 from ipu_emu.engines.numpy.interpreter import evaluate
 from ipu_emu.engines.state import State
 from ipu_lang.binary.program import Program
@@ -34,6 +35,8 @@ class MachineState:
         """The cycles completed so far. The host may set it."""
         self.loaded: set[tuple[int, int, bool]] = set()
         """The start, end and `scratch` of each `write`, until a checker reads them."""
+        self.garbage: Mapping[str, bytes] = {}
+        """What the latest `scramble` left in each storage."""
         self._pc = 0
         self._halted = False
         self._setup = Setup(revision, revision.default_mode)
@@ -77,6 +80,22 @@ class MachineState:
             chosen[name] = known[name].check(value)
         changed = sorted((name, v) for name, v in chosen.items() if v != known[name].default)
         self._setup = replace(self._setup, options=tuple(changed))
+
+    @property
+    def tables(self) -> dict[int, tuple[int, int]] | None:
+        """The first row and the row count of each bound table. With None, base CRs hold rows."""
+        if not self._setup.has_tables:
+            return None
+        extents = self.state.array(table_storage(self._setup)).reshape(-1, 2).tolist()
+        return {number: (first, count) for number, (first, count) in enumerate(extents) if count}
+
+    def bind_tables(self, tables: Tables | None) -> None:
+        """Replace the table set. Raises `ValueError`, with nothing changed."""
+        checked = {} if tables is None else checked_tables(self.setup, tables)
+        if tables is not None or self._setup.has_tables:
+            extents = self.state.array(table_storage(self._setup)).reshape(-1, 2)
+            extents[:] = [checked.get(number, (0, 0)) for number in range(len(extents))]
+            self._setup = replace(self._setup, has_tables=tables is not None)
 
     def load(self, program: Program, *, overlay: bool = False) -> None:
         """Put a program at address 0. With `overlay`, cells past its end keep their bundles."""
@@ -173,7 +192,9 @@ class MachineState:
         np.asarray(self.state.runs).fill(0)
 
     def reset_registers(self) -> None:
-        """Back to reset, but for the memories, the program and the settings."""
+        """Back to reset, but for the memories, the program, the mode and the options."""
+        self.bind_tables(None)
+        self.garbage = {}
         mode_cr = self.revision.mode_cr
         kept = {} if mode_cr is None else {mode_cr: self.cr[mode_cr]}
         self._restore_registers({})

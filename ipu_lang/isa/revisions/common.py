@@ -40,7 +40,10 @@ BASE = Operand("base", C, "the base address", "row")
 
 
 def checked_row(m: Cycle, offset: Place, base: Place, rows: int, hazard: Hazard) -> Value:
-    distance, origin = m.new(offset), m.old(base)
+    return checked_sum(m, m.new(offset), m.old(base), rows, hazard)
+
+
+def checked_sum(m: Cycle, distance: Value, origin: Value, rows: int, hazard: Hazard) -> Value:
     row = m.note(NoteKind.ROW, distance + origin)
     m.note(NoteKind.ADDRESS, row * (LANES * m.mode.element.size))
     message = (

@@ -17,13 +17,14 @@ from ipu_lang.isa.operands import (
     number,
     unpack,
 )
-from ipu_lang.isa.registers import Mode, Option, Place, Register, real
+from ipu_lang.isa.registers import Mode, Option, Place, Register, contents, real
 from ipu_lang.isa.revision import (
     Dialect,
     Hazard,
     Pipeline,
     Retired,
     Slot,
+    TableUnit,
     by_name,
 )
 from ipu_lang.isa.revisions import activations, common, datapath
@@ -42,6 +43,7 @@ from ipu_lang.isa.values import (
     MASK,
     U8,
     U16,
+    U32,
     Value,
     any_of,
     bitcast,
@@ -57,6 +59,7 @@ from ipu_lang.isa.values import (
     lift,
     part,
     select,
+    signed,
     splat,
     sqrt,
     window,
@@ -71,10 +74,16 @@ AAQ_LUT = Register("aaq_lut", "The activation table. Nothing reads it yet.", U8,
 FLAGS = Register("flags", "The sticky arithmetic flags.", U8, 1, parts=("flags",))
 XMEM = datapath.xmem(512 << 20)
 XMEM_META = Register("xmem_meta", "The metadata of each `nx8` row.", U16, 16384, memory=True)
+TABLE_COUNT = 16
+TABLES = Register("tables", "The extent of each table.", U32, 2 * TABLE_COUNT, host_only=True)
 
 NX8 = Mode(
     "nx8", "Bytes that share a scale per row: the hardware's format.", U8, F32, scaling=nx8.SCALING
 )
+
+
+def row_count(mode: Mode) -> int:
+    return XMEM_META.count if mode is NX8 else XMEM.size // 512
 
 
 def activation_name(value: object) -> str | None:
@@ -153,6 +162,7 @@ TABLE = derive(
     dialect=Dialect(local_labels=True, declared_parameters=True, vertices=True),
     packed={"ds": DS_LAYOUT, "qf": QF_LAYOUT},
     pipeline=Pipeline(tables=(AAQ_LUT.name,)),
+    tables=TableUnit(TABLES, row_count),
     retired={
         **{f"{b}.U": Retired(f"{b}.S", "it is signed") for b in ("BLT", "BGE", "BGT", "BLE")},
         **dict.fromkeys(("STR_ACC_REG", "ST.ACC"), Retired("ACTIVATE.EXACT", _STORES)),
@@ -255,8 +265,24 @@ SOURCE_ROW: tuple[Moved, ...] = ((117, 114), (121, 118, C))
 
 
 def row_at(m: Cycle, offset: Place, base: Place) -> Value:
-    rows = XMEM_META.count if m.mode is NX8 else XMEM.size // 512
-    return common.checked_row(m, offset, base, rows, XMEM_RANGE)
+    distance, origin = m.new(offset), m.old(base)
+    if m.setup.has_tables:
+        origin = table_start(m, base, origin, distance)
+    # A table can pass the last row, if the host has changed the mode since it bound the table.
+    return common.checked_sum(m, distance, origin, row_count(m.mode), XMEM_RANGE)
+
+
+def table_start(m: Cycle, base: Place, table: Value, offset: Value) -> Value:
+    """The first row of a table, which must be bound and have a row at `offset`."""
+    extents, entry = contents(TABLES.storage(m.mode)), (table & TABLE_COUNT - 1) * 2
+    first, count = element(extents, entry), element(extents, entry + 1)
+    message = f"table {{table}}, which {base.name} names, is not bound"
+    m.require((table < TABLE_COUNT) & count.ne(0), XMEM_RANGE, message, table=signed(table))
+    message = "offset {offset} is outside table {table}, whose offsets go from 0 to {last}"
+    values = {"offset": signed(offset), "table": table, "last": count - 1}
+    m.require(offset < count, XMEM_RANGE, message, **values)
+    m.note(NoteKind.TABLE, table)
+    return m.note(NoteKind.TABLE_START, first)
 
 
 def load_row(m: Cycle, offset: Place, base: Place) -> tuple[Value, Value]:
