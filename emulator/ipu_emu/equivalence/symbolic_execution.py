@@ -52,7 +52,9 @@ class SymbolicRun:
         """Each sticky flag with a condition that raises it. Their order does not matter."""
         self._terms = terms
         self._storages: dict[str, SymbolicStorage] = {}
-        self._registers = {r.storage(machine.mode).name: r for r in machine.revision.registers}
+        revision = machine.revision
+        registers = [*revision.registers, *([revision.tables.register] if revision.tables else [])]
+        self._registers = {r.storage(machine.mode).name: r for r in registers}
         self._bundles: dict[int, Semantics] = {}
         self._signatures: dict[Value, int] = {}
         self._is_invariant: dict[Value, bool] = {}
