@@ -22,6 +22,8 @@ class Moved:
     """In the unoptimized listing."""
     lag: int | None = None
     """In a pipelined loop, how many passes have started after its own."""
+    is_added: bool = False
+    """Whether the optimizer made it up. `address` is then the start of its block."""
 
 
 @dataclass(frozen=True)
