@@ -63,6 +63,8 @@ def build(case: Case, isa: str | None = None, include: Sequence[StrPath] = ()) -
             from ipu_lang.lints.ignores import Ignores
 
             job = replace(job, ignores=Ignores(analysis).covers)
+    if mode := case.mode is None and _vertex_mode(job.program):
+        job = replace(job, case=(case := replace(case, mode=mode)))
     if problems := check_case(case, job.program.revision) or merged(_unbound_crs(job)):
         raise DiagnosticError(problems)
     if settings.optimize:
@@ -71,6 +73,14 @@ def build(case: Case, isa: str | None = None, include: Sequence[StrPath] = ()) -
     if not (case.span or case.kernel or case.app or case.cr or case.load) and unset_crs(job):
         return replace(job, case=replace(case, notes=(*case.notes, _lacks_a_case(job))))
     return job
+
+
+def _vertex_mode(program: Program) -> str | None:
+    """Find the mode in which a graph would run a vertex: that of its first operand."""
+    expansion = program.listing and program.listing.expansion
+    is_vertex = expansion and Header.find(expansion.source, "ipu:vertex")
+    is_float = expansion and is_vertex and expansion.variables.get("dtype") == "float32"
+    return "fp32" if is_float and "fp32" in program.revision.modes else None
 
 
 def _optimized(job: Job) -> Job:

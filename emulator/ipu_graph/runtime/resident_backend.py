@@ -19,6 +19,8 @@ from ipu_graph.runtime.memory import TileMemory
 from ipu_graph.runtime.timeline import Timeline
 from ipu_graph.runtime.traffic import traffic
 from ipu_graph.shapes import FLOAT32, LINE_BYTES, Array, pitch
+from ipu_lang.isa.values import LANES
+from ipu_lang.project.headers.vertex import FLOAT_LINE
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,8 @@ class ResidentBackend(Backend[ResidentCall]):
             o.name: Shard(starts[o.name] * LINE_BYTES, o.shape, buffers[o.name].dtype)
             for o in launch.vertex.operands
         }
+        if FLOAT_LINE in buffers:
+            operands[FLOAT_LINE] = Shard(starts[FLOAT_LINE] * LINE_BYTES, (LANES,), FLOAT32)
         written = [o.name for o in launch.vertex.operands if o.role in ("output", "temp")]
         spans = sorted((starts[name], starts[name] + buffers[name].lines) for name in written)
         writable = tuple(range(a * LINE_BYTES, b * LINE_BYTES) for a, b in spans)
@@ -113,4 +117,4 @@ class ResidentBackend(Backend[ResidentCall]):
             estimate = evaluate(launch.perf_estimate, outer)
             limit = cycle_limit(estimate)
             job = CoreJob(dispatch.program, mode, crs, limit, writable if self._check else None)
-            yield TileLaunch(tile, job, estimate, {**own, **values}, step, launch.name, operands)
+            yield TileLaunch(tile, job, estimate, {**outer, **own}, step, launch.name, operands)

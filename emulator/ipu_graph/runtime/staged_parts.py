@@ -122,7 +122,7 @@ def prepare(
         )
 
     return StagedPart(
-        TileLaunch(part.tile, job, estimate, {**own, **values}, step, launch.name, shards),
+        TileLaunch(part.tile, job, estimate, {**outer, **own}, step, launch.name, shards),
         transfers(part.inputs),
         transfers(part.outputs),
         end,

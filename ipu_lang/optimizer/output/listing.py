@@ -24,7 +24,9 @@ def optimized_listing(source: Listing, bundles: Sequence[OutputBundle]) -> Listi
     for address, bundle in enumerate(bundles):
         home = min(bundle.block.address, len(source.bundles) - 1)
         entries = tuple(_entry(source, item, home) for item in bundle.instructions)
-        entries = entries or (ListingEntry(statement_of(source, None, home), moved=Moved(home)),)
+        entries = entries or (
+            ListingEntry(statement_of(source, None, home), moved=Moved(home, is_added=True)),
+        )
         syntax = BundleSyntax(words.get(address), tuple(entry.statement for entry in entries))
         listed.append(ListingBundle(address, syntax, entries, bundle.word))
     references = {word: labels[old] for word, old in source.references.items() if old in labels}
@@ -48,6 +50,7 @@ def statement_of(listing: Listing, source: SourceOp | None, fallback: int = 0) -
 
 def _entry(listing: Listing, item: Scheduled, home: int) -> ListingEntry:
     operation = item.operation
-    moved = Moved(item.source.address if item.source else home, item.stage and item.stage.lag)
+    address = item.source.address if item.source else home
+    moved = Moved(address, item.stage and item.stage.lag, is_added=item.source is None)
     statement = statement_of(listing, item.source, home)
     return ListingEntry(statement, operation.instruction, operation.slot, operation, moved)
