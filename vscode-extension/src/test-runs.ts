@@ -77,6 +77,7 @@ function record(
   const output = `${result.output}${name}: ${status}\n${message}`.trimEnd();
   run.appendOutput(`${output}\n`.replaceAll("\n", "\r\n"), undefined, item);
   const report = new vscode.TestMessage(message);
+  report.contextValue = status === "failed" ? "ipu.failed" : undefined;
   if (file && line) {
     const uri = vscode.Uri.file(path.resolve(cwd, file));
     report.location = new vscode.Location(uri, new vscode.Position(line - 1, 0));
@@ -101,7 +102,7 @@ export async function debugCases(
     if (token.isCancellationRequested) {
       return;
     }
-    const configuration = launchOf(program, name);
+    const configuration = { ...launchOf(program, name), stopOnMismatch: true };
     const isOurs = (session: vscode.DebugSession) => session.name === configuration.name;
     const listeners: vscode.Disposable[] = [];
     vscode.debug.onDidStartDebugSession(

@@ -2,11 +2,12 @@
 
 import * as path from "node:path";
 import * as vscode from "vscode";
+import { launchOf } from "./debugging";
 import { messageOf } from "./process";
 import { CASES, type Case } from "./protocol";
 import type { Server } from "./server";
 import { debugCases, runCases, type Test } from "./test-runs";
-import { asRange, keyOf } from "./ui";
+import { asRange, command, keyOf } from "./ui";
 
 const CONFIGURATIONS = "**/{ipu,kernel}.toml";
 const SKIPPED = "**/{.*,node_modules,site-packages,bazel-*}/**";
@@ -76,11 +77,22 @@ export function provideTests(server: Server): vscode.Disposable {
     return controller.createRunProfile(label, kind, handler, true);
   }
 
+  /** For the button on a failed test's message. */
+  async function debugFailure(clicked: { test: vscode.TestItem }) {
+    const test = tests.get(clicked.test);
+    if (test) {
+      const configuration = { ...launchOf(test.program, test.name), stopOnMismatch: true };
+      const folder = vscode.workspace.getWorkspaceFolder(test.program);
+      await vscode.debug.startDebugging(folder, configuration);
+    }
+  }
+
   controller.refreshHandler = discover;
   const watcher = vscode.workspace.createFileSystemWatcher("**/{ipu,kernel,registry}.toml");
   return vscode.Disposable.from(
     controller,
     watcher,
+    command("ipu.debugFailure", debugFailure),
     profile("Run", vscode.TestRunProfileKind.Run, runCases),
     profile("Debug", vscode.TestRunProfileKind.Debug, debugCases),
     server.onDidChangeState(discover),
