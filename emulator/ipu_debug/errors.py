@@ -12,6 +12,10 @@ class DebugError(ValueError):
     """A request cannot be carried out. It has changed nothing, and the message says why."""
 
 
+class OptimizedOutError(DebugError):
+    """No register of an optimized program holds the value of a name."""
+
+
 MISTAKES = (DebugError, DiagnosticError, BinaryError, CaseError, EngineError, OSError)
 
 

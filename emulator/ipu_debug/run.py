@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +24,8 @@ from ipu_emu.core.source_locations import program_in
 from ipu_emu.user_code.stacks import Caller
 from ipu_lang.binary.program import Program
 from ipu_lang.project import Case, Region
+from ipu_lang.project.headers.vertex import FLOAT_LINE
+from ipu_lang.templates.objects import TemplateObject
 
 if TYPE_CHECKING:
     from ipu_graph.runtime.debug_hooks import Shard, TileRun
@@ -41,20 +43,34 @@ class Run:
     """The named data in XMEM: a case's regions, or the operands of a step of a graph."""
     values: Mapping[str, int] = field(default_factory=dict)
     """A graph's per-call values."""
+    test: str | None = None
+    """The id of the pytest test that started it."""
 
     @property
     def program(self) -> Program:
         return program_in(self.machine)
 
 
-def run_of_tile(tile: TileRun, outer: tuple[Caller, ...]) -> Run:
+def run_of_tile(tile: TileRun, outer: tuple[Caller, ...], test: str | None) -> Run:
     """`outer` is the Python that called the graph. The lines that recorded the step come first."""
     arrays = {
         name: StateSlice(tile.machine, "xmem", shard.offsets, _format(tile.machine, shard))
         for name, shard in tile.operands.items()
     }
+    if floats := arrays.pop(FLOAT_LINE, None):
+        arrays |= _float_attributes(tile.machine, floats)
     callers = tuple(dict.fromkeys(tile.callers + outer))
-    return Run(tile.machine, tile.max_cycles, None, tile.tile, callers, arrays, tile.values)
+    return Run(tile.machine, tile.max_cycles, None, tile.tile, callers, arrays, tile.values, test)
+
+
+def _float_attributes(machine: Machine, line: StateSlice) -> dict[str, StateSlice]:
+    """A vertex's template knows each of them as a lane of one constant line."""
+    listing, lanes = program_in(machine).listing, replace(line, offsets=np.ravel(line.offsets))
+    return {
+        name: lanes[variable.lookup("lane")]
+        for name, variable in (listing.expansion.variables.items() if listing else ())
+        if isinstance(variable, TemplateObject) and "lane" in variable.names()
+    }
 
 
 def _format(machine: Machine, shard: Shard) -> ElementFormat:

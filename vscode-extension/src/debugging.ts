@@ -4,6 +4,7 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 import { chooseCase, requireProgram } from "./programs";
 import type { Server } from "./server";
+import { provideStaleSources } from "./stale-sources";
 import { command, reporting } from "./ui";
 
 const PYTEST_FILE = /^test_|_test\.py$/;
@@ -48,6 +49,7 @@ export function provideDebugging(server: Server): vscode.Disposable {
     vscode.debug.registerDebugAdapterTrackerFactory("ipu", {
       createDebugAdapterTracker: () => ({ onDidSendMessage: showConsoleAtExit }),
     }),
+    provideStaleSources(),
     command("ipu.run", (given?: unknown) => launch(given, true)),
     command("ipu.debug", (given?: unknown) => launch(given, false)),
     command("ipu.debugPython", debugPython),

@@ -3,7 +3,7 @@
 import * as vscode from "vscode";
 import type { FromPanel, Lanes, ToPanel } from "../webview/messages";
 import { messageOf } from "./process";
-import { focusedFrame } from "./time-travel";
+import { currentFocus, type Focus } from "./time-travel";
 import { command } from "./ui";
 
 const VIEW = "ipu.lanes";
@@ -12,19 +12,22 @@ const IDLE = "While the IPU debugger is stopped, the vector registers are shown 
 export function provideLanes(extension: vscode.Uri): vscode.Disposable {
   let view: vscode.WebviewView | undefined;
   let latest = 0;
+  /** The text of the last stop, such as the answer to a double click on a lane. */
+  let answer: string | undefined;
 
   async function draw() {
     const request = ++latest;
-    const frame = view?.visible ? focusedFrame() : undefined;
-    const message = frame ? await lanesOf(frame) : { note: IDLE };
-    if (request === latest) {
+    const focus = view?.visible ? currentFocus() : undefined;
+    const message = focus ? await lanesOf(focus, answer) : { note: IDLE };
+    // While the program runs the last picture stays, so that a step does not flicker.
+    const isRunning = "note" in message && focus && focus.frameId === undefined;
+    if (request === latest && !isRunning) {
       await view?.webview.postMessage(message);
     }
   }
 
   async function refresh() {
-    // While the program runs the last picture stays, so that a step does not flicker.
-    if (focusedFrame() || vscode.debug.activeDebugSession?.type !== "ipu") {
+    if (currentFocus() || vscode.debug.activeDebugSession?.type !== "ipu") {
       await draw();
     }
   }
@@ -37,7 +40,10 @@ export function provideLanes(extension: vscode.Uri): vscode.Disposable {
     resolved.webview.onDidReceiveMessage((message: FromPanel) =>
       "ready" in message
         ? draw()
-        : vscode.commands.executeCommand("ipu.goToWrite", { expression: message.goToWrite }),
+        : vscode.commands.executeCommand("ipu.goToWrite", {
+            expression: message.goToWrite,
+            quiet: true,
+          }),
     );
     resolved.onDidDispose(() => {
       view = undefined;
@@ -45,7 +51,10 @@ export function provideLanes(extension: vscode.Uri): vscode.Disposable {
   }
 
   const tracker: vscode.DebugAdapterTracker = {
-    onDidSendMessage({ event }: { event?: string }) {
+    onDidSendMessage({ event, body }: { event?: string; body: { text?: string } }) {
+      if (event === "stopped") {
+        answer = body.text;
+      }
       // The user has changed a value.
       if (event === "invalidated") {
         void refresh();
@@ -64,10 +73,10 @@ export function provideLanes(extension: vscode.Uri): vscode.Disposable {
   );
 }
 
-async function lanesOf({ session, threadId }: vscode.DebugStackFrame): Promise<ToPanel> {
+async function lanesOf({ session, threadId }: Focus, answer?: string): Promise<ToPanel> {
   try {
     const lanes: Lanes = await session.customRequest("ipu/lanes", { threadId });
-    return { lanes };
+    return { lanes, answer };
   } catch (error) {
     return { note: messageOf(error) };
   }

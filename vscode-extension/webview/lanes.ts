@@ -22,7 +22,9 @@ document.body.append(main, tooltip);
 
 window.addEventListener("message", ({ data }: MessageEvent<ToPanel>) => {
   const focused = (document.activeElement as HTMLElement | null)?.dataset.expression;
-  main.replaceChildren(...("lanes" in data ? page(data.lanes) : [element("p", "note", data.note)]));
+  main.replaceChildren(
+    ...("lanes" in data ? page(data.lanes, data.answer) : [element("p", "note", data.note)]),
+  );
   if (focused) {
     main.querySelector<HTMLElement>(`[data-expression="${CSS.escape(focused)}"]`)?.focus();
   }
@@ -33,12 +35,16 @@ document.addEventListener("focusin", (event) => describe(event.target));
 document.documentElement.addEventListener("mouseleave", () => describe(null));
 send({ ready: true });
 
-function page({ cycle, registers }: Lanes): HTMLElement[] {
-  const legend = element("p", "legend", `Cycle ${cycle.toLocaleString("en-US")}`);
+function page({ cycle, tile, registers }: Lanes, answer?: string): HTMLElement[] {
+  const moment = `Cycle ${cycle.toLocaleString("en-US")}`;
+  const legend = element("p", "legend", tile === undefined ? moment : `Tile ${tile} · ${moment}`);
   for (const kind of ["negative", "positive", "not-finite", "changed"]) {
     const key = element("span", "key", kind.replace("-", " "));
     key.prepend(element("span", `swatch ${kind}`));
     legend.append(key);
+  }
+  if (answer) {
+    legend.append(Object.assign(element("strong", "answer", answer), { role: "status" }));
   }
   return [legend, ...registers.map(heatMap)];
 }

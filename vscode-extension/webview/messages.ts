@@ -12,9 +12,11 @@ export interface Vector {
 /** The debug adapter's answer to `ipu/lanes`. */
 export interface Lanes {
   readonly cycle: number;
+  readonly tile?: number;
   readonly registers: readonly Vector[];
 }
 
-export type ToPanel = { readonly lanes: Lanes } | { readonly note: string };
+export type ToPanel =
+  { readonly lanes: Lanes; readonly answer?: string } | { readonly note: string };
 
 export type FromPanel = { readonly ready: true } | { readonly goToWrite: string };

@@ -7,14 +7,16 @@ cycles in which it cannot fire, and a test on the registers that the engine make
 from __future__ import annotations
 
 import ast
+import operator
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, reduce
 
 from ipu_debug.breakpoints.engine_guards import condition_guard, literal, write_guards
 from ipu_debug.breakpoints.model import Breakpoint, DataLocation
 from ipu_debug.errors import DebugError
+from ipu_debug.sources.sites import Site
 from ipu_debug.sources.source_map import SourceMap
 from ipu_debug.values.expressions import dotted
 from ipu_debug.values.names import NameResolver
@@ -36,11 +38,12 @@ class BoundBreakpoint:
         breakpoint: Breakpoint,
         machine: Machine,
         source_map: SourceMap,
-        names_at: Callable[[int], NameResolver],
+        names_at: Callable[[Site], NameResolver],
         first_cycle: int,
     ) -> None:
         self.breakpoint, self._machine, self._names_at = breakpoint, machine, names_at
-        self.addresses: frozenset[int] = frozenset()
+        self.sites: dict[int, list[Site]] = {}
+        """By address. A bundle has several if it holds several calls of one macro."""
         self.watches: tuple[Watch, ...] = ()
         self.earlier = 0
         """Its hits in the runs before this one."""
@@ -50,21 +53,26 @@ class BoundBreakpoint:
                 machine.watch(target.register, s.start, len(s)) for s in target.spans
             )
         with suppress(DebugError):
-            self.addresses = breakpoint.addresses(source_map)
+            for site in breakpoint.sites(source_map):
+                self.sites.setdefault(site.address, []).append(site)
+        self.addresses = frozenset(self.sites)
         # Where every pass is a hit the machine counts them; otherwise each hit's cycle is kept.
         self._is_plain = bool(self.addresses) and not breakpoint.condition
         passed = machine.cycles < first_cycle and machine.pc in self.addresses
         self._passes_before = self._passes() + passed
         self._hit_cycles: list[int] = []
 
-    def fires(self, address: int, *, is_new: bool) -> bool:
-        """Whether to act at a stop for the bundle at `address`. Raises `DebugError`.
+    def holds_at(self, site: Site) -> bool:
+        """Test the condition with the names of an instruction. Raises `DebugError`."""
+        condition = self.breakpoint.condition
+        return condition is None or condition.holds(self._names_at(site))
+
+    def fires(self, *, is_new: bool) -> bool:
+        """Whether to act at a stop where the condition holds.
 
         A hit is counted only if `is_new`, which a search of the past is not.
         """
-        condition, hits, now = self.breakpoint.condition, self.breakpoint.hits, self._machine.cycles
-        if condition and not condition.holds(self._names_at(address)):
-            return False
+        hits, now = self.breakpoint.hits, self._machine.cycles
         if hits and not self._is_plain:
             at = bisect_left(self._hit_cycles, now)
             if self._hit_cycles[at : at + 1] != [now]:
@@ -100,8 +108,13 @@ class BoundBreakpoint:
         condition = self.breakpoint.condition
         if condition is None:
             return {}
-        made = ((at, condition_guard(condition.tree, self._names_at(at))) for at in self.addresses)
-        return {address: guard for address, guard in made if guard is not None}
+        guards = {}
+        for address, sites in self.sites.items():
+            made = (condition_guard(condition.tree, self._names_at(site)) for site in sites)
+            known = [guard for guard in made if guard is not None]
+            if len(known) == len(sites):
+                guards[address] = reduce(operator.or_, known)
+        return guards
 
     @cached_property
     def write_guards(self) -> dict[int, Value]:
@@ -118,7 +131,7 @@ class BoundBreakpoint:
             relation = type(op)
             if dotted(right) == "cycle":
                 left, relation, right = right, _MIRRORED.get(relation, relation), left
-            bound = literal(right, self._names_at(0))
+            bound = literal(right, self._names_at(Site(0)))
             if dotted(left) == "cycle" and bound is not None:
                 if relation in (ast.Eq, ast.GtE, ast.Gt):
                     start = max(start, bound + (relation is ast.Gt))

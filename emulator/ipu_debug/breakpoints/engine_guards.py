@@ -87,7 +87,12 @@ def _scalar(node: ast.expr, names: NameResolver) -> Value | None:
         if a is not None and b is not None and (result := _arithmetic(a, node.op, b)) is not None:
             return result
     name = dotted(node)
-    found = names.lookup(name) if name and name not in ("pc", "cycle") else literal(node, names)
+    if name and (read := names.moved_read(name)):
+        return signed(read.value)
+    try:
+        found = names.lookup(name) if name and name not in ("pc", "cycle") else literal(node, names)
+    except DebugError:
+        return None
     if isinstance(found, int):
         return const(int(found)) if abs(found) < _EXACT else None
     place = names.place_of(found)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from ipu_debug.errors import DebugError
+from ipu_debug.sources.sites import Site
 from ipu_debug.sources.source_map import SourceMap
 from ipu_debug.state_slice import StateSlice
 from ipu_debug.values.expressions import Expression, parse
@@ -112,8 +113,8 @@ class Breakpoint:
         test = parse(condition) if condition.strip() else None
         return cls(target, test, HitCondition.parse(hits) if hits.strip() else None, log or None)
 
-    def addresses(self, source_map: SourceMap) -> frozenset[int]:
-        """The bundles that it stops before. Raises `DebugError` if it binds to nothing."""
+    def sites(self, source_map: SourceMap) -> list[Site]:
+        """The instructions that it stops before. Raises `DebugError` if it binds to nothing."""
         match self.target:
             case LineLocation(source, line):
                 if bound := source_map.bind(source, line):
@@ -122,17 +123,17 @@ class Breakpoint:
                     raise DebugError(f"line {line} produces no code, nor does any later line")
                 raise DebugError("this file produces no code in the program")
             case NamedLocation(name):
-                if addresses := source_map.entries(name):
-                    return addresses
+                if sites := source_map.entries(name):
+                    return sites
                 remedy = did_you_mean(name, source_map.labels)
                 problem = f"there is no label or macro {quoted(name)}"
                 raise DebugError(f"{problem}; {remedy}" if remedy else problem)
             case AddressLocation(address):
                 if address in range(size := len(source_map.program.words)):
-                    return frozenset({address})
+                    return [source_map.site(address)]
                 raise DebugError(f"there is no bundle at address {address}: the program has {size}")
             case DataLocation():
-                return frozenset()
+                return []
 
 
 class Breakpoints:

@@ -64,18 +64,21 @@ def debug_script(script: Script, front: Front, together: Together | None = None)
     from ipu_graph.runtime.debug_hooks import intercepted  # a case need not wait for it
 
     findings: list[Finding] = []
-    process = os.getpid()
+    process, inherited_test = os.getpid(), _pytest_test()
     front = _in_process(process, front)
+
+    def test() -> str | None:
+        return None if _pytest_test() == inherited_test else _pytest_test()
 
     def launch(tiles: Sequence[TileRun]) -> Sequence[Stop]:
         outer = callers()
-        runs = [run_of_tile(tile, outer) for tile in tiles]
+        runs = [run_of_tile(tile, outer, test()) for tile in tiles]
         return together(runs) if together and os.getpid() == process else _in_turn(front, runs)
 
     def drive(machine: Machine, max_cycles: int, _: Runner) -> Stop:
         found = check_next_run(machine).findings if script.check else []
         known = len(found)
-        stop = front(Run(machine, max_cycles, callers=callers()))
+        stop = front(Run(machine, max_cycles, callers=callers(), test=test()))
         findings.extend(found[known:])
         return stop
 
@@ -84,6 +87,11 @@ def debug_script(script: Script, front: Front, together: Together | None = None)
     for finding in findings:
         print(finding.diagnostic, file=sys.stderr)
     return status or int(bool(findings))
+
+
+def _pytest_test() -> str | None:
+    """Read the id of the running test. In the variable, its phase follows it."""
+    return os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0] or None
 
 
 def _in_process(process: int, front: Front) -> Front:

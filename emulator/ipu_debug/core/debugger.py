@@ -10,10 +10,12 @@ import numpy as np
 
 from ipu_debug.breakpoints.model import Breakpoint, Breakpoints, watched
 from ipu_debug.core.events import AT_START, STEPPED, Event, Work, finish
+from ipu_debug.core.focus import site_of
 from ipu_debug.core.history import CheckpointBudget, History
 from ipu_debug.core.run_until import Search
 from ipu_debug.errors import DebugError
 from ipu_debug.run import Run
+from ipu_debug.sources.sites import Site
 from ipu_debug.sources.source_map import Level, SourceMap
 from ipu_debug.state_slice import Array, StateSlice, plain
 from ipu_debug.values.expressions import value_of
@@ -43,9 +45,7 @@ class Debugger:
         self._latest: dict[str, Array] = {}
         self._limit = self._search.limit
         self._mismatch_shown = False
-        self._last_bundle: int | None = None
-        self._unentered = 0
-        """How many calls around the bundle a step has stopped in front of, as if still outside."""
+        self._site: Site | None = None
 
     @property
     def history(self) -> History:
@@ -58,26 +58,23 @@ class Debugger:
     def use(self, source_map: SourceMap) -> None:
         """Show another source for the same machine code."""
         self._search.use(source_map)
-        self._unentered = 0
+        self._site = None
 
     def close(self) -> None:
         self._search.close()
 
     # ---- Looking
 
-    def stack(self) -> list[Level]:
-        """At the instruction to blame, or else at the bundle. After a halt, at the last one."""
-        problem = self.event and (self.event.fault or self.event.finding)
-        address, listing = self.machine.pc, self.source_map.listing
-        if problem and listing and listing is self.run.program.listing and problem.origin:
-            return self.source_map.stack(address, problem.origin)
-        if self.machine.bundle() is None and self._last_bundle is not None:
-            address = self._last_bundle
-        return self.source_map.stack(address)[self._unentered :]
+    @property
+    def site(self) -> Site:
+        """The instruction that the stop is about, which the stack and the names follow."""
+        return self._site or self.source_map.site(self.machine.pc)
 
-    def names(self, level: int = 0, address: int | None = None) -> NameResolver:
-        levels = self.stack() if address is None else self.source_map.stack(address)
-        return NameResolver(self.run, self.source_map, levels[min(level, len(levels) - 1) :])
+    def stack(self) -> list[Level]:
+        return self.source_map.stack(self.site)
+
+    def names(self, level: int = 0) -> NameResolver:
+        return NameResolver(self.run, self.source_map, self.site, level)
 
     def registers(self) -> dict[str, StateSlice]:
         names, registers = self.names(), self.machine.revision.registers
@@ -116,7 +113,7 @@ class Debugger:
         if not 0 <= address <= capacity:
             raise DebugError(f"`pc` must be from 0 to {capacity}")
         with self.changing_course() as history:
-            self.machine.pc, self._unentered = address, 0
+            self.machine.pc, self._site = address, None
             history.edited()
         return address
 
@@ -146,12 +143,16 @@ class Debugger:
 
     def stopped(self, event: Event) -> Event:
         """End a move here. A front calls this itself for a move that it abandons."""
-        self._unentered = 0
-        if event.reason in ("entry", "step", "pause", "watch", "finding"):
-            self._search.examine()
-        if self.machine.bundle() is None:
-            self._last_bundle = finish(self._find_last_bundle())
-        self.event, self._search.examined = event, self.machine.cycles
+        is_past = event.site is not None and event.site.has_run
+        if not is_past:  # or else the next bundle is not shown yet, and its breakpoints must wait
+            if event.reason in ("entry", "step", "pause", "watch", "finding"):
+                self._search.examine()
+            self._search.examined = self.machine.cycles
+        if self.machine.bundle() is None and not is_past:
+            self._site = self.source_map.site(finish(self._find_last_bundle()))
+        else:
+            self._site = site_of(event, self.machine, self.source_map)
+        self.event = event
         latest = {name: cells.read() for name, cells in self.registers().items()}
         self.previous, self._latest = self._latest or latest, latest
         self._search.count_hits()
@@ -165,49 +166,80 @@ class Debugger:
     def step(self, *, over: bool = False) -> Work[Event | None]:
         """Run one bundle, and with `over` stop in front of any call that this leads into.
 
-        From there, a step runs the whole call with `over`, and otherwise only enters it.
+        From there, a step runs the whole call with `over`, and otherwise only enters it. Without
+        `over` it also enters each later call in the bundle, before that runs.
         """
         if self.event and self.event.reason == "halt":
             return None
-        machine, unentered = self.machine, self._unentered
-        if unentered and not over:
-            entered = self.stopped(STEPPED)
-            self._unentered = unentered - 1
-            return entered
-        calls, self._search.examined = self.source_map.calls(machine.pc), machine.cycles
-        depth = len(calls) - unentered
-        if unentered:
-            event = yield from self.advance(self._limit, self.source_map.outside(calls[depth]))
+        machine, source_map, site = self.machine, self.source_map, self.site
+        if not over and (inner := self._next_call(site)):
+            return self.select(inner)
+        if site.has_run and machine.bundle() and not self.outcome:
+            event = yield from self._conclude(None)
+        elif source_map.is_optimized:  # its calls are interleaved, so none can be stepped over
+            authored = frozenset(other.address for other in source_map.authored)
+            return (yield from self._run_bundles(authored))
+        elif site.unentered:
+            event = yield from self._run_bundles(source_map.outside(site.calls[-site.unentered]))
         else:
-            event = yield from self.advance(machine.cycles + 1)
-        if event is None and machine.bundle() is None:
-            event = yield from self.advance(self._limit)
-        event = yield from self._conclude(event)
-        return self._staying_in(calls[:depth], event) if over else event
+            event = yield from self._run_bundles()
+        return self._staying_in(site.entered, event) if over else event
 
     def step_bundle(self) -> Work[Event | None]:
-        """Run one bundle, even from the line of a call."""
-        self._unentered = 0
-        return self.step()
+        """Run one bundle, whichever of its instructions or calls is shown."""
+        if self.event and self.event.reason == "halt":
+            return None
+        return (yield from self._run_bundles())
 
     def step_out(self) -> Work[Event | None]:
         """Run until the present macro call is left; outside any, to the end of the run."""
-        calls = self.source_map.calls(self.machine.pc)[: -self._unentered or None]
+        calls = self.site.entered
         beyond = self.source_map.outside(calls[-1]) if calls else frozenset[int]()
+        if self.site.has_run and self.machine.pc in beyond:
+            return (yield from self.step(over=True))
         event = yield from self.advance(self._limit, beyond)
         if event and event.reason == "halt" and not calls:
             return self.stopped(event)
         return self._staying_in(calls, (yield from self._conclude(event)))
 
+    def select(self, site: Site) -> Event:
+        """Show another instruction of the next bundle. A fault or a finding there still stands."""
+        event = self.event if self.event and self.event.cause != self.event.reason else STEPPED
+        self._search.examine()
+        self.event, self._site = event, site
+        return event
+
+    def _next_call(self, site: Site) -> Site | None:
+        """Find where Step Into leads without running the bundle."""
+        if site.unentered:
+            return replace(site, unentered=site.unentered - 1)
+        sites = self.source_map.sites(site.address)
+        if site.has_run or site.address != self.machine.pc or self.outcome:
+            return None
+        at = next((at for at, other in enumerate(sites) if other.entry is site.entry), len(sites))
+        later = (other for other in sites[at + 1 :] if not other.is_added)
+        return next((other for other in later if not set(other.calls) <= set(site.calls)), None)
+
+    def _run_bundles(self, goal: frozenset[int] | None = None) -> Work[Event | None]:
+        """Run one bundle, or at least one up to a `goal`, and pass any empty cells."""
+        machine = self.machine
+        self._search.examined = machine.cycles
+        until = machine.cycles + 1 if goal is None else self._limit
+        event = yield from self.advance(until, goal or frozenset())
+        if event is None and machine.bundle() is None:
+            event = yield from self.advance(self._limit)
+        return (yield from self._conclude(event))
+
     def _staying_in(self, calls: list[Frame], event: Event | None) -> Event | None:
         """A call has no bundle of its own, so its line stands for the first of its body."""
         if event and event.reason == "step":
-            self._unentered = sum(c not in calls for c in self.source_map.calls(self.machine.pc))
+            unentered = sum(call not in calls for call in self.site.calls)
+            self._site = replace(self.site, unentered=unentered)
         return event
 
     def advance(self, until: int, goal: frozenset[int] = frozenset()) -> Work[Event | None]:
         """Run to a breakpoint, to one of the bundles in `goal`, or to the end; None at `until`."""
-        self.event, self._unentered = None, 0
+        self.event = self._site = None
         return (yield from self._search.forwards(until, goal))
 
     def _conclude(self, event: Event | None) -> Work[Event | None]:
@@ -245,15 +277,19 @@ class Debugger:
     def restart(self) -> None:
         with self.changing_course():
             self._search.restart()
+            self._site = None
 
     def back_to_write(self, text: str, cells: StateSlice) -> Work[Event]:
         """Run back to the bundle that last wrote some state, or stay if none did."""
-        before, value = self.event, text_of(cells)
-        if (yield from self._back_to_write(cells)):
+        before, site, value = self.event, self._site, text_of(cells)
+        if writer := (yield from self._back_to_write(cells)):
             change = f"it goes from {text_of(cells)} to {value}"
-            return self._landed(Event("write", f"This bundle wrote {text} last: {change}."))
-        self.log(f"No bundle has written {text} since the run began.")
-        return self._landed(before if before and before.reason in ("fault", "halt") else STEPPED)
+            answer = f"This bundle wrote {text} last: {change}."
+            return self._landed(Event("write", answer, site=writer))
+        answer = f"No bundle has written {text} since the run began."
+        kept = before if before and before.reason in ("fault", "halt") else Event("write")
+        self.stopped(replace(kept, site=site))
+        return replace(kept, text=answer)
 
     def find_mismatch(self) -> Work[Event]:
         """Run to the end, and back to the store that left the first wrong element."""
@@ -282,14 +318,14 @@ class Debugger:
         found = yield from self._back_to_write(element)
         culprit = "This bundle stored it." if found else "No bundle stored it."
         text = f"{verdict.headline}; the first is {next(verdict.lines())}. {culprit}"
-        return self._landed(Event("mismatch", text))
+        return self._landed(Event("mismatch", text, site=found))
 
-    def _back_to_write(self, cells: StateSlice) -> Work[bool]:
+    def _back_to_write(self, cells: StateSlice) -> Work[Site | None]:
         self.event, now = None, self.machine.cycles
-        if (yield from self._search.backwards([Breakpoint(watched("", cells))])):
-            return True
+        if write := (yield from self._search.backwards([Breakpoint(watched("", cells))])):
+            return write.site
         yield from self.history.seek(now)
-        return False
+        return None
 
     def _back_to_bundle(self) -> Work[None]:
         yield from self._search.backwards([], frozenset(range(len(self.machine.words))))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 if TYPE_CHECKING:
     from ipu_debug.breakpoints.model import Breakpoint
+    from ipu_debug.sources.sites import Site
     from ipu_emu.checking import Finding
     from ipu_emu.core.faults import Fault
 
@@ -40,6 +41,8 @@ class Event:
     fault: Fault | None = None
     finding: Finding | None = None
     """The first that the run-time checks made in this bundle. The text has them all."""
+    site: Site | None = None
+    """The instruction that it is about, if that is known where the event is made."""
 
     @property
     def cause(self) -> str:

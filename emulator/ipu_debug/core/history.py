@@ -8,10 +8,10 @@ whatever the engine. They thin out with distance from the present, which bounds 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from time import perf_counter
 
+from ipu_debug.core.events import Work
 from ipu_debug.core.runtime_checks import Checks
 from ipu_emu.core.driver import UNLIMITED
 from ipu_emu.core.faults import Fault
@@ -100,7 +100,7 @@ class History:
         self.fault = stop.fault
         return stop
 
-    def seek(self, cycle: int) -> Iterator[None]:
+    def seek(self, cycle: int) -> Work[None]:
         """Go to the moment when that many cycles are complete, or to the run's end if sooner."""
         machine, cycle = self._machine, max(cycle, self.start)
         index = self._index_at(cycle)
@@ -117,7 +117,7 @@ class History:
             if machine.cycles < cycle:
                 yield
 
-    def back(self) -> Iterator[None]:
+    def back(self) -> Work[None]:
         """Go back one cycle, and leave a checkpoint close by for the steps that will follow."""
         cycle = self._machine.cycles - 1
         if cycle - self.checkpoint_before(cycle + 1) > 4 * _CLOSE_BY:

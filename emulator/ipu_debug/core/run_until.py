@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, cached_property
+from dataclasses import replace
+from functools import cached_property, lru_cache
 from itertools import count
 from typing import Literal
 
 from ipu_debug.breakpoints.binding import BoundBreakpoint, stops_for
 from ipu_debug.breakpoints.model import Breakpoint, Breakpoints, DataLocation
-from ipu_debug.core.events import STEPPED, Event, Work
+from ipu_debug.core.events import STEPPED, Event, Work, finish
+from ipu_debug.core.focus import actual_writes, possible_writes
 from ipu_debug.core.history import CheckpointBudget, History
 from ipu_debug.errors import DebugError
 from ipu_debug.run import Run
+from ipu_debug.sources.sites import Site
 from ipu_debug.sources.source_map import SourceMap
 from ipu_debug.values.formatting import interpolated
 from ipu_debug.values.names import NameResolver
 
+_NAMES_KEPT = 4096
 _serials = count()
 
 
@@ -41,7 +45,7 @@ class Search:
     def use(self, source_map: SourceMap) -> None:
         self.source_map, self._traps = source_map, dict[int, BoundBreakpoint]()
         run = self._run  # a cycle through `self` would keep the machine's memory after its run
-        self._names_at = cache(lambda at: NameResolver(run, source_map, source_map.stack(at)))
+        self._names_at = lru_cache(_NAMES_KEPT)(lambda site: NameResolver(run, source_map, site))
 
     @cached_property
     def history(self) -> History:
@@ -81,6 +85,8 @@ class Search:
                     low = last[0] + 1
                 yield
         yield from history.seek(last[0] if last else history.start)
+        if last and last[1].site:
+            return replace(last[1], site=replace(last[1].site, has_run=False))
         return last[1] if last else None
 
     def end(self) -> Event | None:
@@ -173,30 +179,43 @@ class Search:
         *,
         is_new: bool,
     ) -> Event | None:
-        hit, texts = [], []
+        hit, texts, stop = [], [], None
         for trap in traps:
-            breakpoint = trap.breakpoint
+            breakpoint, sites = trap.breakpoint, trap.sites.get(address)
+            sites = sites or [self._writer(address, trap)]
             try:
-                if not trap.fires(address, is_new=is_new):
+                holding = [site for site in sites if trap.holds_at(site)]
+                if not (holding and trap.fires(is_new=is_new)):
                     continue
             except DebugError as error:
+                holding = sites
                 texts.append(f"The breakpoint's condition failed: {error}.")
             else:
                 if breakpoint.log is not None:
-                    if is_new:
-                        self._log(interpolated(breakpoint.log, self._names_at(address)))
+                    for site in holding if is_new else ():
+                        self._log(interpolated(breakpoint.log, self._names_at(site)))
                     continue
+            site = holding[0]
             if isinstance(breakpoint.target, DataLocation):
-                texts.append(self._written_by(address, breakpoint.target, is_new))
+                site = self._writer(address, trap, is_exact=True)
+                texts.append(_written_by(site, breakpoint.target, is_new))
+            stop = stop or site
             hit.append(breakpoint)
-        return Event(reason, " ".join(texts), tuple(hit)) if hit else None
+        return Event(reason, " ".join(texts), tuple(hit), site=stop) if hit else None
 
-    def _written_by(self, address: int, data: DataLocation, is_past: bool) -> str:
-        if not is_past:
-            return f"This bundle writes {data.text}."
-        span = self.source_map.stack(address)[0].span
-        line = f", line {span.line}" if span else ""
-        return f"{data.text} was written by bundle {address}{line}."
+    def _writer(self, address: int, trap: BoundBreakpoint, *, is_exact: bool = False) -> Site:
+        """Find the instruction that has just written what a breakpoint watches.
+
+        Only the state before a bundle tells two stores apart, and going back costs a replay.
+        """
+        machine, now = self._machine, self._machine.cycles
+        writes = possible_writes(machine, address, trap.watches)
+        if is_exact and len({write.slot for write in writes}) > 1:
+            finish(self.history.back())
+            writes = actual_writes(machine, trap.watches)
+            finish(self.history.seek(now))
+        site = self.source_map.site(address, writes[-1].slot if writes else None)
+        return replace(site, has_run=True)
 
     def _bound(self) -> list[BoundBreakpoint]:
         known = self._traps
@@ -211,3 +230,10 @@ class Search:
         return BoundBreakpoint(
             breakpoint, self._machine, self.source_map, self._names_at, self.examined + 1
         )
+
+
+def _written_by(site: Site, data: DataLocation, is_past: bool) -> str:
+    if not is_past:
+        return f"This bundle writes {data.text}."
+    line = f", line {site.origin.span.line}" if site.origin else ""
+    return f"{data.text} was written by bundle {site.address}{line}."

@@ -5,7 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from ipu_debug.breakpoints.model import Breakpoint, Breakpoints, DataLocation, LineLocation, Target
+from ipu_debug.breakpoints.model import (
+    CAUGHT_BY_DEFAULT,
+    Breakpoint,
+    Breakpoints,
+    DataLocation,
+    LineLocation,
+    Target,
+)
 from ipu_debug.dap.launch import LaunchConfig
 from ipu_debug.dap.positions import ClientPositions
 from ipu_debug.dap.protocol import Arguments, Client, Json
@@ -14,6 +21,11 @@ from ipu_debug.sources.find_source import SourceFinder
 from ipu_debug.sources.source_map import SourceMap
 
 _PROGRAMS_KEPT = 16
+_EDITED = "{} has changed since it was assembled, so its lines may be off. Restart to load it."
+_UNMATCHED = (
+    "{} does not assemble to the machine code that is running, so its breakpoints cannot stop it. "
+    "Assemble it again, and restart."
+)
 
 
 class BreakpointSync:
@@ -30,6 +42,12 @@ class BreakpointSync:
         self._programs: list[SourceMap] = []
         """Those that have run or are about to, the latest first."""
         self._others_may_run = True
+        self._stale: dict[str, str] = {}
+        """By its key, each file that is not the source of the running code, and why."""
+        self._filters, self._caught_by_launch = CAUGHT_BY_DEFAULT, frozenset[str]()
+
+    def catch(self, filters: frozenset[str]) -> None:
+        self._filters, self.breakpoints.caught = filters, filters | self._caught_by_launch
 
     def replace(
         self,
@@ -43,6 +61,7 @@ class BreakpointSync:
         good = [breakpoint for breakpoint in made if isinstance(breakpoint, Breakpoint)]
         self._groups[group] = self.breakpoints.replace(self._groups.get(group, ()), good)
         self.files = tuple(path for key, path in self.paths.items() if self._groups.get(key))
+        self._find_stale()
         told = {b: self._told.get(b, {}) for b in self.breakpoints}
         self._told = told | {b: self._status(b, places) for b in self._groups[group]}
         return [self._told[b] if isinstance(b, Breakpoint) else _unbound(b) for b in made]
@@ -59,13 +78,38 @@ class BreakpointSync:
         run, self.matcher = launch.preview, launch.matcher
         self._programs = [self.matcher.source_map(run)] if run and run.program.listing else []
         self._others_may_run = not self._programs or bool(run and run.case and run.case.app)
+        self._stale = {}
+        self._caught_by_launch = frozenset({"mismatch"} if launch.stop_on_mismatch else ())
+        self.catch(self._filters)
         self._update(self.breakpoints, places)
 
     def met(self, source_map: SourceMap, places: ClientPositions) -> None:
         if source_map not in self._programs:
             self._programs = [source_map, *self._programs[:_PROGRAMS_KEPT]]
-            bound = (b for b in self.breakpoints if not _problem(b, source_map))
-            self._update(bound, places)
+            bound = [b for b in self.breakpoints if not _problem(b, source_map)]
+            self._update(self.breakpoints if self._find_stale() else bound, places)
+
+    def check_sources(self, source_map: SourceMap, places: ClientPositions) -> None:
+        """At a stop, look for files that were edited since they were assembled."""
+        if self._find_stale(source_map):
+            self._update(self.breakpoints, places)
+
+    def _find_stale(self, shown: SourceMap | None = None) -> bool:
+        """Tell the user of each stale file once. True if the set of them has changed."""
+        found: dict[str, str] = {}
+        for program in [shown] if shown else self._programs[:1]:
+            for source in filter(program.is_edited, program.sources):
+                found[program.key(source)] = _EDITED.format(program.title(source))
+        if any(program.program.listing is None for program in self._programs):
+            for key, path in self.paths.items():
+                if self._groups.get(key) and not any(p.lines(key) for p in self._programs):
+                    found[key] = _UNMATCHED.format(path.name)
+        for key, message in found.items():
+            if key not in self._stale:
+                self._client.print(f"warning: {message}")
+                self._client.event("ipu/staleSource", message=message)
+        before, self._stale = self._stale, found
+        return before != found
 
     def forget_hits(self) -> None:
         for breakpoint in self.breakpoints:
@@ -86,6 +130,8 @@ class BreakpointSync:
         if isinstance(target, LineLocation):
             programs = self.programs_with(target.source) or programs
             status["line"] = places.of_line(target.line)
+            if target.source in self._stale:
+                return status | _unbound(self._stale[target.source])
         problems = [_problem(breakpoint, program) for program in programs]
         if all(problems):
             pending = {
@@ -97,10 +143,9 @@ class BreakpointSync:
         if isinstance(target, LineLocation):
             line, _ = program.bind(target.source, target.line) or (target.line, ())
             return status | {"line": places.of_line(line)}
-        address = min(breakpoint.addresses(program))
-        origin = program.origin(address)
-        place = places.of_span(origin.span, program) if origin else {}
-        return status | place | {"instructionReference": hex(address)}
+        site = min(breakpoint.sites(program), key=lambda site: site.address)
+        place = places.of_span(site.origin.span, program) if site.origin else {}
+        return status | place | {"instructionReference": hex(site.address)}
 
 
 def _made(target_of: Callable[[Arguments], Target], arguments: Arguments) -> Breakpoint | str:
@@ -113,7 +158,7 @@ def _made(target_of: Callable[[Arguments], Target], arguments: Arguments) -> Bre
 
 def _problem(breakpoint: Breakpoint, program: SourceMap) -> str:
     try:
-        breakpoint.addresses(program)
+        breakpoint.sites(program)
     except DebugError as error:
         return str(error)
     return ""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ipu_debug.core.debuggee import Script
+from ipu_debug.dap.environment import set_environment
 from ipu_debug.dap.launch_schema import CASE_ATTRIBUTES, OWN_ATTRIBUTES
 from ipu_debug.errors import DebugError, message_of
 from ipu_debug.run import Run, regions_of
@@ -35,6 +36,7 @@ class LaunchConfig:
     """A case's machine as it will start, for breakpoints that are set before it does."""
     engine: str
     stop_on_entry: bool
+    stop_on_mismatch: bool
     no_debug: bool
     warnings: tuple[str, ...]
 
@@ -42,17 +44,23 @@ class LaunchConfig:
 def launch_from(attributes: Mapping[str, Any]) -> LaunchConfig:
     """Enter its folder and its environment, and build it. Raises one of `MISTAKES`."""
     given = {key: value for key, value in attributes.items() if value not in (None, "")}
+    if args_are_argv := isinstance(given.get("args"), list):
+        if "argv" in given:
+            raise DebugError("give only one of `argv` and a list of `args`")
+        given["argv"] = given.pop("args")
     folder = _read({"cwd": PATH}, given, _STARTING_FOLDER).get("cwd", _STARTING_FOLDER)
     own = _read({**OWN_ATTRIBUTES, "program": PATH}, given, folder)
     os.chdir(folder)
-    for name, value in own.get("env", {}).items():
-        if not name or "=" in name or "\0" in name:
-            raise DebugError(f"{quoted(name)} is not a valid environment variable name")
-        os.environ[name] = value
+    set_environment(own.get("env", {}))
     settings = {key: given[key] for key in CASE_ATTRIBUTES if key in given and key != "program"}
     include, preview = own.get("include", ()), None
     debuggee: Job | Script
     if (script := _script(own)) is None:
+        if args_are_argv and own["argv"]:
+            raise DebugError(
+                "a list of `args`, like `argv`, is the command line of a `script` or a `module`; "
+                'for an `app`, write `args` as an object, such as {"rows": 4}'
+            )
         case = _case(own, given, folder)
         if case.app and settings.get("app", case.app) != case.app:
             case = replace(case, args={})  # they are the other harness's
@@ -77,6 +85,7 @@ def launch_from(attributes: Mapping[str, Any]) -> LaunchConfig:
         preview,
         own.get("engine", "auto"),
         own.get("stopOnEntry", False),
+        own.get("stopOnMismatch", False),
         own.get("noDebug", False),
         tuple(_warnings(given, debuggee)),
     )

@@ -41,10 +41,16 @@ OWN_ATTRIBUTES: Mapping[str, ValueSchema] = {
     "include": list_of(PATH).doc("More folders to search for `include` and `import`."),
     "engine": one_of(ENGINES).doc("The execution engine. The default is `auto`."),
     "stopOnEntry": FLAG.doc("Stop before the first bundle of the first run."),
+    "stopOnMismatch": FLAG.doc("If a case fails, stop at the store of its first wrong result."),
     "noDebug": FLAG.doc("Run without stopping anywhere."),
 }
 
 
 def launch_schema() -> Schema:
     kinds = {key: CASE_KEYS[key] for key in CASE_ATTRIBUTES} | dict(OWN_ATTRIBUTES)
-    return {"properties": {key: kind.schema for key, kind in kinds.items()}}
+    properties = {key: kind.schema for key, kind in kinds.items()}
+    properties["args"] = {
+        "description": "The arguments of the `app`; or, as a list, the same as `argv`.",
+        "anyOf": [properties["args"], properties["argv"]],
+    }
+    return {"properties": properties}

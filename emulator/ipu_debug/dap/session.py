@@ -12,7 +12,6 @@ from itertools import count
 from queue import Empty, SimpleQueue
 from typing import NoReturn
 
-from ipu_debug.breakpoints.model import AddressLocation, NamedLocation
 from ipu_debug.core.debugger import Debugger
 from ipu_debug.core.events import Event, Reason, Work
 from ipu_debug.dap.breakpoint_sync import BreakpointSync
@@ -20,7 +19,9 @@ from ipu_debug.dap.launch import LaunchConfig
 from ipu_debug.dap.main_thread import MainThread
 from ipu_debug.dap.output_capture import OutputCapture
 from ipu_debug.dap.positions import ClientPositions
-from ipu_debug.dap.protocol import Arguments, Client, Json
+from ipu_debug.dap.protocol import Arguments, Client
+from ipu_debug.dap.stop_events import stopped_body
+from ipu_debug.dap.threads import ThreadList
 from ipu_debug.errors import MISTAKES, DebugError, message_of
 from ipu_debug.run import Run
 from ipu_debug.values.names import NameResolver
@@ -31,19 +32,7 @@ FRAMES = 256
 """A frame's id is its level, plus this many for each of its thread's id."""
 
 _ABANDONED = Stop("interrupt")
-_FIRST_THREAD = {1: "IPU"}
-_FIRST_SPARE_ID = 1_000_001
-"""A tile's id is one more than its number. These are for runs beside others, on Python threads."""
 _SECONDS_TO_CLEAN_UP = 1.0
-_REASONS = {
-    "watch": "data breakpoint",
-    "break": "breakpoint",
-    "write": "goto",
-    "fault": "exception",
-    "finding": "exception",
-    "mismatch": "exception",
-}
-_TARGET_REASONS = {NamedLocation: "function breakpoint", AddressLocation: "instruction breakpoint"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +40,11 @@ class Thread:
     id: int
     debugger: Debugger
     ending: Future[Stop]
+
+    @property
+    def frame_count(self) -> int:
+        run = self.debugger.run
+        return len(self.debugger.stack()) + len(run.callers) + bool(run.test)
 
 
 @dataclass(frozen=True)
@@ -84,8 +78,11 @@ class DapSession:
         """What follows the end of an abandoned debuggee, in place of `terminated`."""
         self._next_entry: Reason | None = None
         """Why to stop at the start of the next run."""
-        self.thread_names = dict(_FIRST_THREAD)
-        """By id. A thread stays when its run ends, as most are used again."""
+        self.thread_list = ThreadList(client)
+        self.selected: int | None = None
+        """The thread for requests that name none, if the user chose one at this stop."""
+        self.memory_read: dict[str, range] = {}
+        """By reference, the bytes that the client may be showing."""
 
     def post(self, task: Callable[[], object]) -> None:
         self._tasks.put(task)
@@ -155,9 +152,7 @@ class DapSession:
             self._is_alive, self._is_abandoned = True, False
             self._next_entry = "entry" if launch.stop_on_entry else None
             self.placing.forget_hits()
-            for id in sorted(self.thread_names.keys() - _FIRST_THREAD):
-                self.client.event("thread", reason="exited", threadId=id)
-            self.thread_names = dict(_FIRST_THREAD)
+            self.thread_list.reset()
             front = partial(self._take, launch)
             self._host.start(launch, front, lambda status: self.post(partial(self._ended, status)))
 
@@ -190,20 +185,10 @@ class DapSession:
             if self._is_abandoned or not self._is_alive:
                 ending.set_result(_ABANDONED)
             else:
-                id = self._thread_for(debugger.run)
+                id = self.thread_list.add(debugger.run, self.threads)
                 self.threads[id] = Thread(id, debugger, ending)
                 self.placing.met(debugger.source_map, self.places)
         self._go_on()
-
-    def _thread_for(self, run: Run) -> int:
-        id, name = (run.tile or 0) + 1, "IPU" if run.tile is None else f"tile {run.tile}"
-        if id in self.threads:
-            id = next(spare for spare in count(_FIRST_SPARE_ID) if spare not in self.threads)
-            name += f" ({id - _FIRST_SPARE_ID + 2})"
-        if id not in self.thread_names:
-            self.client.event("thread", reason="started", threadId=id)
-        self.thread_names[id] = name
-        return id
 
     def _release(self, thread: Thread, stop: Stop) -> None:
         del self.threads[thread.id]
@@ -261,33 +246,40 @@ class DapSession:
         self.console.catch_up()
         if event.text:
             self.client.print(event.text, "stderr" if event.fault or event.finding else "console")
+        self.placing.check_sources(thread.debugger.source_map, self.places)
         self.announce(thread, event)
 
     def announce(self, thread: Thread, event: Event) -> None:
-        reason = _REASONS.get(event.reason, event.reason)
-        body: Json = {"text": event.text} if event.text else {}
-        if event.breakpoints:
-            reason = _TARGET_REASONS.get(type(event.breakpoints[0].target), reason)
-            body["hitBreakpointIds"] = [breakpoint.id for breakpoint in event.breakpoints]
-        description = f"Paused at cycle {thread.debugger.machine.cycles}: {event.cause}"
-        body |= {"description": description, "allThreadsStopped": True}
-        self.client.event("stopped", reason=reason, threadId=thread.id, **body)
+        self.selected = thread.id
+        self.thread_list.keep_only(self.threads)
+        body = stopped_body(event, thread.debugger.machine.cycles)
+        self.client.event("stopped", threadId=thread.id, **body)
+        self._invalidate_memory()
 
     def invalidate(self) -> None:
         """After an edit, on which other values may depend."""
         if self.abilities.entries.get("supportsInvalidatedEvent"):
             self.client.event("invalidated", areas=["variables"])
+        self._invalidate_memory()
+
+    def _invalidate_memory(self) -> None:
+        if self.abilities.entries.get("supportsMemoryEvent"):
+            for reference, span in self.memory_read.items():
+                self.client.event(
+                    "memory", memoryReference=reference, offset=span.start, count=len(span)
+                )
 
     # ---- What a request is about
 
     def thread(self, id: int = 0, *, or_current: bool = False) -> Thread:
-        """By default, the one that is stopped or moving."""
-        current = self.stopped or (self._move and self._move.thread)
-        if id and id not in self.thread_names:
+        """By default, the one that is selected, stopped or moving."""
+        names, current = self.thread_list.names, self.stopped or (self._move and self._move.thread)
+        if id and id not in names:
             raise DebugError(f"there is no thread {id}")
-        if thread := self.threads.get(id) or (current if or_current or not id else None):
+        chosen = self.threads.get(id or (self.stopped and self.selected) or 0)
+        if thread := chosen or (current if or_current or not id else None):
             return thread
-        raise DebugError(f"{self.thread_names[id]} is idle" if current else "no program is running")
+        raise DebugError(f"{names[id]} is idle" if current else "no program is running")
 
     def stopped_thread(self, id: int = 0) -> Thread:
         thread = self.thread(id)
@@ -298,7 +290,7 @@ class DapSession:
     def frame(self, arguments: Arguments) -> tuple[Thread, NameResolver]:
         id, level = divmod(frame := arguments.get("frameId", 0), FRAMES)
         thread = self.threads.get(id) if frame else self.thread()
-        if not thread or level >= len(thread.debugger.stack()) + len(thread.debugger.run.callers):
+        if not thread or level >= thread.frame_count:
             raise DebugError(f"there is no frame {frame}")
         return thread, thread.debugger.names(level)
 

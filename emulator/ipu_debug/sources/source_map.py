@@ -1,30 +1,26 @@
-"""The source map: bundle addresses to lines, macro calls, labels and aliases."""
+"""The source map: instructions to lines, macro calls and labels, and back."""
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from ipu_debug.sources.moved_registers import MovedRegisters
+from ipu_debug.sources.sites import Site, sites_of
+from ipu_debug.sources.template_names import TemplateNames
 from ipu_lang.analysis import analyse
 from ipu_lang.assembler.listing import Listing
 from ipu_lang.binary.disassembler import bundle_text, disassemble
 from ipu_lang.binary.program import BinaryError, Program
-from ipu_lang.isa import Revision
-from ipu_lang.isa.registers import Place
+from ipu_lang.isa.revision import Slot
+from ipu_lang.isa.semantics import Setup
 from ipu_lang.paths import file_key
-from ipu_lang.project import FileSettings
-from ipu_lang.scopes.names import Definition, NameIndex
-from ipu_lang.scopes.resolver import resolve_names
 from ipu_lang.source import Source, Span
-from ipu_lang.source_tree.tree import SourceTree
-from ipu_lang.templates import Frame, Origin
-
-_NAME_TAG = re.compile(r"\{\{[-+]?\s*([^\W\d][\w.]*)\s*-?\}\}")
+from ipu_lang.templates import Frame
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,7 @@ class SourceMap:
     def __init__(self, program: Program, *, home: Path | None = None) -> None:
         """`home` is a file with the text of a source that was assembled from memory."""
         self.program, self._home = program, home
-        self._visible: dict[Span | None, Mapping[str, object]] = {}
+        self._sites: dict[int, list[Site]] = {}
 
     @cached_property
     def listing(self) -> Listing | None:
@@ -77,41 +73,85 @@ class SourceMap:
             return "<nop>"
         return bundle_text(program.revision, program.words[address], address, labels)
 
+    def is_edited(self, source: Source) -> bool:
+        """Tell whether a source's file now has another text. A temporary one may be gone."""
+        path = self.path(source)
+        try:
+            return path is not None and Source.read(path).text != source.text
+        except OSError:
+            return False
+
+    @cached_property
+    def names(self) -> TemplateNames:
+        return TemplateNames(self.listing, self.program.revision)
+
+    @cached_property
+    def moved_registers(self) -> MovedRegisters | None:
+        """None unless the program is optimized."""
+        listing, revision = self.program.listing, self.program.revision
+        if listing is None or listing.unoptimized is None:
+            return None
+        return MovedRegisters(listing, Setup(revision, revision.default_mode))
+
+    @property
+    def is_optimized(self) -> bool:
+        return self.moved_registers is not None
+
     # ---- From addresses
 
-    def origin(self, address: int) -> Origin | None:
-        return self.listing.origin_of(address) if self.listing else None
+    def sites(self, address: int) -> list[Site]:
+        """List the instructions of a bundle, in source order."""
+        listing = self.listing
+        if listing is None or not 0 <= address < len(listing.bundles):
+            return []
+        if address not in self._sites:
+            self._sites[address] = sites_of(listing, address)
+        return self._sites[address]
 
-    def stack(self, address: int, origin: Origin | None = None) -> list[Level]:
-        """Innermost first. `origin` is one of the bundle's instructions, by default the first."""
-        origin = origin or self.origin(address)
-        if origin is None:
-            return [Level(f"address {address}", None, {})]
-        levels, span = [], origin.span
+    def site(self, address: int, slot: Slot | None = None) -> Site:
+        """Find the instruction in a slot, or else the bundle's first."""
+        sites = self.sites(address) or [Site(address)]
+        return next((s for s in sites if slot and s.entry and s.entry.slot is slot), sites[0])
+
+    def stack(self, site: Site) -> list[Level]:
+        """Innermost first."""
+        if site.origin is None:
+            return [Level(f"address {site.address}", None, {})]
+        levels, span = [], site.origin.span
         variables: dict[str, object] = {}
-        for frame in origin.frames:
+        for frame in site.origin.frames:
             variables = {**frame.variables, **variables}
             if frame.kind != "loop":
                 name = frame.name if frame.kind == "macro" else self.title(span.source)
                 levels.append(Level(name, span, variables))
                 span, variables = frame.site, {}
-        return [*levels, Level(self.title(span.source), span, variables)]
+        return [*levels, Level(self.title(span.source), span, variables)][site.unentered :]
 
-    def calls(self, address: int) -> list[Frame]:
-        """The macro calls and inclusions that a bundle stands in, outermost first."""
-        origin = self.origin(address)
-        return [f for f in reversed(origin.frames) if f.kind != "loop"] if origin else []
+    def describe(self, site: Site) -> str:
+        """Name an instruction for a list of those in its bundle."""
+        entry, level = site.entry, self.stack(site)[0]
+        mnemonic = entry.instruction.mnemonic if entry and entry.instruction else "NOP"
+        place = f"{level.name}, line {level.span.line}" if level.span and not site.is_added else ""
+        return f"{mnemonic} ({', '.join(filter(None, (place, site.remark)))})"
 
     def outside(self, call: Frame) -> frozenset[int]:
-        return frozenset(a for a in range(len(self.program.words)) if call not in self.calls(a))
+        """The bundles that have no instruction of a call."""
+        inside = {site.address for site in self.authored if call in site.calls}
+        return frozenset(range(len(self.program.words))) - inside
 
-    # ---- To addresses
+    @cached_property
+    def authored(self) -> list[Site]:
+        """Every instruction, except those that the optimizer made."""
+        sites = (site for address in range(len(self.program.words)) for site in self.sites(address))
+        return [site for site in sites if not site.is_added]
 
-    def bind(self, source: str, line: int) -> tuple[int, frozenset[int]] | None:
-        """The first line from this one on that has code, and each bundle that came of it."""
+    # ---- To instructions
+
+    def bind(self, source: str, line: int) -> tuple[int, list[Site]] | None:
+        """The first line from this one on that has code, and each instruction that came of it."""
         lines = self._lines.get(source, {})
         found = min((number for number in lines if number >= line), default=None)
-        return None if found is None else (found, frozenset(lines[found]))
+        return None if found is None else (found, lines[found])
 
     def lines(self, source: str) -> list[int]:
         return sorted(self._lines.get(source, ()))
@@ -121,113 +161,59 @@ class SourceMap:
         listing = self.listing
         return {label.word.text: label.address for label in listing.labels} if listing else {}
 
-    def entries(self, name: str) -> frozenset[int]:
+    def entries(self, name: str) -> list[Site]:
         """Where a label stands, or else where each call of a macro starts."""
         labels = self.listing.labels if self.listing else ()
-        return frozenset(
-            [label.address for label in labels if label.word.text == name]
-            or [a for f, a in self._first_bundles.items() if (f.kind, f.name) == ("macro", name)]
-        )
-
-    @cached_property
-    def _origins(self) -> list[tuple[int, Origin]]:
-        """Of every word of every bundle, besides labels."""
-        listing = self.listing
-        if listing is None:
-            return []
-        return [
-            (bundle.address, listing.origin(word))
-            for bundle in listing.bundles
-            for statement in bundle.syntax.statements
-            for word in (statement.mnemonic, *statement.operands, bundle.syntax.terminator)
-            if word
+        return [self.site(label.address) for label in labels if label.word.text == name] or [
+            site for call, site in self._call_starts if (call.kind, call.name) == ("macro", name)
         ]
 
     @cached_property
-    def _first_bundles(self) -> dict[Frame, int]:
-        origins = reversed(self._origins)
-        return {f: a for a, origin in origins for f in origin.frames if f.kind != "loop"}
+    def _words(self) -> list[Site]:
+        """Each instruction, at its mnemonic and again at each other place that wrote part of it."""
+        listing, others = self.listing, []
+        for site in self.authored:
+            assert listing
+            assert site.entry
+            bundle = listing.bundles[site.address]
+            end = bundle.syntax.terminator if site.entry is bundle.entries[-1] else None
+            words = filter(None, (*site.entry.statement.operands, end))
+            others += [replace(site, origin=listing.origin(word)) for word in words]
+        return [*self.authored, *others]
 
     @cached_property
-    def _lines(self) -> Mapping[str, Mapping[int, set[int]]]:
-        spans = {(origin.span, address) for address, origin in self._origins}
-        spans |= {(call.site, address) for call, address in self._first_bundles.items()}
-        lines: dict[str, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
-        for span, address in spans:
+    def _call_starts(self) -> list[tuple[Frame, Site]]:
+        """The first instruction of each call, in each copy that the optimizer made of it."""
+        starts: dict[Frame, list[Site]] = {}
+        for site in sorted(self._words, key=self._rank):
+            for call in site.calls:
+                copies = starts.setdefault(call, [site])
+                if site.address != copies[-1].address and self._rank(site) == self._rank(copies[0]):
+                    copies.append(site)
+        return [(call, site) for call, copies in starts.items() for site in copies]
+
+    def _rank(self, site: Site) -> tuple[bool, int]:
+        """The optimizer merges and hoists LR updates, so they do not mark the start of a call."""
+        assert site.entry
+        is_update = site.entry.slot is not None and site.entry.slot.kind == "lr"
+        return self.is_optimized and is_update, site.entry.statement.start
+
+    @cached_property
+    def _lines(self) -> Mapping[str, Mapping[int, list[Site]]]:
+        """A line has one site for each bundle and frame: its first instruction there."""
+        spans = [(site.origin.span, site.origin.frame, site) for site in self._words if site.origin]
+        spans += [(c.site, c.parent, site.in_front_of(c)) for c, site in self._call_starts]
+        spans.sort(key=lambda item: self._rank(item[2]))
+        lines: dict[str, dict[int, list[Site]]] = defaultdict(lambda: defaultdict(list))
+        seen = set()
+        for span, frame, site in spans:
             for line in range(span.line, span.end_line + 1):
-                lines[self.key(span.source)][line].add(address)
+                if (key := (span.source, line, site.address, frame)) not in seen:
+                    seen.add(key)
+                    lines[self.key(span.source)][line].append(site)
         return lines
-
-    # ---- Names
-
-    def aliases(self, register: str) -> list[str]:
-        """The template's names for a register, and for its halves."""
-        return [
-            name + place.name.removeprefix(register).replace(".", ":")
-            for name, place in self._aliases
-            if place.name.partition(".")[0] == register
-        ]
-
-    def names(self, span: Span | None) -> Mapping[str, object]:
-        """The template's constants and aliases. Of two with one name, that in force at `span`."""
-        if span not in self._visible:
-            in_force = self._names.visible(span.source, span.start).values() if span else ()
-            known = dict([*self._constants, *_constants_of(in_force)])
-            self._visible[span] = {name: place.name for name, place in self._aliases} | known
-        return self._visible[span]
-
-    @cached_property
-    def _names(self) -> NameIndex:
-        if self.listing is None:
-            return NameIndex()
-        expansion = self.listing.expansion
-        settings = FileSettings(variables=expansion.variables, folders=expansion.folders)
-        return resolve_names(expansion.source, SourceTree(expansion.source), settings, Source.read)
-
-    @cached_property
-    def _constants(self) -> list[tuple[str, object]]:
-        scopes = dict.fromkeys(outer for scope in self._names.scopes for outer in scope.chain())
-        bindings = (bound for scope in scopes for bound in scope.bindings.values())
-        return list(_constants_of(definition for bound in bindings for _, definition in bound))
-
-    @cached_property
-    def _aliases(self) -> list[tuple[str, Place]]:
-        places = operand_places(self.program.revision)
-        named = (*self._constants, *self._printed_names())
-        pairs = ((name, str(text).lower()) for name, text in named)
-        return [(name, places[text]) for name, text in dict.fromkeys(pairs) if text in places]
-
-    def _printed_names(self) -> Iterator[tuple[str, str]]:
-        """What each `{{ name }}` gave, for the aliases that only rendering knows."""
-        if self.listing is None:
-            return
-        expansion = self.listing.expansion
-        for piece, start in zip(expansion.pieces, expansion.starts, strict=False):
-            if not piece.literal and (tag := _NAME_TAG.fullmatch(piece.span.text)):
-                frames = piece.frame.chain() if piece.frame else ()
-                if not any(tag[1].partition(".")[0] in frame.variables for frame in frames):
-                    yield tag[1], expansion.text[start : start + piece.length]
 
 
 @lru_cache(maxsize=256)
 def _key(path: Path | None, source: Source) -> str:
     return file_key(path) if path else f"text {hash(source.text)}"
-
-
-@lru_cache(maxsize=8)
-def operand_places(revision: Revision) -> dict[str, Place]:
-    """By lower-case name: every register, with the pairs and halves that operands can name."""
-    types = {o.type for instruction in revision.instructions for o in instruction.operands}
-    meanings = (meaning for kind in types for meaning in kind.names.values())
-    return {m.name.lower(): m for m in meanings if isinstance(m, Place)} | dict(revision.places)
-
-
-def _constants_of(definitions: Iterable[Definition]) -> Iterator[tuple[str, object]]:
-    """The names whose value is plain data, members such as `cr.x` among them."""
-    for definition in definitions:
-        members = (
-            (f"{definition.name}.{key}", member) for key, member in definition.members.items()
-        )
-        for name, known in ((definition.name, definition), *members):
-            if known.text:
-                yield name, known.value

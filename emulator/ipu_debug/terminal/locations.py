@@ -33,7 +33,7 @@ def place_named(session: TerminalSession, text: str) -> Place:
 
 def place_words(session: TerminalSession) -> list[str]:
     source_map = session.debugger.source_map
-    calls = (c for address in range(len(session.machine.words)) for c in source_map.calls(address))
+    calls = (call for site in source_map.authored for call in site.calls)
     files = (f"{source_map.title(source)}:" for source in source_map.sources)
     return [*source_map.labels, *(call.name for call in calls if call.kind == "macro"), *files]
 
@@ -62,14 +62,18 @@ def place_text(source_map: SourceMap, span: Span) -> str:
 
 
 def bundle_spans(session: TerminalSession) -> list[Span]:
-    """The instructions of the next bundle. For one that a macro adds to it, that macro's call."""
-    source_map, pc = session.debugger.source_map, session.machine.pc
-    listing = source_map.listing
-    if not listing or not 0 <= pc < len(listing.bundles):
-        return []
-    origins = (listing.origin(s.mnemonic) for s in listing.bundles[pc].syntax.statements)
-    depth = len(session.debugger.stack())
-    spans = (source_map.stack(pc, origin)[-depth:][0].span for origin in origins)
+    """The instructions of the bundle at the stop. For one that a macro adds to it, that call."""
+    debugger = session.debugger
+    source_map, site = debugger.source_map, debugger.site
+    others = [] if site.has_run else source_map.sites(site.address)
+    spans = []
+    for other in others or [site]:
+        if other.entry is site.entry:
+            spans.append(debugger.stack()[0].span)
+        elif not other.is_added:
+            pairs = zip(other.calls, site.entered, strict=False)
+            shared = sum(call is entered for call, entered in pairs)
+            spans.append(source_map.stack(other)[-1 - shared].span)
     return [span for span in spans if span]
 
 
@@ -100,8 +104,9 @@ def spans_of(source_map: SourceMap, place: Place) -> list[Span]:
         bound = source_map.bind(place.source, place.line)
         sources = (s for s in source_map.sources if source_map.key(s) == place.source)
         return [source.line_span(bound[0]) for source in sources] if bound else []
-    addresses = (
-        source_map.entries(place.name) if isinstance(place, NamedLocation) else {place.address}
+    sites = (
+        source_map.entries(place.name)
+        if isinstance(place, NamedLocation)
+        else [source_map.site(place.address)]
     )
-    origins = map(source_map.origin, sorted(addresses))
-    return [origin.span for origin in origins if origin]
+    return [site.origin.span for site in sites if site.origin]

@@ -98,7 +98,8 @@ def _show_place(session: TerminalSession) -> None:
     debugger, machine = session.debugger, session.machine
     levels, spans, tile = debugger.stack(), bundle_spans(session), debugger.run.tile
     parts = [] if tile is None else [f"tile {tile}"]
-    parts += [f"cycle {machine.cycles}", f"bundle {machine.pc}"]
+    parts += [f"cycle {machine.cycles}", f"bundle {debugger.site.address}"]
+    parts += filter(None, [debugger.site.remark])
     if spans and levels[0].span and debugger.source_map.program.listing:
         within = f" in {levels[0].name}" if len(levels) > 1 else ""
         place = place_text(debugger.source_map, levels[0].span)
@@ -107,4 +108,4 @@ def _show_place(session: TerminalSession) -> None:
             show_lines(session, source, dict.fromkeys(span.line for span in group))
     else:
         session.say(f"At {', '.join(parts)}")
-        session.say(f" -> {debugger.source_map.text(machine.pc)}", "green")
+        session.say(f" -> {debugger.source_map.text(debugger.site.address)}", "green")

@@ -5,18 +5,22 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache, partial
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
-from ipu_debug.errors import DebugError
+from ipu_debug.errors import DebugError, OptimizedOutError
 from ipu_debug.run import Run
-from ipu_debug.sources.source_map import Level, SourceMap, operand_places
+from ipu_debug.sources.sites import Site
+from ipu_debug.sources.source_map import SourceMap
+from ipu_debug.sources.template_names import operand_places
 from ipu_debug.state_slice import ElementFormat, StateSlice, element_format, plain
 from ipu_debug.values.expressions import FUNCTIONS, parse, value_of
 from ipu_lang.isa import Revision
 from ipu_lang.isa.encoding import decode_slot
 from ipu_lang.isa.registers import Place, Register
-from ipu_lang.isa.values import LANES
+from ipu_lang.isa.semantics import Read
+from ipu_lang.isa.values import LANES, signed
 
 _TYPES = {
     "i8": "int8",
@@ -31,12 +35,13 @@ _LAST_NAME = re.compile(r"(?:[^\W\d][\w.]*)?$")
 
 
 class NameResolver:
-    """The machine's state as it is at each look-up, seen from one level of a call stack."""
+    """The machine's state as it is at each look-up, seen from one level of a site's call stack."""
 
-    def __init__(self, run: Run, source_map: SourceMap, levels: list[Level]) -> None:
-        self.run, self.machine, self.source_map = run, run.machine, source_map
-        self.level = levels[0]
-        self._variables = {k: v for level in reversed(levels) for k, v in level.variables.items()}
+    def __init__(self, run: Run, source_map: SourceMap, site: Site, level: int = 0) -> None:
+        self.run, self.machine, self.source_map, self.site = run, run.machine, source_map, site
+        self._levels = source_map.stack(replace(site, unentered=0))
+        self._depth = min(site.unentered + level, len(self._levels) - 1)
+        self.level = self._levels[self._depth]
         self._places = operand_places(run.machine.revision)
 
     def evaluate(self, text: str) -> Any:
@@ -66,10 +71,9 @@ class NameResolver:
         place = self._places.get(name)
         if place and (place.count or not place.register.parts):
             return self.cells(place)
-        for known in self._scopes():
-            if (value := known.get(name)) is not None:
-                place = self._places.get(value.lower()) if isinstance(value, str) else None
-                return self.cells(place) if place else value
+        if (value := self._definition(name)) is not None:
+            place = self._place_named(value)
+            return self._aliased(name, place) if place else value
         if place := self._places.get(name.lower()):
             return self.cells(place)
         owner, _, member = name.rpartition(".")
@@ -93,13 +97,66 @@ class NameResolver:
         typed = {name: partial(self._typed, plain(dtype)) for name, dtype in _TYPES.items()}
         return {"row": self._row, **typed}
 
+    def _definition(self, name: str) -> object | None:
+        return next((s[name] for s in self._scopes() if s.get(name) is not None), None)
+
+    def _place_named(self, value: object) -> Place | None:
+        return self._places.get(value.lower()) if isinstance(value, str) else None
+
     def _scopes(self) -> Iterator[Mapping[str, object]]:
-        yield self._variables
-        yield self.source_map.names(self.level.span)
+        yield self.level.variables
+        yield self._callers_variables
+        yield self.source_map.names.constants(self.level.span)
         yield self.run.arrays
         yield self.run.values
         yield {"data": dict(self.run.arrays)} if self.run.arrays else {}
         yield self.source_map.labels
+        if self.site.unentered:  # a condition on the line of a call may use the call's arguments
+            yield from (level.variables for level in reversed(self._levels[: self._depth]))
+
+    @cached_property
+    def _callers_variables(self) -> Mapping[str, object]:
+        """As Jinja's scopes are lexical, these hide no variable that this level can see."""
+        outer = reversed(self._levels[self._depth + 1 :])
+        variables = {name: value for level in outer for name, value in level.variables.items()}
+        own = self.source_map.names.variables_at(self.level.span) if variables else frozenset()
+        constants = self.source_map.names.constants(self.level.span)
+        return {k: v for k, v in variables.items() if not (k in own and k in constants)}
+
+    # ---- Aliases, whose LRs the optimizer may have moved
+
+    def aliases(self, register: str) -> list[str]:
+        """The names whose value is in a register, or in a half of it."""
+        moved, names = self.source_map.moved_registers, self.source_map.names
+        if not (moved and moved.is_moved(self.machine.place(register))):
+            return names.aliases(register)
+        return [
+            alias
+            for written, read in self._moved_reads.items()
+            if read.place.name == register and moved.is_in_register(self.site, read)
+            for alias in names.aliases(written)
+        ]
+
+    def moved_read(self, name: str) -> Read | None:
+        """Find the operand that has the value of an alias in an optimized program."""
+        place = self._place_named(self._definition(name))
+        return self._moved_reads.get(place.name) if place else None
+
+    @cached_property
+    def _moved_reads(self) -> Mapping[str, Read]:
+        moved = self.source_map.moved_registers
+        return moved.reads(self.site) if moved else {}
+
+    def _aliased(self, name: str, place: Place) -> StateSlice | int:
+        moved = self.source_map.moved_registers
+        if not (moved and moved.is_moved(place)):
+            return self.cells(place)
+        read = self._moved_reads.get(place.name)
+        if read is None or self.machine.pc != self.site.address:
+            raise OptimizedOutError(f"`{name}` is optimized out at this instruction")
+        if moved.is_in_register(self.site, read):
+            return self.cells(read.place)
+        return int(self.machine.evaluate(signed(read.value))[0])
 
     # ---- Registers and memory
 

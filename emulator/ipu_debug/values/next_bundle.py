@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from ipu_debug.sources.sites import Site
 from ipu_debug.state_slice import StateSlice, scaled_values
 from ipu_debug.values.formatting import lanes_text
 from ipu_debug.values.names import NameResolver
@@ -36,8 +37,19 @@ def bundle_items(names: NameResolver) -> list[Item]:
         kind = operation.slot.kind
         name = f"{kind} {kinds[:at].count(kind) + 1}" if kinds.count(kind) > 1 else kind
         text = operation_text(machine.revision, operation, machine.pc, labels)
-        items.append(Item(name, text, members=partial(_effects, names, bundle, operation)))
+        site = names.source_map.site(machine.pc, operation.slot)
+        effects = partial(
+            _effects, NameResolver(names.run, names.source_map, site), bundle, operation
+        )
+        items.append(Item(name, text, _provenance(names, site), members=effects))
     return items
+
+
+def _provenance(names: NameResolver, site: Site) -> str:
+    """An optimized bundle mixes lines, and passes of a loop."""
+    if not (names.source_map.is_optimized and site.origin) or site.is_added:
+        return site.remark
+    return ", ".join(filter(None, (f"line {site.origin.span.line}", site.remark)))
 
 
 def _effects(names: NameResolver, bundle: Semantics, operation: Operation) -> list[Item]:

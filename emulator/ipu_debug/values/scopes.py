@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from ipu_debug.errors import OptimizedOutError
 from ipu_debug.state_slice import StateSlice
 from ipu_debug.values.expressions import value_of
 from ipu_debug.values.formatting import lanes_text
 from ipu_debug.values.names import NameResolver, packed_uses
 from ipu_debug.values.next_bundle import bundle_items
-from ipu_debug.values.tree import Item, titled, unpacked
+from ipu_debug.values.tree import OPTIMIZED_OUT, Item, titled, unpacked
 from ipu_lang.isa.registers import Place, Register
 from ipu_lang.isa.values import LANES
 
@@ -28,10 +29,12 @@ def scopes(names: NameResolver) -> list[Item]:
     groups = [
         *((f"{r.name.upper()} registers", partial(_registers, names, [r])) for r in files),
         ("Vector registers", partial(_registers, names, vectors)),
-        ("Current bundle", partial(bundle_items, names)),
+        ("Next bundle" if names.site.has_run else "Current bundle", partial(bundle_items, names)),
         ("Memory", partial(_memory, names)),
         ("Machine", partial(_machine, names)),
     ]
+    if names.source_map.is_optimized and names.source_map.names.registers:
+        groups.insert(0, ("Aliases", partial(_aliases, names)))
     if names.level.variables:
         groups.insert(1, ("Arguments and loop variables", partial(_variables, names)))
     return [Item(title, members=members) for title, members in groups]
@@ -84,14 +87,25 @@ def _registers(names: NameResolver, registers: Sequence[Register]) -> list[Item]
 
 
 def _variables(names: NameResolver) -> list[Item]:
-    items = []
-    for name, given in names.level.variables.items():
+    return [_variable(names, name, given) for name, given in names.level.variables.items()]
+
+
+def _aliases(names: NameResolver) -> list[Item]:
+    """Those of LRs, which an optimized program does not keep in the source's registers."""
+    places = names.source_map.names.registers.items()
+    return [_variable(names, name, p.name) for name, p in places if p.register.name == "lr"]
+
+
+def _variable(names: NameResolver, name: str, given: object) -> Item:
+    try:
         found = names.lookup(name)
-        if isinstance(given, str) and isinstance(found, StateSlice):
-            items.append(Item(name, found, given, name))
-        else:
-            items.append(described(names, name, given, name))
-    return items
+    except OptimizedOutError:
+        return Item(name, OPTIMIZED_OUT)
+    if read := names.moved_read(name):
+        return Item(name, found, f"read from {read.place.name}", name)
+    if isinstance(given, str) and isinstance(found, StateSlice):
+        return Item(name, found, given, name)
+    return described(names, name, given, name)
 
 
 def _memory(names: NameResolver) -> list[Item]:

@@ -13,6 +13,8 @@ from ipu_debug.values.formatting import text_of
 from ipu_debug.values.names import NameResolver
 from ipu_lang.isa.operands import Packed
 
+OPTIMIZED_OUT = "<optimized out>"
+
 
 @dataclass(frozen=True, eq=False)
 class Item:
@@ -52,7 +54,7 @@ class Item:
 
 
 def titled(names: NameResolver, register: str) -> str:
-    aliases = names.source_map.aliases(register)
+    aliases = names.aliases(register)
     return f"{register} ({', '.join(aliases)})" if aliases else register
 
 

@@ -6,7 +6,7 @@ from tests.debug.dap.kernels import PROJECT, write
 
 @pytest.fixture(scope="session")
 def _adapter():
-    with Adapter(supportsInvalidatedEvent=True) as adapter:
+    with Adapter(supportsInvalidatedEvent=True, supportsMemoryEvent=True) as adapter:
         yield adapter
 
 

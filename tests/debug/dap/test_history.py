@@ -89,7 +89,7 @@ def test_any_walk_equals_a_fresh_run(isa, seed, engine):
     ]
     breakpoints.replace((), stops)
     moves = [
-        *[debugger.step, debugger.step_back] * 3,
+        *[debugger.step_bundle, debugger.step_back] * 3,
         *[debugger.resume, debugger.reverse],
         *[lambda: debugger.go_to(rng.randrange(3 * TURNS))] * 2,
         lambda: debugger.back_to_write("", names.state(str(rng.randrange(1 << 16)))),
@@ -105,8 +105,8 @@ def test_any_walk_equals_a_fresh_run(isa, seed, engine):
             edits = []
         else:
             finish(move())
-            if 0 < before < 3 * TURNS and move in (debugger.step, debugger.step_back):
-                assert machine.cycles - before == (1 if move == debugger.step else -1)
+            if 0 < before < 3 * TURNS and move in (debugger.step_bundle, debugger.step_back):
+                assert machine.cycles - before == (1 if move == debugger.step_bundle else -1)
         assert state_of(machine) == state_of(fresh(isa, machine.cycles, edits))
 
 

@@ -152,7 +152,8 @@ def test_a_kernel_in_a_pytest_test_is_debugged(dap, harness):
     dap.break_at(harness / "kernels/count.asm", 4)
     argv = ["harness.py::test_three", "-p", "no:cacheprovider"]
     dap.launch(module="pytest", argv=argv, cwd=str(harness))
-    assert [name for name, _ in dap.where()] == ["count.asm", "count", "test_three"]
+    frames = ["count.asm", "count", "test_three", "harness.py::test_three"]
+    assert [name for name, _ in dap.where()] == frames
     assert dap.move("continue")["exitCode"] == 0
     assert "1 passed" in dap.output()
 

@@ -30,7 +30,29 @@ def test_vectors_and_regions_come_in_pages(stored):
     assert page == {"[126]": "380.0", "[127]": "382.0"}
     assert list(stored.view("Memory")) == ["x", "y", "xmem"]
     assert stored.view("Memory", "x", "[3]", start=1, count=1) == {"[1]": "385.0"}
-    assert len(stored.view("Memory", "xmem")) == 1024
+    assert len(stored.view("Memory", "xmem", start=5, count=2000)) == 2000
+    groups = list(stored.view("Memory", "xmem"))
+    assert (groups[0], groups[-1]) == ("[0:16384]", f"[{(8 << 20) - 16384}:{8 << 20}]")
+
+
+def test_a_request_with_no_count_gets_every_element(stored):
+    reference = stored.ask("evaluate", expression="xmem[:1500]")["variablesReference"]
+    assert len(stored.ask("variables", variablesReference=reference)["variables"]) == 1500
+
+
+def test_the_mask_register_counts_its_masks_beside_its_bytes(stored):
+    mask = stored.ask("evaluate", expression="r_mask")
+    assert (mask["namedVariables"], mask["indexedVariables"]) == (8, 128)
+
+
+def test_a_step_invalidates_the_memory_that_the_client_has_read(stored):
+    stored.ask("readMemory", memoryReference="0x8200", offset=16, count=64)
+    stored.ask("readMemory", memoryReference="0x8200", count=8)
+    stored.events.clear()
+    stored.move("stepIn")
+    stored.ask("threads")
+    events = [event["body"] for event in stored.events if event["event"] == "memory"]
+    assert {"memoryReference": "0x8200", "offset": 0, "count": 80} in events
 
 
 def test_the_bundle_shows_old_and_new_operands_and_the_address(stored):
@@ -159,11 +181,11 @@ def test_what_cannot_be_evaluated(entered, expression, message):
 def test_completions(entered):
     def labels(text):
         body = entered.ask("completions", text=text, column=len(text) + 1)
-        return [(target["label"], target["length"]) for target in body["targets"]]
+        return [(target["label"], target["start"], target["length"]) for target in body["targets"]]
 
-    assert labels("1 + ro") == [("row", 2), ("rows", 2)]
-    assert labels("r_a") == [("r_acc", 3)]
-    assert labels(":w") == [(":write", 2)]
+    assert labels("1 + ro") == [("row", 5, 2), ("rows", 5, 2)]
+    assert labels("r_a") == [("r_acc", 1, 3)]
+    assert labels(":w") == [(":write", 1, 2)]
 
 
 def test_set_a_register_a_lane_and_an_expression(stored):

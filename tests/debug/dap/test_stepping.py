@@ -139,8 +139,8 @@ def test_restart_reads_the_files_again_and_forgets_edits(entered, project):
         ("lr5", "bump", 3),
         ("row", "store", 19),
         ("r_acc[7]", "multiply", 18),
-        ("y[1, 3]", "store", 11),
-        ("0x8400", "store", 15),
+        ("y[1, 3]", "second", 11),
+        ("0x8400", "second", 15),
     ],
 )
 def test_go_to_the_write(entered, expression, mark, cycle):
@@ -170,7 +170,7 @@ def test_a_wrong_result_stops_at_the_store_that_left_it(dap, project, program):
     stop = dap.launch(program=program)
     assert stop["reason"] == "exception"
     assert "2 of 512 elements differ; the first is y[2, 9], row 66 lane 9" in stop["text"]
-    assert (dap.line(), dap.number("cycle")) == (line("store"), 15)
+    assert (dap.line(), dap.number("cycle")) == (line("second"), 15)
     assert dap.move("continue") == {"event": "exited", "exitCode": 1}
 
 

@@ -1,5 +1,8 @@
 """The tiles of a graph as threads."""
 
+import base64
+
+import numpy as np
 import pytest
 
 from tests.debug.dap.client import Refused
@@ -59,6 +62,7 @@ def test_a_breakpoint_in_a_vertex_stops_on_each_tile(dap, graph):
     assert dap.evaluate("x[1]") == "[25.0, 26.0, 27.0, 28.0, 29.0]"
     assert dap.evaluate("y[0, :2]") == "[60.0, 63.0]"
     assert list(dap.view("Memory")) == ["x", "y", "xmem"]
+    assert dap.ask("threads")["threads"] == [{"id": 6, "name": "tile 5"}]
     assert dap.view("Machine")["n"] == "6"
     assert dap.ask("stackTrace", threadId=1)["stackFrames"] == []
     with pytest.raises(Refused, match="tile 0 is idle"):
@@ -91,3 +95,49 @@ def test_a_fault_in_a_tile_stops_and_then_reaches_the_script(dap, graph):
     assert [dap.move("continue")["threadId"] for _ in range(2)] == [3, 6]
     assert dap.move("continue")["exitCode"] == 1
     assert "TileFault" in dap.output()
+
+
+def test_a_memory_reference_stays_with_its_tile(dap, graph, tmp_path):
+    graph(STORE)
+    dap.break_at(tmp_path / "scale.asm")
+    frame = dap.ask("stackTrace", threadId=3)["stackFrames"][0]["id"]
+    reference = dap.ask("evaluate", expression="x", frameId=frame)["memoryReference"]
+    data = dap.ask("readMemory", memoryReference=reference, count=4)["data"]
+    assert base64.b64decode(data) == np.float32(10).tobytes()
+    data = base64.b64encode(np.float32(2).tobytes()).decode()
+    dap.ask("writeMemory", memoryReference=reference, data=data)
+    dap.move("continue")
+    assert dap.output().endswith("[ 0.  6. 60.]\n")
+
+
+def test_the_console_follows_the_selected_tile_until_the_next_stop(dap, graph):
+    graph(STORE)
+    dap.ask("ipu/selectThread", threadId=6)
+    assert dap.evaluate("tile_index", context="repl") == "2 (on tile 5)"
+    assert dap.ask("ipu/lanes")["tile"] == 5
+    dap.move("stepIn")
+    assert dap.evaluate("tile_index", context="repl") == "0 (on tile 0)"
+
+
+def test_every_kind_of_attribute_can_be_evaluated(dap, tmp_path):
+    declared = """stray: int = 0
+attribute bias: float = 0.0
+attribute gain: float = 1.0
+attribute flip: bool = false
+attribute kind: str = a
+scratchpad n: int = 1"""
+    script = SCRIPT.replace("x, factor, stray", "x, factor, stray, bias, gain, flip, kind, n")
+    given = "stray=0, bias=0.5, gain=2.5, flip=True, kind='b', n=n + 1"
+    script = script.replace("stray=int(sys.argv[1])", given)
+    write(tmp_path, {"scale.asm": VERTEX.replace("stray: int = 0", declared), "net.py": script})
+    dap.break_at(tmp_path / "scale.asm", STORE + 5)
+    dap.launch(script="net.py", cwd=str(tmp_path))
+    values = [dap.evaluate(name) for name in ("bias", "gain", "flip", "kind", "n")]
+    assert values == ["0.5", "2.5", "1 (true)", "b", "7"]
+
+
+def test_a_vertex_on_its_own_runs_in_the_mode_of_its_operands(dap, saved):
+    dap.launch(program=saved(VERTEX), stopOnEntry=True)
+    assert dap.view("Machine")["mode"] == "fp32"
+    dap.launch(program=saved(VERTEX), stopOnEntry=True, mode="int8")
+    assert dap.view("Machine")["mode"] == "int8"

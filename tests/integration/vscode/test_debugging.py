@@ -49,7 +49,7 @@ def test_a_watchpoint_and_the_write_behind_a_value(code, expect):
     expect(code.find(".debug-breakpoints .monaco-list-row", "lr2")).to_be_visible()
     code.debug_action("Continue")
     code.expect_value("out", 1)
-    code.expect_stop("BLT")
+    code.expect_stop("INC {{ out }}")
     code.screenshot("watchpoint")
 
     code.context_menu(code.variable("tap"), "Go to the Write")
@@ -111,7 +111,7 @@ def test_the_disassembly_view(code, expect):
 def test_going_to_a_cycle_and_to_the_first_wrong_result(code, expect):
     code.debug_to("SET {{ out }}", case="wrong weights")
     code.command("Go to the First Wrong Result")
-    code.expect_stop("ACTIVATE")
+    code.expect_stop("STR_POST_AAQ_REG")
     code.command("Go to Cycle")
     code.answer("cycle", "42")
     code.expect_value("out", 3)

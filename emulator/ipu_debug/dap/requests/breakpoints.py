@@ -75,7 +75,7 @@ def set_instructions(session: DapSession, arguments: Arguments) -> Json:
 def set_exceptions(session: DapSession, arguments: Arguments) -> Json:
     filters = arguments.items("filters", str)
     filters += [option.need("filterId", str) for option in arguments.parts("filterOptions")]
-    session.placing.breakpoints.caught = frozenset(CATCHABLE).intersection(filters)
+    session.placing.catch(frozenset(CATCHABLE).intersection(filters))
     return {"breakpoints": [{"verified": name in CATCHABLE} for name in filters]}
 
 
@@ -124,5 +124,5 @@ def _names(session: DapSession, arguments: Arguments) -> NameResolver:
     run = session.launch and session.launch.preview
     if run and not session.threads:
         source_map = SourceMap(run.program)
-        return NameResolver(run, source_map, source_map.stack(0))
+        return NameResolver(run, source_map, source_map.site(0))
     return session.frame(arguments)[1]

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from ipu_debug.core.debugger import Debugger
+from ipu_debug.core.events import Event, Work
 from ipu_debug.dap.protocol import Arguments, Json
 from ipu_debug.dap.session import DapSession, Thread
+from ipu_debug.errors import DebugError
+from ipu_debug.sources.sites import Site
+from ipu_debug.values.names import NameResolver
 
 
 def resume(session: DapSession, arguments: Arguments) -> Json:
@@ -23,10 +28,33 @@ def step_over(session: DapSession, arguments: Arguments) -> None:
 
 def step_in(session: DapSession, arguments: Arguments, *, over: bool = False) -> None:
     thread = _thread(session, arguments)
-    if arguments.get("granularity", "statement") == "instruction":
+    if "targetId" in arguments:
+        sites = thread.debugger.source_map.sites(thread.debugger.machine.pc)
+        if not 0 < (target := arguments.need("targetId", int)) <= len(sites):
+            raise DebugError(f"there is no step-in target {target}")
+        session.move(thread, _selected(thread.debugger, sites[target - 1]))
+    elif arguments.get("granularity", "statement") == "instruction":
         session.move(thread, thread.debugger.step_bundle(), is_step=True)
     else:
         session.move(thread, thread.debugger.step(over=over), is_step=True)
+
+
+def _selected(debugger: Debugger, site: Site) -> Work[Event]:
+    yield
+    return debugger.select(site)
+
+
+def step_in_targets(session: DapSession, arguments: Arguments) -> Json:
+    """The other instructions of the next bundle, and the body of a call that is not entered."""
+    debugger = session.frame(arguments)[0].debugger
+    source_map, shown = debugger.source_map, debugger.site
+    is_entered = not (shown.unentered or shown.has_run)
+    targets = [
+        {"id": id, "label": source_map.describe(site)}
+        for id, site in enumerate(source_map.sites(debugger.machine.pc), 1)
+        if not (is_entered and site.entry is shown.entry)
+    ]
+    return {"targets": targets}
 
 
 def step_out(session: DapSession, arguments: Arguments) -> None:
@@ -49,14 +77,14 @@ def reverse(session: DapSession, arguments: Arguments) -> None:
 
 def go_to_write(session: DapSession, arguments: Arguments) -> None:
     text, thread = arguments.need("expression", str), _thread(session, arguments)
-    cells = thread.debugger.names().state(text)
+    cells = _names(session, thread, arguments).state(text)
     session.move(thread, thread.debugger.back_to_write(text.strip(), cells))
     _tell_continued(session, thread)
 
 
 def go_to_cycle(session: DapSession, arguments: Arguments) -> None:
     text, thread = arguments.need("expression", str), _thread(session, arguments)
-    session.move(thread, thread.debugger.go_to(thread.debugger.names().number(text)))
+    session.move(thread, thread.debugger.go_to(_names(session, thread, arguments).number(text)))
     _tell_continued(session, thread)
 
 
@@ -75,4 +103,9 @@ def _tell_continued(session: DapSession, thread: Thread) -> None:
 
 
 def _thread(session: DapSession, arguments: Arguments) -> Thread:
-    return session.stopped_thread(arguments.get("threadId", 0))
+    id = session.frame(arguments)[0].id if "frameId" in arguments else arguments.get("threadId", 0)
+    return session.stopped_thread(id)
+
+
+def _names(session: DapSession, thread: Thread, arguments: Arguments) -> NameResolver:
+    return session.frame(arguments)[1] if "frameId" in arguments else thread.debugger.names()

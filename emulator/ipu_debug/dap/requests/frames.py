@@ -8,14 +8,19 @@ from ipu_debug.errors import DebugError
 
 
 def threads(session: DapSession, _: Arguments) -> Json:
-    named = sorted(session.thread_names.items())
-    return {"threads": [{"id": id, "name": name} for id, name in named]}
+    names, listed = session.thread_list.names, sorted(session.thread_list.listed)
+    return {"threads": [{"id": id, "name": names[id]} for id in listed]}
+
+
+def select_thread(session: DapSession, arguments: Arguments) -> None:
+    """VS Code names no frame in its requests while a thread's own row is selected."""
+    session.selected = session.thread(arguments.need("threadId", int)).id
 
 
 def stack_trace(session: DapSession, arguments: Arguments) -> Json:
-    """The bundle, the macro calls and inclusions around it, and then the Python that ran it."""
+    """The instruction, the macro calls and inclusions around it, and the Python that ran it."""
     id, places = arguments.get("threadId", 0), session.places
-    if id in session.thread_names and id not in session.threads and session.threads:
+    if id in session.thread_list.names and id not in session.threads and session.threads:
         return {"stackFrames": [], "totalFrames": 0}
     thread = session.thread(id)
     debugger = thread.debugger
@@ -24,6 +29,8 @@ def stack_trace(session: DapSession, arguments: Arguments) -> Json:
         | (places.of_span(level.span, debugger.source_map) if level.span else {})
         for level in debugger.stack()
     ]
+    if remark := debugger.site.remark:
+        frames[0]["name"] += f" ({remark})"
     frames[0]["instructionPointerReference"] = hex(debugger.machine.pc)
     frames += [
         {
@@ -35,6 +42,8 @@ def stack_trace(session: DapSession, arguments: Arguments) -> Json:
         }
         for caller in debugger.run.callers
     ]
+    if test := debugger.run.test:
+        frames.append({"name": test, "line": 0, "column": 0, "presentationHint": "label"})
     frames = [{"id": thread.id * FRAMES + at, **frame} for at, frame in enumerate(frames[:FRAMES])]
     first, levels = max(arguments.get("startFrame", 0), 0), max(arguments.get("levels", 0), 0)
     return {"stackFrames": frames[first:][: levels or None], "totalFrames": len(frames)}
@@ -43,6 +52,14 @@ def stack_trace(session: DapSession, arguments: Arguments) -> Json:
 def source(session: DapSession, arguments: Arguments) -> Json:
     reference = arguments.part("source").get("sourceReference", 0)
     return {"content": session.places.text(reference or arguments.need("sourceReference", int))}
+
+
+def loaded_sources(session: DapSession, _: Arguments) -> Json:
+    """Those of the programs that are running."""
+    maps = dict.fromkeys(thread.debugger.source_map for thread in session.threads.values())
+    return {
+        "sources": [session.places.of_source(s, known) for known in maps for s in known.sources]
+    }
 
 
 def exception_info(session: DapSession, arguments: Arguments) -> Json:

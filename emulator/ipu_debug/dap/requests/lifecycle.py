@@ -5,11 +5,12 @@ from __future__ import annotations
 from functools import partial
 
 from ipu_debug.breakpoints.model import CATCHABLE, CAUGHT_BY_DEFAULT
+from ipu_debug.core.events import STEPPED
 from ipu_debug.dap.launch import launch_from
 from ipu_debug.dap.positions import ClientPositions
 from ipu_debug.dap.protocol import Arguments, Json
 from ipu_debug.dap.session import DapSession
-from ipu_debug.errors import DebugError
+from ipu_debug.errors import MISTAKES, DebugError, message_of
 
 _SUPPORTS = (
     *("ConfigurationDoneRequest", "RestartRequest", "TerminateRequest", "StepBack"),
@@ -18,7 +19,7 @@ _SUPPORTS = (
     *("BreakpointLocationsRequest", "ExceptionInfoRequest", "SteppingGranularity"),
     *("EvaluateForHovers", "ClipboardContext", "CompletionsRequest", "ValueFormattingOptions"),
     *("SetVariable", "SetExpression", "ReadMemoryRequest", "WriteMemoryRequest"),
-    "DisassembleRequest",
+    *("DisassembleRequest", "StepInTargetsRequest", "LoadedSourcesRequest"),
 )
 
 
@@ -42,9 +43,19 @@ def restart(session: DapSession, arguments: Arguments) -> None:
     """From the files as they are now."""
     if not session.attributes:
         raise DebugError("no program has been launched")
-    _launch(
-        session, arguments.part("arguments") if "arguments" in arguments else session.attributes
-    )
+    attributes = arguments.part("arguments") if "arguments" in arguments else session.attributes
+    try:
+        _launch(session, attributes)
+    except MISTAKES as error:
+        # After an error response to this request, VS Code answers no debug command.
+        if session.abilities.entries.get("clientID") != "vscode":
+            raise
+        message = f"Cannot restart, so the previous run goes on: {message_of(error)}"
+        session.client.print(message, "stderr")
+        session.client.event("ipu/restartFailed", message=message)
+        if thread := session.stopped:
+            event = thread.debugger.event or STEPPED
+            session.afterwards(partial(session.announce, thread, event))
 
 
 def _launch(session: DapSession, attributes: Arguments) -> None:

@@ -12,16 +12,17 @@ from ipu_debug.core.events import Event
 from ipu_debug.dap.protocol import Arguments, Json
 from ipu_debug.dap.requests.execution import CONSOLE_COMMANDS
 from ipu_debug.dap.requests.memory import reference_to
-from ipu_debug.dap.session import DapSession
-from ipu_debug.errors import DebugError
+from ipu_debug.dap.session import FRAMES, DapSession
+from ipu_debug.errors import DebugError, OptimizedOutError
 from ipu_debug.state_slice import StateSlice
 from ipu_debug.values import scopes as tree
 from ipu_debug.values.formatting import text_of
 from ipu_debug.values.names import NameResolver
-from ipu_debug.values.tree import Item
+from ipu_debug.values.tree import OPTIMIZED_OUT, Item
 from ipu_lang.diagnostics import quoted
 
-_MAX_PAGE = 1024
+_MAX_PAGE = 1 << 14
+"""More elements than this come in groups, to a client that does not ask for pages."""
 _COPIED = 4096
 _ASSIGNMENT = re.compile(r"([^=!<>]+)=(?!=)(.*)", re.DOTALL)
 _INDEX = re.compile(r"\[?([0-9]{1,12})\]?")
@@ -42,11 +43,18 @@ def _scope(session: DapSession, group: Item, names: NameResolver) -> Json:
 def variables(session: DapSession, arguments: Arguments) -> Json:
     parent, names = _item(session, arguments.need("variablesReference", int))
     wanted, first = arguments.get("filter", ""), max(arguments.get("start", 0), 0)
-    end = first + min(max(arguments.get("count", 0), 0) or _MAX_PAGE, _MAX_PAGE)
-    items = [] if wanted == "indexed" else list(parent.children[first:end])
+    page = slice(first, first + count if (count := arguments.get("count", 0)) > 0 else None)
+    items = [] if wanted == "indexed" else list(parent.children[page])
     if wanted != "named":
-        items += map(parent.element, range(parent.length)[first:end])
+        items += _elements(parent, range(parent.length)[page])
     return {"variables": [_variable(session, item, names, arguments) for item in items]}
+
+
+def _elements(parent: Item, indices: range) -> list[Item]:
+    if len(indices) <= _MAX_PAGE:
+        return list(map(parent.element, indices))
+    groups = (indices[at : at + _MAX_PAGE] for at in range(0, len(indices), _MAX_PAGE))
+    return [Item(f"[{g.start}:{g.stop}]", members=partial(_elements, parent, g)) for g in groups]
 
 
 def _variable(session: DapSession, item: Item, names: NameResolver, arguments: Arguments) -> Json:
@@ -65,7 +73,8 @@ def evaluate(session: DapSession, arguments: Arguments) -> Json:
         command, _, rest = text.partition(" ")
         if command not in CONSOLE_COMMANDS:
             raise DebugError(f"the commands are {', '.join(CONSOLE_COMMANDS)}")
-        CONSOLE_COMMANDS[command](session, Arguments({"expression": rest, "threadId": thread.id}))
+        frame = arguments.get("frameId", 0) or thread.id * FRAMES
+        CONSOLE_COMMANDS[command](session, Arguments({"expression": rest, "frameId": frame}))
         return {"result": "", "variablesReference": 0}
     if context == "repl" and (match := _ASSIGNMENT.fullmatch(text)):
         item = _assigned(session, names, match[1].strip(), match[2])
@@ -73,6 +82,8 @@ def evaluate(session: DapSession, arguments: Arguments) -> Json:
         item = _evaluated(names, text)
     result = _value(session, item, names, arguments)
     shown = result.pop("value")
+    if context == "repl" and thread.debugger.run.tile is not None:
+        shown += f" (on {session.thread_list.names[thread.id]})"
     return result | {
         "result": text_of(item.value, shown=_COPIED) if context == "clipboard" else shown
     }
@@ -101,13 +112,15 @@ def completions(session: DapSession, arguments: Arguments) -> Json:
     start, words = session.frame(arguments)[1].completions(text)
     if text.startswith(":") and " " not in text:
         start, words = 0, [command for command in CONSOLE_COMMANDS if command.startswith(text)]
-    length = places.of_column(text) - places.of_column(text[:start])
-    return {"targets": [{"label": word, "length": length} for word in words]}
+    column = places.of_column(text[:start])
+    replaced = {"start": column, "length": places.of_column(text) - column}
+    return {"targets": [{"label": word, **replaced} for word in words]}
 
 
 def lanes(session: DapSession, arguments: Arguments) -> Json:
     """The vector registers, for the extension's Lanes panel."""
     debugger = session.stopped_thread(arguments.get("threadId", 0)).debugger
+    tile = {} if debugger.run.tile is None else {"tile": debugger.run.tile}
     registers = [
         {
             "name": name,
@@ -118,7 +131,7 @@ def lanes(session: DapSession, arguments: Arguments) -> Json:
         for name, cells in debugger.registers().items()
         if debugger.machine.place(name).register.holds in ("element", "lane")
     ]
-    return {"cycle": debugger.machine.cycles, "registers": registers}
+    return {"cycle": debugger.machine.cycles, "registers": registers, **tile}
 
 
 def _as_json(number: np.integer | np.floating) -> int | float | str:
@@ -139,7 +152,10 @@ def member(session: DapSession, reference: int, name: str) -> tuple[Item, NameRe
 
 
 def _evaluated(names: NameResolver, text: str) -> Item:
-    value = names.evaluate(text)
+    try:
+        value = names.evaluate(text)
+    except OptimizedOutError:
+        return Item(text, OPTIMIZED_OUT)
     is_simple = isinstance(value, StateSlice) and " if " not in text
     return tree.described(names, text, value, text if is_simple else f"({text})")
 
@@ -162,10 +178,12 @@ def _value(session: DapSession, item: Item, names: NameResolver, arguments: Argu
     fields["variablesReference"] = _reference(session, item, names) if has_children else 0
     if item.length:
         fields["indexedVariables"] = item.length
+        if item.members:
+            fields["namedVariables"] = len(item.children)
     if isinstance(item.value, StateSlice):
         fields["type"] = item.value.type
         if item.length:
-            fields["memoryReference"] = reference_to(item.value)
+            fields["memoryReference"] = reference_to(item.value, session.owner(names))
     return fields
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from ipu_debug.breakpoints.model import (
@@ -15,10 +16,11 @@ from ipu_debug.breakpoints.model import (
     Target,
     watched,
 )
-from ipu_debug.errors import DebugError
+from ipu_debug.errors import DebugError, OptimizedOutError
 from ipu_debug.terminal.command import CommandGroup, UsageError
 from ipu_debug.terminal.locations import place_named, place_text, place_words, spans_of
 from ipu_debug.terminal.session import TerminalSession
+from ipu_debug.values.names import NameResolver
 from ipu_lang.diagnostics import did_you_mean, quoted
 
 BREAKING = CommandGroup("Stopping")
@@ -124,10 +126,11 @@ def _add(session: TerminalSession, breakpoint: Breakpoint) -> None:
     debugger, target = session.debugger, breakpoint.target
     # A file that is no part of this program may be part of one that its host runs later.
     if not isinstance(target, LineLocation) or debugger.source_map.lines(target.source):
-        addresses = breakpoint.addresses(debugger.source_map)
+        sites = breakpoint.sites(debugger.source_map)
         if breakpoint.condition:
-            names = debugger.names(address=min(addresses, default=None))
-            breakpoint.condition.check_names(names)
+            names = NameResolver(debugger.run, debugger.source_map, (sites or [debugger.site])[0])
+            with suppress(OptimizedOutError):  # such a name has a value only at its instruction
+                breakpoint.condition.check_names(names)
     if breakpoint not in session.numbered.values():
         session.numbered[next(session.numbers)] = breakpoint
     number = next(number for number, known in session.numbered.items() if known == breakpoint)
@@ -152,7 +155,7 @@ def _target_text(session: TerminalSession, target: Target) -> str:
         return f"on {target.text}"
     source_map = session.debugger.source_map
     try:
-        addresses = Breakpoint(target).addresses(source_map)
+        addresses = {site.address for site in Breakpoint(target).sites(source_map)}
     except DebugError:
         match target:
             case LineLocation(source, line):

@@ -32,7 +32,10 @@ def resume(session: TerminalSession, _: str) -> None:
 
 @FORWARDS.command("step [COUNT]")
 def step(session: TerminalSession, count: str) -> None:
-    """Run one bundle, or that many. On the line of a macro call, enter it."""
+    """Run one bundle, or that many. On the line of a macro call, enter it.
+
+    A call that is later in the same bundle is entered before the bundle runs.
+    """
     if count:
         session.move(_steps(session.debugger, _positive(session, count)))
     elif _host_can_do_it(session):
@@ -49,6 +52,23 @@ def step_over(session: TerminalSession, _: str) -> None:
         session.move(session.debugger.step(over=True), DebugAction.STEP)
 
 
+@FORWARDS.command("instruction [NUMBER]")
+def choose_instruction(session: TerminalSession, text: str) -> None:
+    """List the instructions of the next bundle, or select one for `where` and expressions."""
+    debugger = session.debugger
+    sites = debugger.source_map.sites(session.machine.pc)
+    if not sites:
+        raise DebugError("there is no instruction to run here")
+    if not text:
+        for number, site in enumerate(sites):
+            mark = ">" if site.entry is debugger.site.entry else " "
+            session.say(f"{mark} {number}  {debugger.source_map.describe(site)}")
+    elif (number := session.number(text)) in range(len(sites)):
+        session.frame, session.listed, session.unseen = 0, None, debugger.select(sites[number])
+    else:
+        raise DebugError(f"there is no instruction {number}: the last is {len(sites) - 1}")
+
+
 @FORWARDS.command("finish")
 def step_out(session: TerminalSession, _: str) -> None:
     """Run to the end of this macro call, or else of the run."""
@@ -62,7 +82,7 @@ def until(session: TerminalSession, place: str) -> None:
     `help break` lists the forms of a location.
     """
     goal = Breakpoint(place_named(session, place))
-    goal.addresses(session.debugger.source_map)
+    goal.sites(session.debugger.source_map)
     session.move(session.debugger.resume(), DebugAction.CONTINUE, goal)
 
 

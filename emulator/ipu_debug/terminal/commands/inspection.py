@@ -95,7 +95,7 @@ def show_bundle(session: TerminalSession, _: str) -> None:
 def _groups(session: TerminalSession) -> dict[str, Item]:
     """By the first word of their titles. The bundle has a command to itself."""
     groups = {group.name.split()[0].lower(): group for group in scopes(session.names)}
-    return {word: group for word, group in groups.items() if word != "current"}
+    return {word: group for word, group in groups.items() if word not in ("current", "next")}
 
 
 @LOOKING.command("info [GROUP]", words=_groups)
@@ -147,7 +147,7 @@ def show_source(session: TerminalSession, text: str) -> None:
         if text:
             source_map, place = session.debugger.source_map, place_named(session, text)
             if not text.isdecimal():
-                Breakpoint(place).addresses(source_map)
+                Breakpoint(place).sites(source_map)
             span = (spans_of(source_map, place) or [span.source.span(len(span.source.text))])[0]
         source, first = span.source, max(span.line - _LISTED // 2, 1)
     count = len(source.line_starts) - source.text.endswith("\n")
@@ -165,6 +165,8 @@ def show_stack(session: TerminalSession, _: str) -> None:
         session.say(_level_text(session, number))
     for caller in session.debugger.run.callers:
         session.say(f"     {caller.name} at {caller.path.name}:{caller.line}")
+    if test := session.debugger.run.test:
+        session.say(f"     {test}")
 
 
 @LOOKING.command("frame NUMBER")
