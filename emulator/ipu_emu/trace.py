@@ -4,20 +4,33 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.metadata import version
-from typing import Any, BinaryIO
+from pathlib import Path
+from typing import Any, BinaryIO, Self
 
+from ipu_emu.commit import (
+    ArithmeticEvent,
+    CommitRecord,
+    FaultId,
+    FaultInfo,
+    Json,
+    RegWrite,
+    SlotOp,
+    XmemMetaWrite,
+    XmemWrite,
+)
 from ipu_emu.core.faults import Fault
 from ipu_emu.core.machine import Machine
 from ipu_emu.core.stops import Stop
 from ipu_lang.isa.encoding import Operation
 from ipu_lang.isa.semantics import Semantics, Write
 from ipu_lang.isa.values import LANES
+from ipu_lang.source import StrPath, decode
 
-Record = dict[str, Any]
+EMULATOR_VERSION = version("ipu-tools")
 
-_EMULATOR_ONLY = {"tag": "emulator"}
+_Written = RegWrite | XmemWrite | XmemMetaWrite
 
 
 def run_traced(file: BinaryIO, machine: Machine, max_cycles: int) -> Stop:
@@ -35,80 +48,132 @@ def run_traced(file: BinaryIO, machine: Machine, max_cycles: int) -> Stop:
 
 def trace_to(write: Callable[[bytes], bool], machine: Machine, max_cycles: int) -> Stop:
     """Run, passing each line to `write`. Once that returns false, finish the run untraced."""
-
-    def emit(record: Record) -> bool:
-        return write(json.dumps(record, separators=(",", ":")).encode() + b"\n")
-
-    is_tracing = emit(_header(machine))
+    is_tracing = write(_line(header_of(machine)))
     stop, end = machine.run(0), machine.cycles + max_cycles
     while stop.reason == "limit" and machine.cycles < end:
         if not is_tracing:
             return machine.run(end - machine.cycles)
-        stop, record = _cycle(machine)
+        stop, record = traced_step(machine)
         if record:
-            is_tracing = emit(record)
+            is_tracing = write(_line(record.to_json()))
     fault = machine.fault_of(stop, max_cycles)
     if fault and fault.number:
-        emit(_fault_record(fault))
+        write(_line(fault_record(fault).to_json()))
     return stop
 
 
-def _header(machine: Machine) -> Record:
+# ---- Files
+
+
+class TraceWriter:
+    """A trace file. The header is written at once."""
+
+    def __init__(self, path: StrPath, header: Mapping[str, Any]) -> None:
+        first = _line(dict(header))
+        self._file = Path(path).open("wb")  # noqa: SIM115 - `close` closes it
+        self._file.write(first)
+        self._file.flush()
+
+    def write(self, record: CommitRecord) -> None:
+        self._file.write(_line(record.to_json()))
+
+    def write_all(self, records: Iterable[CommitRecord]) -> None:
+        for record in records:
+            self.write(record)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def read_trace(path: StrPath) -> tuple[Json, list[CommitRecord]]:
+    """Return the header and the records. Raises `ValueError`, which names the line."""
+    header: Json | None = None
+    records = []
+    for number, line in enumerate(decode(Path(path).read_bytes()).splitlines(), start=1):
+        try:
+            if not line.strip():
+                continue
+            if header is None:
+                header = _checked_header(json.loads(line))
+            else:
+                records.append(CommitRecord.from_json(json.loads(line)))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            cause = f"it has no key {error}" if isinstance(error, KeyError) else error
+            what = "header" if header is None else "record"
+            raise ValueError(f"{path}:{number}: this is not a trace {what}: {cause}") from None
+    if header is None:
+        raise ValueError(f"{path}: the trace is empty")
+    return header, records
+
+
+def _checked_header(doc: Any) -> Json:
+    if not isinstance(doc, dict) or "cycle" in doc:
+        raise ValueError("it must be an object with `schema_version`")
+    return doc
+
+
+def _line(doc: Json) -> bytes:
+    return json.dumps(doc, separators=(",", ":")).encode() + b"\n"
+
+
+# ---- Records
+
+
+def header_of(machine: Machine) -> Json:
     revision = machine.revision
     if revision.trace_header is None:
         raise ValueError(f"revision {revision.name} defines no commit trace")
-    assert machine.program
+    binary = machine.program.binary if machine.program else b""
     return {
         **revision.trace_header,
         "format": machine.mode.name,
-        "program_digest": hashlib.sha256(machine.program.binary).hexdigest(),
-        "emulator_version": version("ipu-tools"),
+        "program_digest": hashlib.sha256(binary).hexdigest(),
+        "emulator_version": EMULATOR_VERSION,
     }
 
 
-def _cycle(machine: Machine) -> tuple[Stop, Record | None]:
-    """Where a bundle writes is known before it runs, and what it leaves there after."""
+def traced_step(machine: Machine) -> tuple[Stop, CommitRecord | None]:
+    """Run one bundle, and return its record if it was completed."""
     cycle, pc, bundle = machine.cycles, machine.pc, machine.bundle()
     if bundle is None or machine.fault():
         return machine.step(), None
+    # Where a bundle writes is known before it runs, and what it leaves there after.
     written = list(_written(machine, bundle))
     raised = zip(bundle.raised, machine.evaluate(*bundle.raised.values()), strict=True)
     stop = machine.step()
     if machine.cycles == cycle:
         return stop, None
-    record = _record(cycle, pc, machine.pc, "halt" if machine.halted else "retired")
-    record["slots"] = [_slot(o) for o in bundle.operations if o.slot.kind != "break"]
-    record["arith_events"] = sorted(flag for flag, happened in raised if happened)
-    for write, elements in _merged(written):
-        key, entry = _entry(machine, write, elements)
-        record.setdefault(key, []).append(entry)
-    return stop, record
+    writes = [_entry(machine, write, elements) for write, elements in _merged(written)]
+    return stop, CommitRecord(
+        cycle,
+        pc,
+        machine.pc,
+        slots=tuple(_slot(o) for o in bundle.operations if o.slot.kind != "break"),
+        reg_writes=tuple(write for write in writes if isinstance(write, RegWrite)),
+        xmem_writes=tuple(write for write in writes if isinstance(write, XmemWrite)),
+        outcome="halt" if machine.halted else "retired",
+        arith_events=tuple(sorted(ArithmeticEvent(flag) for flag, happened in raised if happened)),
+        xmem_meta_writes=tuple(write for write in writes if isinstance(write, XmemMetaWrite)),
+    )
 
 
-def _record(cycle: int, pc_before: int, pc_after: int, outcome: str) -> Record:
-    return {
-        "cycle": cycle,
-        "pc_before": pc_before,
-        "pc_after": pc_after,
-        "slots": [],
-        "reg_writes": [],
-        "xmem_writes": [],
-        "outcome": outcome,
-        "fault": None,
-        "arith_events": [],
-    }
+def fault_record(fault: Fault) -> CommitRecord:
+    """The last record of a run that met a numbered fault."""
+    assert fault.number
+    info = FaultInfo(FaultId.from_label(fault.number), fault.pc)
+    return CommitRecord(fault.cycle, fault.pc, fault.pc, outcome="fault", fault=info)
 
 
-def _fault_record(fault: Fault) -> Record:
-    record = _record(fault.cycle, fault.pc, fault.pc, "fault")
-    return record | {"fault": {"id": fault.number, "pc": fault.pc}}
-
-
-def _slot(operation: Operation) -> Record:
+def _slot(operation: Operation) -> SlotOp:
     slot, instruction = operation.slot, operation.instruction
     fields = {o.name: code for o, code in zip(instruction.operands, operation.codes, strict=True)}
-    entry = {"slot": slot.kind, "mnemonic": instruction.mnemonic, "fields": fields}
-    return entry if slot.hardware else entry | _EMULATOR_ONLY
+    return SlotOp(slot.kind, instruction.mnemonic, fields, not slot.hardware)
 
 
 def _written(machine: Machine, bundle: Semantics) -> Iterator[tuple[Write, range]]:
@@ -134,16 +199,15 @@ def _merged(written: Iterable[tuple[Write, range]]) -> list[tuple[Write, range]]
     return merged
 
 
-def _entry(machine: Machine, write: Write, elements: range) -> tuple[str, Record]:
-    """A write with its final value, and the key of the list that it belongs in."""
-    storage, register, start = write.storage, write.place.register, elements.start
+def _entry(machine: Machine, write: Write, elements: range) -> _Written:
+    """A write with its final value."""
+    storage, start = write.storage, elements.start
     values = machine.state.array(storage)[start : elements.stop]
-    offset, data = start * storage.kind.size, values.tobytes().hex()
+    offset = start * storage.kind.size
     if storage.name == "xmem":
-        return "xmem_writes", {"address": offset, "data": data}
+        return XmemWrite(offset, values.tobytes())
     if storage.name == "xmem_meta":
-        return "xmem_meta_writes", {"address": start * LANES, "value": int(values[0])}
+        return XmemMetaWrite(start * LANES, int(values[0]))
     if write.place.is_scalar:
-        return "reg_writes", {"register": storage.name, "index": start, "value": int(values[0])}
-    entry = {"register": storage.name, "offset": offset, "data": data}
-    return "reg_writes", entry if storage.name == register.name else entry | _EMULATOR_ONLY
+        return RegWrite(storage.name, start, int(values[0]))
+    return RegWrite(storage.name, offset=offset, data=values.tobytes())

@@ -133,6 +133,8 @@ class NoteKind(Enum):
     LANE = "lane"
     """The first lane of the accumulator that is written."""
     MASK = "effective mask"
+    LANES_IN_USE = "lanes in use"
+    """How many of a multiply's lanes pass the mask and are valid."""
     FACTOR = "scalar"
     """The number by which a multiply scales every lane."""
 

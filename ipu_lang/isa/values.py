@@ -427,6 +427,11 @@ def walk(roots: Iterable[Value], known: Container[Value] = ()) -> Iterator[Value
                 pending += [(arg, False) for arg in reversed(value.args)]
 
 
+def depends_only_on(value: Value, storage: str) -> bool:
+    """Whether the storage of that name is all the state that a value reads."""
+    return all(node.attr.name == storage for node in walk([value]) if node.op is Op.STATE)
+
+
 _NEUTRAL = {Op.ADD: 0, Op.SUB: 0, Op.MUL: 1, Op.OR: 0, Op.SHL: 0, Op.SHR: 0}
 
 

@@ -67,8 +67,8 @@ class Fault:
 def next_fault(machine: MachineState) -> Fault | None:
     pc, size = machine.pc, len(machine.words)
     if bundle := machine.bundle():
-        failed = (check for check in bundle.checks if not machine.evaluate(check.passes)[0])
-        return next((_explained(machine, pc, bundle, check) for check in failed), None)
+        check = failed_check(machine)
+        return _explained(machine, pc, bundle, check) if check else None
     if machine.halted or (machine.revision.idles and pc >= 0):
         return None
     hazard = machine.revision.pc_range
@@ -76,6 +76,12 @@ def next_fault(machine: MachineState) -> Fault | None:
         problem = "the run went past the last bundle without halting"
         return replace(fault_at(machine, pc - 1, hazard, problem), pc=pc)
     return fault_at(machine, pc, hazard, f"there is no bundle {pc}: the program has {size}")
+
+
+def failed_check(machine: MachineState) -> Check | None:
+    """The first check of the next bundle that does not pass."""
+    checks = bundle.checks if (bundle := machine.bundle()) else ()
+    return next((check for check in checks if not machine.evaluate(check.passes)[0]), None)
 
 
 def refusal(machine: MachineState) -> Fault | None:

@@ -35,6 +35,7 @@ from ipu_lang.isa.revisions.derivation import Moved, derive
 from ipu_lang.isa.revisions.r2026_08 import ISA as PARENT
 from ipu_lang.isa.semantics import CautionKind, Cycle, NoteKind
 from ipu_lang.isa.values import (
+    BOOL,
     F32,
     F64,
     I32,
@@ -62,6 +63,7 @@ from ipu_lang.isa.values import (
     signed,
     splat,
     sqrt,
+    total,
     window,
 )
 
@@ -382,6 +384,7 @@ class Multiplier:
         mask = bitcast(part(m.old(R_MASK), 16 * self.which, 16), MASK)
         on = datapath.grouped_mask(mask, m.new(self.shift), 1 << self.ds.log_groups)
         m.write(MULT_RES, datapath.masked(m, products, on, datapath.padding(m, self.ds.pad)))
+        m.note(NoteKind.LANES_IN_USE, total(select(bitcast(on, BOOL) & self.ds.active, 1, 0)))
 
 
 @instruction(

@@ -103,3 +103,46 @@ def test_a_bin_that_is_read_as_a_mem_is_called_that(tmp_path):
     lark_tree.assemble_to_bin_file("BKPT;;", tmp_path / "k.bin")
     with pytest.raises(ValueError, match=r"it may be a `\.bin`"):
         lark_tree.disassemble_from_mem_file(tmp_path / "k.bin", tmp_path / "k.asm")
+
+
+SCALED = """{#- ipu:params
+    step: int
+-#}
+{% include "halt.inc" %}
+"""
+
+
+@pytest.fixture
+def scaled(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/halt.inc").write_text("INC lr0 {{ step }};; HALT;;")
+    (tmp_path / "k.asm").write_text(SCALED)
+    (tmp_path / "break.asm").write_text("BREAK;; HALT;;")
+    return tmp_path
+
+
+@pytest.mark.parametrize("target", ["emulator", "hardware"])
+def test_the_command_takes_defines_include_folders_and_a_target(scaled, target):
+    flags = ["--define", "step=1", "--define", "step=7", "-I", "lib", "--target", target]
+    assert ipu_as("assemble", "k.asm", "k.bin", "--format", "bin", *flags).exit_code == 0
+    expected = ipu_lang.assemble("INC lr0 7;; HALT;;", "2026.10", target=target)
+    assert (scaled / "k.bin").read_bytes() == expected.binary
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("--input k.asm --define step=7 -I lib", 0, "k.asm: no errors"),
+        ("k.asm --define step=7 -I lib --json", 0, "[]"),
+        ("k.asm --define step=7", 1, "halt.inc"),
+        ("k.asm -I lib", 1, "step"),
+        ("break.asm", 0, "no errors"),
+        ("break.asm --target hardware --json", 1, '"severity": "error"'),
+        ("", 2, "give one file"),
+    ],
+)
+def test_check_reports_what_assemble_would(scaled, arguments, status, message):
+    result = CliRunner().invoke(cli, ["check", *arguments.split()])
+    assert result.exit_code == status, result.output
+    assert message in result.output
