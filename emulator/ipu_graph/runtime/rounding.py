@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ipu_emu.core.quantization import quantize, saturated
+from ipu_emu.core.quantization import Noise, quantize, saturated
 from ipu_graph.ir.handle import Handle
 from ipu_graph.ir.per_call_values import Values
 from ipu_graph.ir.target import NX8, Target
@@ -42,15 +42,20 @@ def saturations(handle: Handle, valid: Array, target: Target, values: Values) ->
     return int(saturated(_in_rows(handle, valid, values)[0], format).sum())
 
 
+def noise_of(handle: Handle | None, whole: Array, format: RowFormat) -> Noise:
+    """Measure what a format would lose of a tensor: in its own layout, or along its last axis."""
+    rows, _ = _in_rows(handle, whole, {})
+    return Noise.of(quantize(rows, format), rows)
+
+
 def fraction_bits(format: RowFormat) -> int:
     """The least that the format has; the dynamic one has at most two exponent bits."""
     return format.width - format.sign - (format.exponent or 2)
 
 
-def _in_rows(handle: Handle, valid: Array, values: Values) -> tuple[Array, Array]:
+def _in_rows(handle: Handle | None, valid: Array, values: Values) -> tuple[Array, Array]:
     """Put elements in the rows that share their scales, and give their addresses there."""
-    view = handle.view.lowered()
-    if isinstance(view.source, RowBuffer):
+    if handle is not None and isinstance((view := handle.view.lowered()).source, RowBuffer):
         addresses = handle.trimmed(view.of(view.source.addresses(), values), values)
     else:
         addresses = lane_offsets(valid.shape)
