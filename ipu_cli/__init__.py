@@ -22,9 +22,9 @@ from ipu_cli.signals import unwinding_on_termination
 
 COMMANDS = (
     *("run", "test", "debug", "profile", "new"),
-    *("optimize", "equiv"),
+    *("model", "optimize", "equiv"),
     *("check", "fmt", "explain", "assemble", "disassemble", "expand"),
-    *("lsp", "dap"),
+    *("cache", "lsp", "dap"),
 )
 _SERVERS = ("lsp", "dap")
 

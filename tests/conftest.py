@@ -1,9 +1,19 @@
+import os
+import tempfile
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
+
+
+def pytest_configure(config):
+    """Keep the user's cache out of the tests. Workers and child processes inherit the folder."""
+    if not hasattr(config, "workerinput"):
+        folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        config.add_cleanup(folder.cleanup)
+        os.environ["IPU_CACHE_DIR"] = folder.name
 
 
 @pytest.fixture

@@ -5,19 +5,16 @@ A format is named `e1` to `e7`, `dynamic`, or like `s0e3w6`.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ipu_emu.engines.numpy.interpreter import evaluate
-from ipu_emu.engines.state import State
-from ipu_lang.isa import HOST_DEFAULT, REVISIONS
+from ipu_emu.engines.row_function import RowFunction
 from ipu_lang.isa.formats import nx8
 from ipu_lang.isa.registers import Storage, contents
-from ipu_lang.isa.values import F32, LANE_INDEX, LANES, U8, U16, Value, const, element
+from ipu_lang.isa.values import F32, LANE_INDEX, LANES, U8, U16, const, element
 from ipu_lang.project import RowFormat
 
 _FLOATS = Storage("floats", F32, LANES)
@@ -38,10 +35,8 @@ def encode(values: ArrayLike, format: str = "e4") -> Rows:
         floats = _rows(np.asarray(values, np.float32))
     if np.isnan(floats).any():
         raise ValueError(f"element {np.argwhere(np.isnan(floats))[0].tolist()} is NaN")
-    rows = Rows(np.empty(floats.shape, np.uint8), np.empty(floats.shape[:-1], np.uint16))
-    for row, results in _each_row(_encoding(format), {_FLOATS: floats}):
-        rows.codes[row], rows.meta[row] = results
-    return rows
+    codes, meta = _encoding(format)(floats.reshape(-1, LANES))
+    return Rows(codes.reshape(floats.shape), meta.astype(np.uint16).reshape(floats.shape[:-1]))
 
 
 def decode(codes: ArrayLike, meta: ArrayLike, format: str = "e4") -> NDArray[np.float32]:
@@ -52,10 +47,8 @@ def decode(codes: ArrayLike, meta: ArrayLike, format: str = "e4") -> NDArray[np.
             f"codes of shape {rows.codes.shape} need metadata of shape {rows.codes.shape[:-1]}, "
             f"not {rows.meta.shape}"
         )
-    floats = np.empty(rows.codes.shape, np.float32)
-    for row, results in _each_row(_decoding(format), {_CODES: rows.codes, _META: rows.meta}):
-        floats[row] = results[0]
-    return floats
+    (floats,) = _decoding(format)(rows.codes.reshape(-1, LANES), rows.meta.reshape(-1))
+    return floats.reshape(rows.codes.shape)
 
 
 def _rows(array: NDArray[Any]) -> NDArray[Any]:
@@ -64,25 +57,16 @@ def _rows(array: NDArray[Any]) -> NDArray[Any]:
     return array
 
 
-def _each_row(
-    values: tuple[Value, ...], inputs: Mapping[Storage, NDArray[Any]]
-) -> Iterator[tuple[tuple[int, ...], list[Any]]]:
-    state = State(REVISIONS[HOST_DEFAULT])
-    for row in np.ndindex(next(iter(inputs.values())).shape[:-1]):
-        for storage, array in inputs.items():
-            state.array(storage)[:] = array[row]
-        yield row, evaluate(state, values)
-
-
 @cache
-def _encoding(format: str) -> tuple[Value, ...]:
+def _encoding(format: str) -> RowFunction:
     row = nx8.encode(contents(_FLOATS), LANE_INDEX >= 0, _format(format))
-    return row.codes, row.meta
+    return RowFunction([_FLOATS], [row.codes, row.meta])
 
 
 @cache
-def _decoding(format: str) -> tuple[Value, ...]:
-    return (nx8.decode(contents(_CODES), _format(format), element(contents(_META), 0)),)
+def _decoding(format: str) -> RowFunction:
+    floats = nx8.decode(contents(_CODES), _format(format), element(contents(_META), 0))
+    return RowFunction([_CODES, _META], [floats])
 
 
 def _format(name: str) -> nx8.Format:

@@ -69,18 +69,18 @@ class LoweredBundle:
         stored = (v for store in self.stores for v in (store.when, store.start, store.value))
         return [*stored, self.jumps, self.target]
 
-    def overwritten_views(self) -> set[Value]:
+    def overwritten_views(self) -> list[Value]:
         """The stored vectors that are part of some storage which an earlier store changes.
 
         Engines leave a vector in its storage for as long as they can, so these need a copy.
         """
-        views: set[Value] = set()
+        views: dict[Value, None] = {}
         written: set[str] = set()
         for store in self.stores:
             if written & _viewed(store.value):
-                views.add(store.value)
+                views[store.value] = None
             written.add(store.storage.name)
-        return views
+        return list(views)
 
 
 def lower_bundle(setup: Setup, word: int, address: int, hooks: Hooks) -> LoweredBundle:

@@ -1,8 +1,7 @@
 """Tiered execution: when to interpret, and when to compile.
 
-`auto` translates the hot bundles as soon as interpreting them is sure to cost more than that: by
-what it has cost so far, and by a look ahead at the rest of the run. The count and the translation
-belong to the program, not to a machine, so that many short runs add up too.
+`auto` translates the hot bundles once interpreting them has cost as much as that would. The count
+and the translation belong to the program, not to a machine, so that many short runs add up too.
 """
 
 from __future__ import annotations
@@ -19,7 +18,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ipu_emu.engines.compilation_unit import CompilationUnit
-from ipu_emu.engines.lookahead import Lookahead
 from ipu_emu.engines.lowering import LoweredBundle
 from ipu_emu.engines.numpy.interpreter import Interpreter
 from ipu_emu.engines.numpy.ops import Array
@@ -38,12 +36,13 @@ ENGINES = ("auto", "interpreter", "native")
 # Costs, in the time of one of the interpreter's vector operations: a quarter of a microsecond.
 _LOADING_LLVM = 220_000
 _STARTING_A_TRANSLATION = 40_000
-_TRANSLATING_AN_OPERATION = 1_800
+_COMPILING_AN_OPERATION = 1_800
+_OUTLINING_AN_OPERATION = 250
 _SWITCHING_ENGINES = 40
 _LIBM_CALLS = 30
 
-_SCOUTING_SHARE = 1 / 16
-"""It looks ahead once it has spent this fraction of a translation's price."""
+_DISTINCT_OPERATIONS = 250
+"""Beyond about this many, bundles share their routines, and LLVM has little more to compile."""
 _HOT_SHARE = 1024
 """A bundle is translated with the hottest if it has run at least once for this many of its runs."""
 _EAGER_BUNDLES = 256
@@ -73,23 +72,17 @@ class TieredEngine:
         self._code, self._state, self._engine = code, state, engine
         self._shared = None if engine == "interpreter" else _translator(code)
         self._native: Native | None = None
-        self._scout: Lookahead | None = None
         self._failure: Exception | None = None
         self._runs = np.asarray(state.runs)[: len(code.words)]
 
     def run(self, pc: int, budget: int) -> tuple[int, int] | None:
-        """As `Interpreter.run`; or None, to be called again, while it scouts or translates."""
+        """As `Interpreter.run`; or None, to be called again, while it translates."""
         shared, entries = self._shared, frozenset[int]()
         if shared is None:
             return self.interpreter.run(pc, min(budget, _INTERPRETED_CYCLES))
         try:
             if self._engine == "native":
                 shared.translate_eagerly()
-            if scout := self._scout:
-                if not scout.advance():
-                    self._scout = None
-                    shared.foresee(scout.runs)
-                return None
         except ThreadStartError as error:
             self._give_up(error)
             return None
@@ -106,8 +99,7 @@ class TieredEngine:
         before = self._runs.copy()
         pc, done = self.interpreter.run(pc, min(budget, _INTERPRETED_CYCLES), entries)
         try:
-            if wanted := min(shared.record(self._runs - before), budget - done):
-                self._scout = Lookahead(self._code, self._state, pc, wanted)
+            shared.record(self._runs - before)
         except ThreadStartError as error:
             self._failure = error  # reported by the next call, as these cycles must be counted
         return pc, done
@@ -120,10 +112,9 @@ class TieredEngine:
         return self._native
 
     def _give_up(self, failure: Exception) -> None:
-        problem = f"the native engine cannot be used ({type(failure).__name__}: {failure})"
         if self._engine == "native":
-            raise EngineError(problem) from failure
-        _warn_once(f"{problem}; interpreting instead, which is much slower")
+            raise EngineError(_problem(failure)) from failure
+        warn_of_interpreting(failure)
         self._shared = None
 
 
@@ -155,11 +146,8 @@ class _Translator:
             if not self.translation and 0 < len(self._heat) <= _EAGER_BUNDLES:
                 self._start(np.ones_like(self._translated))
 
-    def record(self, runs: Array) -> int:
-        """Take note of some interpreted cycles, and translate if that has come to pay.
-
-        Gives the number of cycles to come, if any, that would be worth a look.
-        """
+    def record(self, runs: Array) -> None:
+        """Count some interpreted cycles, and translate if that has come to pay."""
         with self._lock:
             runs[self._translated] = 0
             self._heat += runs
@@ -167,35 +155,25 @@ class _Translator:
             self._switches += cycles > 0
             self._cycles_to_review -= cycles
             if self._cycles_to_review >= 0:
-                return 0
-            so_far, share = int(self._heat.sum()), self._review(self._heat)
-            self._cycles_to_review = so_far // 8
-            return int(1.25 * so_far / share) if _SCOUTING_SHARE <= share < 1 else 0
+                return
+            self._cycles_to_review = int(self._heat.sum()) // 8
+            region = self._translated | (self._heat >= max(2, self._heat.max() // _HOT_SHARE))
+            if (region != self._translated).any() and self._pays(region):
+                self._start(region)
 
-    def foresee(self, runs: Array) -> None:
-        """Translate now if it would come to pay within these cycles."""
-        with self._lock:
-            self._review(self._heat + np.where(self._translated, 0, runs))
-            self._cycles_to_review = max(self._cycles_to_review, int(runs.sum()))
-
-    def _review(self, heat: Array) -> float:
-        """Interpreting's cost as a share of translating's. From 1 up, it translates."""
-        region, cost, price = self._quote(heat)
-        if cost >= price and (region != self._translated).any():
-            self._start(region)
-        return cost / price
-
-    def _quote(self, heat: Array) -> tuple[Array, int, int]:
-        """The bundles worth translating, the cost of interpreting them, and that of translating."""
-        region = self._translated | (heat >= max(2, heat.max() // _HOT_SHARE))
-        cost, price = self._switches * _SWITCHING_ENGINES, _STARTING_A_TRANSLATION
+    def _pays(self, region: Array) -> bool:
+        """Whether interpreting these bundles has cost as much as translating them would."""
+        cost, operations = self._switches * _SWITCHING_ENGINES, 0
         for address in np.flatnonzero(region).tolist():
             step = self._code.step(address)
             # The interpreter does less for a bundle that branches to itself.
             thirds = 2 if step.target.constant == address else 4
-            cost += _operations(step) * int(heat[address]) * thirds // 3
-            price += _operations(step) * _TRANSLATING_AN_OPERATION
-        return region, cost, price + (0 if _Translator.llvm_is_loaded else _LOADING_LLVM)
+            cost += _operations(step) * int(self._heat[address]) * thirds // 3
+            operations += _operations(step)
+        distinct = min(operations, _DISTINCT_OPERATIONS)
+        price = distinct * _COMPILING_AN_OPERATION + operations * _OUTLINING_AN_OPERATION
+        price += _STARTING_A_TRANSLATION + (0 if _Translator.llvm_is_loaded else _LOADING_LLVM)
+        return cost >= price
 
     def _start(self, region: Array) -> None:
         """Translate on a thread, as LLVM cannot be interrupted and a run can. Needs the lock."""
@@ -290,7 +268,13 @@ def _operations(step: LoweredBundle) -> int:
 _warned = threading.Event()
 
 
-def _warn_once(message: str) -> None:
+def _problem(failure: Exception) -> str:
+    return f"the native engine cannot be used ({type(failure).__name__}: {failure})"
+
+
+def warn_of_interpreting(failure: Exception) -> None:
+    """Warn once in a process."""
     if not _warned.is_set():
         _warned.set()
+        message = f"{_problem(failure)}; interpreting instead, which is much slower"
         warnings.warn(message, RuntimeWarning, stacklevel=1)

@@ -100,7 +100,7 @@ class Conversion:
         return None if self.value(index) is None else self.tensor(index)
 
     def constant(self, index: int, attribute: str = "", default: Any = None) -> Any:
-        """Get an input that must be known when compiling, which older opsets have as an attribute."""
+        """Get an input that must be known when compiling; older opsets have an attribute."""
         value = self.value(index)
         if isinstance(value, Handle):
             raise NotImplementedError(f"its input {index} depends on an activation")
@@ -130,7 +130,7 @@ class Conversion:
         return node if is_wanted else None
 
     def other_operand(self, node: ir.Node) -> tuple[ir.Value, Value] | None:
-        """Get the operand of a binary follower that is not the output so far, if it is known yet."""
+        """Get a binary follower's other operand, if it is known yet."""
         source = node.inputs[node.inputs[0] is self.output]
         value = self.translation.values.get(source) if source else None
         return None if source is None or value is None else (source, value)

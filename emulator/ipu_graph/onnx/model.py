@@ -95,7 +95,7 @@ class Model:
         return self._last[0].shared.last_profile if self._last else None
 
     def run(self, inputs: Inputs, *, compare: bool = False) -> list[Array]:
-        """Give the outputs, in the model's order. `compare` adds each layer's error to the report."""
+        """Give the outputs in the model's order. `compare` adds each layer's error to `report`."""
         version, known = self._version(inputs)
         run = version.graph.measure_error if compare else version.graph.run
         computed = iter(run(_fed(version, known), {}, self.device.executor))

@@ -68,13 +68,11 @@ class Report:
             if self.floor
             else ""
         )
+        moving = f"an estimate for moving {self.bytes_moved:,} bytes"
         lines = [
             ("model", f"{self.name}, in {self.format} on {counted(self.tiles, 'tile')}"),
             ("cycles", f"{self.cycles:,}{ratio}"),
-            (
-                "elapsed",
-                f"{self.total_cycles:,} cycles, with an estimate for moving {self.bytes_moved:,} bytes",
-            ),
+            ("elapsed", f"{self.total_cycles:,} cycles, with {moving}"),
         ]
         if self.generic:
             lines.append(("generic", ", ".join(self.generic)))

@@ -65,8 +65,8 @@ def check_model(model: ir.Model, is_replaced: Callable[[ir.Node], bool]) -> None
     ]
     if quantized:
         raise NotImplementedError(
-            f"the model is quantized (node `{quantized[0].name}` is a {quantized[0].op_type}); give "
-            "the float32 model, and choose the IPU's own 8-bit format with `nx8`"
+            f"the model is quantized (node `{quantized[0].name}` is a {quantized[0].op_type}); "
+            "give the float32 model, and choose the IPU's own 8-bit format with `nx8`"
         )
     if (opset := model.opset_imports.get("", OLDEST_OPSET)) < OLDEST_OPSET:
         raise NotImplementedError(

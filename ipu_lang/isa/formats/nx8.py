@@ -76,37 +76,37 @@ class Format:
 @shared
 def decode(codes: Value, format: Format, meta: Value) -> Value:
     """The elements of a row, or one of them, rounded to binary32."""
-    unscaled, scale = _unscaled(codes, format, meta), meta & 0xFF
-    # Only the largest scale is itself beyond binary32.
-    return either(
-        scale < 255,
-        unscaled * convert(_power_of_two(scale - 127), F32),
-        convert(convert(unscaled, F64) * 2.0**128, F32),
-    )
+    return _doubled(codes, format, meta) * convert(_power_of_two((meta & 0xFF) - 128), F32)
 
 
 def decode_constant(cr: Value) -> Value:
     """The element in bits 7:0 of a CR, with the scale and format beside it, unrounded."""
     code, scale, _, _ = unpack(cr, CONSTANT_LAYOUT)
-    unscaled = _unscaled(code, Format.of_constant(cr), const(0))
-    return convert(unscaled, F64) * _power_of_two(scale - 127)
+    doubled = _doubled(code, Format.of_constant(cr), const(0))
+    return convert(doubled, F64) * _power_of_two(scale - 128)
 
 
-def _unscaled(codes: Value, format: Format, meta: Value) -> Value:
-    exponent_bits = format.exponent_bits_for(bits(meta, 8, 8))
-    return tabulated(_element_value, codes, format.width, exponent_bits, format.sign_bits)
+def _doubled(codes: Value, format: Format, meta: Value) -> Value:
+    # Apart, so that all that a static format implies is computed once, outside a loop.
+    static = tabulated(_element_value, codes, format.width, format.exponent_bits, format.sign_bits)
+    dynamic = tabulated(_element_value, codes, 8, bits(meta, 8, 8) + 1, 1)
+    return either(format.dynamic.eq(0), static, dynamic)
 
 
 def _element_value(codes: Value, width: Value, exponent_bits: Value, sign_bits: Value) -> Value:
-    """What an element is worth at a scale of one. Always exact in binary32."""
-    fraction_bits = width - exponent_bits - sign_bits
-    top, hidden = (1 << exponent_bits) - 1, 1 << fraction_bits
-    exponent = (codes >> (8 - sign_bits - exponent_bits)) & top
-    fraction = (codes >> (8 - width)) & (hidden - 1)
-    significand = convert(select(exponent < top, fraction + hidden, fraction), F32)
-    significand *= convert(_power_of_two(0 - fraction_bits), F32)
-    magnitude = significand * bitcast((127 - minimum(exponent, top - 1)) << 23, F32)
-    return bitcast(bitcast(magnitude, I32) | (codes & (sign_bits << 7)) << 24, F32)
+    """What an element is worth at a scale of two, where no step below is subnormal or inexact.
+
+    With its exponent negated, an element is an ordinary small float. Read as if it were normal, a
+    subnormal one is `u / 2 + x / 2`, where `u` is the least normal number.
+    """
+    fraction_field = 8 - sign_bits - exponent_bits
+    top = (1 << exponent_bits) - 1
+    used = (0xFF >> sign_bits) & (0xFF00 >> width)
+    fraction = used & ((1 << fraction_field) - 1)
+    fields = codes & fraction | (-1 - codes) & (used - fraction)
+    as_normal = bitcast((fields << (23 - fraction_field)) + ((128 - top) << 23), F32)
+    value = minimum(as_normal, as_normal + as_normal - bitcast((129 - top) << 23, F32))
+    return bitcast(bitcast(value, I32) | (codes << 24) & (0 - (sign_bits << 31)), F32)
 
 
 def _power_of_two(exponent: Value) -> Value:

@@ -2,10 +2,15 @@
 
 import random
 
+import numpy as np
 import pytest
 
+import ipu_emu
+import ipu_lang
+from ipu_emu import nx8
 from ipu_emu.core.stops import NO_STOPS, Stops
 from ipu_emu.engines import tiering
+from ipu_emu.engines.llvm import outlining, region
 from ipu_lang.isa import REVISIONS
 from tests.emu.engines.random_programs import contents, random_machine, random_program, scramble
 
@@ -58,3 +63,31 @@ def test_engines_agree_on_the_baseline_cpu(isa, mode, monkeypatch):
     tiering.forget_translations()
     assert compare_engines(isa, mode, seed=0) >= SIZE // 2
     tiering.forget_translations()
+
+
+@pytest.mark.parametrize("seed", [6, *(pytest.param(n, marks=pytest.mark.slow) for n in (7, 8))])
+@pytest.mark.parametrize(("isa", "mode"), SETUPS)
+def test_engines_agree_when_compiled_as_a_large_program(isa, mode, seed, monkeypatch):
+    monkeypatch.setattr(outlining, "_INLINE_BUDGET", 0)
+    monkeypatch.setattr(region, "_MANY_CALLERS", 0)
+    assert compare_engines(isa, mode, seed) >= SIZE // 2
+
+
+@pytest.mark.parametrize("mode", ["fp32", "nx8"])
+def test_what_an_inner_loop_hoists_follows_the_outer_loop(mode):
+    program = ipu_lang.assemble(
+        """LD.MULT r0 lr0 cr0; SUB lr3 lr0 cr1;;
+        outer: SET lr1 cr0; LD.MULT.CYCLIC lr2 cr1 lr0;;
+        inner: INC lr1 1; MULT.RC.VE lr2 lr3 0 lr3 cr15.L cr2.L; ACC.ADD; BLT.S lr1 cr3.L inner;;
+        INC lr2 1; INC lr3 1; BLT.S lr2 cr3.L outer;;
+        HALT;;"""
+    )
+    codes, meta = nx8.encode(floats := np.random.default_rng(0).random((8, 128), np.float32))
+    data = {"xmem": {0: floats}}
+    if mode == "nx8":
+        data = {"xmem": {0: codes}, "xmem_meta": dict(enumerate(meta))}
+    interpreted, native = (
+        ipu_emu.run(program, mode=mode, cr={2: 0x0148, 3: 4}, engine=engine, **data).state
+        for engine in ("interpreter", "native")
+    )
+    assert native.register("r_acc") == interpreted.register("r_acc") != bytes(512)

@@ -144,7 +144,7 @@ def test_auto_translates_nothing_for_a_short_run_but_does_for_many(translations)
     assert len(translations) == 1
 
 
-def test_auto_sees_a_long_run_coming():
+def test_auto_translates_the_hot_bundle_in_the_first_tenth_of_a_long_run():
     machine, started = machine_for(COUNTS, "auto", cr2=10**6), []
 
     def recording(code, addresses):
@@ -154,7 +154,7 @@ def test_auto_sees_a_long_run_coming():
     with tiering.using_compiler(recording):
         assert (machine.run(10**7).reason, machine.cycles) == ("halted", 10**6 + 2)
     [(addresses, interpreted)] = started
-    assert addresses == [0] and interpreted < 5000
+    assert addresses == [0] and interpreted < 10**5
 
 
 @pytest.mark.parametrize("engine", ["auto", "native"])

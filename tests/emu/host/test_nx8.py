@@ -51,3 +51,18 @@ def test_each_row_has_its_own_scale():
 def test_refusals(call, problem):
     with pytest.raises(ValueError, match=problem):
         call()
+
+
+@pytest.mark.parametrize("format", QFS)
+def test_many_rows_are_compiled_and_give_the_interpreted_bits(format):
+    rng = np.random.default_rng(0)
+    values = rng.standard_normal((40, 128)) * 2.0 ** rng.integers(-140, 120, (40, 1))
+    values[0], values[1, :3] = 0, [np.inf, -np.inf, -0.0]
+    for function in (nx8._encoding, nx8._decoding):
+        function.cache_clear()
+    few = nx8.encode(values, format)
+    decoded = nx8.decode(*few, format)
+    many = nx8.encode(np.tile(values, (60, 1, 1)), format)
+    assert (many.codes == few.codes).all() and (many.meta == few.meta).all()
+    assert nx8.decode(*many, format).tobytes() == decoded.tobytes() * 60
+    assert nx8.encode(values[:0], format).codes.shape == (0, 128)

@@ -7,18 +7,24 @@ the stack for the duration, where LLVM can keep them in the CPU's own.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import reduce
 from operator import and_
 
 from ipu_emu.engines.invariants import Invariants
+from ipu_emu.engines.llvm.loops import entries_of, innermost_loops
+from ipu_emu.engines.llvm.outlining import Call, Routine, plan_calls
+from ipu_emu.engines.llvm.routines import RoutineModule, module_of, passed_as
 from ipu_emu.engines.llvm.values import LIKELY, LlvmValue, ValueEmitter, type_of
 from ipu_emu.engines.lowering import LoweredBundle, Store
+from ipu_lang.isa.ops import Op
 from ipu_lang.isa.registers import Storage, contents
-from ipu_lang.isa.values import TRUE, Value, element, select
+from ipu_lang.isa.values import LANES, TRUE, U8, Value, element, select
 
 _MAX_REGISTER_SIZE = 2048
+_MANY_CALLERS = 32
+"""With more bundles that call routines, the time to compile counts for more than their speed."""
 
 
 @dataclass(frozen=True)
@@ -29,20 +35,23 @@ class Module:
     entries: frozenset[int]
     libm: frozenset[str]
     """The C functions that it calls, each under the name `libm.NAME`."""
+    routines: tuple[RoutineModule, ...]
+    optimize: bool
+    """False if it is large and routines do nearly all of its work."""
 
 
 def module_for(steps: Mapping[int, LoweredBundle]) -> Module:
     return _Region(steps).module()
 
 
-def entries_of(steps: Mapping[int, LoweredBundle]) -> frozenset[int]:
-    """Where a run can enter. A way into the middle of a loop would hide the loop from LLVM."""
-    targets = {step.target.constant for step in steps.values() if step.jumps.constant is not False}
-    return frozenset(
-        address
-        for address in steps
-        if address in targets or address - 1 not in steps or steps[address - 1].jumps.constant
-    )
+@dataclass
+class _Preheader:
+    """The code that runs once before some bundles, with the scalars that they cannot change."""
+
+    invariants: Invariants
+    block: str
+    lines: list[str] = field(default_factory=list)
+    known: dict[Value, LlvmValue] = field(default_factory=dict)
 
 
 class _Region(ValueEmitter):
@@ -51,21 +60,34 @@ class _Region(ValueEmitter):
         self.steps = steps
         self.written = {store.storage for step in steps.values() for store in step.stores}
         self.invariants = Invariants.of(steps.values())
-        self.prologue: list[str] = []
-        self.hoisted: dict[Value, LlvmValue] = {}
+        self.prologue = _Preheader(self.invariants, "entry")
+        self.loop = range(0)
+        self.preheader: _Preheader | None = None
         self.numbered: dict[str, str] = {}
         self.exits: set[int] = set()
+        self.calls = plan_calls(steps, self.invariants)
+        self.routines: dict[RoutineModule, None] = {}
+        self.is_large = sum(map(bool, self.calls.values())) > _MANY_CALLERS
 
     def module(self) -> Module:
-        for address in sorted(self.steps):
-            self._bundle(address, self.steps[address])
         entries = entries_of(self.steps)
+        loops = {
+            loop.start: loop
+            for loop in innermost_loops(self.steps)
+            if entries.isdisjoint(loop[1:]) and all(address in self.steps for address in loop)
+        }
+        looping = {address for loop in loops.values() for address in loop}
+        for address in sorted(self.steps):
+            if address in loops:
+                self._loop(loops[address])
+            elif address not in looping:
+                self._bundle(address, f"b{address}")
         cases = " ".join(f"i64 {address}, label %b{address}" for address in sorted(entries))
         body = [
             "define void @run(ptr %buffers, ptr %runs, ptr %io) nounwind {",
             "entry:",
             *self._enter(),
-            *self.prologue,
+            *self.prologue.lines,
             "br label %dispatch",
             "dispatch:",
             "%start = load i64, ptr %pc",
@@ -77,12 +99,13 @@ class _Region(ValueEmitter):
             "ret void\n}",
             *self.definitions.values(),
         ]
-        return Module("\n".join(body), tuple(self.storages), entries, frozenset(self.libm))
+        text, libm = "\n".join(body), frozenset(self.libm)
+        short_loop = any(len(loop) <= _MANY_CALLERS for loop in innermost_loops(self.steps))
+        optimize = short_loop or not self.is_large
+        return Module(text, tuple(self.storages), entries, libm, tuple(self.routines), optimize)
 
     def _enter(self) -> list[str]:
-        lines = [
-            f"{name} = alloca [{size} x i8], align 64" for (size, _), name in self.scratch.items()
-        ]
+        lines = self.allocas()
         for name, index in (("%pc", 0), ("%left", 1)):
             lines += [
                 f"{name} = alloca i64",
@@ -109,26 +132,64 @@ class _Region(ValueEmitter):
 
     # ---- Bundles
 
-    def _bundle(self, address: int, step: LoweredBundle) -> None:
+    def _loop(self, loop: range) -> None:
+        """Emit a loop that is entered only at its first bundle."""
+        head, position = f"b{loop.start}", len(self.lines)
+        preheader = _Preheader(Invariants.of(self.steps[address] for address in loop), head)
+        self.loop, self.preheader = loop, preheader
+        for address in loop:
+            self._bundle(address, self._way_to(address).removeprefix("%"))
+        self.lines[position:position] = [f"{head}:", *preheader.lines, f"br label %l{loop.start}"]
+        self.loop, self.preheader = range(0), None
+
+    def _bundle(self, address: int, block: str) -> None:
+        step = self.steps[address]
         self.known = {}
         self.scratch_in_use.clear()
-        self.label(f"b{address}")
+        self.label(block)
         left = self.let("load i64, ptr %left")
         self._leave_unless(self.let(f"icmp sgt i64 {left}, 0"), address)
-        for invariant in (True, False):
-            if guards := [g for g in step.guards if (g in self.invariants) == invariant]:
-                self._leave_unless(self.loaded(reduce(and_, guards)), address)
+        invariants = (self.preheader or self.prologue).invariants
+        self._guard([guard for guard in step.guards if guard in invariants], address)
+        for call in self.calls[address]:
+            self._call(call)
+        self._guard([guard for guard in step.guards if guard not in invariants], address)
         for value in step.values():
             self.emit(value)
         for view in step.overwritten_views():
             self.known[view] = LlvmValue(self.loaded(view))
         for store in step.stores:
-            self._commit(store)
+            self._commit(store, outlined=self.is_large and bool(self.calls[address]))
         self.lines.append(f"store i64 {self.let(f'sub i64 {left}, 1')}, ptr %left")
         counter = self.let(f"getelementptr i64, ptr %runs, i64 {address}")
         count = self.let(f"add i64 {self.let(f'load i64, ptr {counter}')}, 1")
         self.lines.append(f"store i64 {count}, ptr {counter}")
         self._jump(address, step)
+
+    def _guard(self, guards: Sequence[Value], address: int) -> None:
+        if guards:
+            self._leave_unless(self.loaded(reduce(and_, guards)), address)
+
+    def _call(self, call: Call) -> None:
+        arguments = [self._argument(value) for value in call.arguments]
+        places = [self._scratch(max(r.lanes * r.kind.size, 16)) for r in call.results]
+        self._call_routine(call.routine, [*arguments, *(f"ptr {place}" for place in places)])
+        for result, place in zip(call.results, places, strict=True):
+            text = place if result.lanes else self.let(f"load {type_of(result.kind)}, ptr {place}")
+            self.known[result] = LlvmValue(text, bool(result.lanes))
+
+    def _argument(self, value: Value) -> str:
+        if not value.lanes:
+            return f"{passed_as(value)} {self.loaded(value)}"
+        # LLVM keeps a register in the CPU's own only if its address never escapes.
+        is_protected = value.op is Op.STATE and value.lanes == LANES and not self.is_large
+        return f"ptr {self._copy(value) if is_protected else self._address(value)}"
+
+    def _call_routine(self, routine: Routine, arguments: Sequence[str]) -> None:
+        module = module_of(routine)
+        self.routines[module] = None
+        self.definitions[module.name] = module.declaration
+        self.lines.append(f"call void @{module.name}({', '.join(arguments)})")
 
     def _leave_unless(self, condition: str, address: int) -> None:
         following = self.name()
@@ -138,14 +199,19 @@ class _Region(ValueEmitter):
         )
         self.label(following)
 
-    def _commit(self, store: Store) -> None:
+    def _commit(self, store: Store, *, outlined: bool) -> None:
         storage, value = store.storage, store.value
         if store.when is not TRUE:
             value = select(store.when, value, element(contents(storage), store.start))
         last = storage.count - max(value.lanes, 1)
-        self.store(
-            value, storage.kind, self.offset(self.pointer(storage), storage.kind, store.start, last)
-        )
+        place = self.offset(self.pointer(storage), storage.kind, store.start, last)
+        if outlined and value.lanes and self.emit(value).in_memory:
+            source = contents(Storage("source", U8, value.lanes * value.kind.size))
+            self._call_routine(
+                Routine((source,), (source,)), [f"ptr {self.emit(value).text}", f"ptr {place}"]
+            )
+        else:
+            self.store(value, storage.kind, place)
 
     def _jump(self, address: int, step: LoweredBundle) -> None:
         target, following = step.target.constant, self._way_to(address + 1)
@@ -162,31 +228,43 @@ class _Region(ValueEmitter):
             self.lines.append(f"br i1 {self.loaded(step.jumps)}, {ways}{loops}")
 
     def _way_to(self, address: int) -> str:
+        if address in self.loop[:1]:
+            return f"%l{address}"
         if address in self.steps:
             return f"%b{address}"
         self.exits.add(address)
         return f"%x{address}"
 
-    # ---- Scalars that the region cannot change are computed once, as it is entered
+    # ---- Scalars that the region or a loop cannot change are computed once, as it is entered
 
     def emit(self, value: Value) -> LlvmValue:
-        if value.lanes or self.lines is self.prologue or value not in self.invariants:
+        if value.lanes or value in self.known or self.lines is self.prologue.lines:
             return super().emit(value)
-        body = self.known, self.lines
-        self.known, self.lines = self.hoisted, self.prologue
+        if value in self.invariants:
+            return self._hoist(value, self.prologue)
+        # A loop may be entered often, so what it rarely needs stays where it is.
+        loop = None if self.unlikely_arms else self.preheader
+        if loop and self.lines is not loop.lines and value in loop.invariants:
+            return self._hoist(value, loop)
+        return super().emit(value)
+
+    def _hoist(self, value: Value, place: _Preheader) -> LlvmValue:
+        body = self.known, self.lines, self.block
+        self.known, self.lines, self.block = place.known, place.lines, place.block
         operand = super().emit(value)
         # The next bundle takes over the scratch space, so only scalars stay.
-        self.hoisted = {v: known for v, known in self.known.items() if not v.lanes}
-        self.known, self.lines = body
+        place.known = {v: known for v, known in self.known.items() if not v.lanes}
+        place.block = self.block
+        self.known, self.lines, self.block = body
         return operand
 
     def branch(self, value: Value) -> LlvmValue:
-        if self.lines is self.prologue:
+        if self.lines is self.prologue.lines:
             return LlvmValue(self.loaded(select(*value.args)))
         return super().branch(value)
 
     def let(self, instruction: str) -> str:
-        if self.lines is not self.prologue or self.scratch_in_use:
+        if self.lines is not self.prologue.lines or self.scratch_in_use:
             return super().let(instruction)
         if instruction not in self.numbered:
             self.numbered[instruction] = super().let(instruction)

@@ -6,7 +6,9 @@ word, however it was made, can reach outside a buffer, and any value may be comp
 
 from __future__ import annotations
 
+import math
 import struct
+import zlib
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -31,6 +33,8 @@ from ipu_lang.isa.values import (
 
 LIKELY = '!prof !{!"branch_weights", i32 200, i32 1}'
 
+_WIDEST_REGISTER = 16
+"""In lanes of 32 bits."""
 _INTEGER_OPS = {Op.ADD: "add", Op.SUB: "sub", Op.MUL: "mul", Op.AND: "and", Op.OR: "or"}
 _FLOAT_OPS = {Op.ADD: "fadd", Op.SUB: "fsub", Op.MUL: "fmul", Op.DIV: "fdiv"}
 
@@ -61,6 +65,8 @@ class ValueEmitter(Emitter[LlvmValue]):
         self.definitions: dict[str, str] = {}
         """What the module needs beside its function, by name."""
         self.libm: set[str] = set()
+        self.unlikely_arms = 0
+        """How many of the branches around the current block are on their unlikely side."""
         self._names = 0
 
     # ---- Instructions
@@ -103,6 +109,11 @@ class ValueEmitter(Emitter[LlvmValue]):
     def store(self, value: Value, kind: Kind, address: str) -> None:
         text = self._as(value, kind, value.lanes)
         self.lines.append(f"store {type_of(kind, value.lanes)} {text}, ptr {address}, align 1")
+
+    def allocas(self) -> list[str]:
+        return [
+            f"{name} = alloca [{size} x i8], align 64" for (size, _), name in self.scratch.items()
+        ]
 
     def _scratch(self, size: int) -> str:
         """Stack space that lasts until `scratch_in_use` is cleared."""
@@ -153,12 +164,14 @@ class ValueEmitter(Emitter[LlvmValue]):
         blocks, join, incoming = (self.name(), self.name()), self.name(), []
         test = self.loaded(condition)
         self.lines.append(f"br i1 {test}, label %{blocks[0]}, label %{blocks[1]}, {LIKELY}")
-        for block, side in zip(blocks, sides, strict=True):
+        for is_unlikely, (block, side) in enumerate(zip(blocks, sides, strict=True)):
             self.label(block)
+            self.unlikely_arms += is_unlikely
             with self.arm():
                 text = (
                     self.emit(side).text if in_memory else self._as(side, value.kind, value.lanes)
                 )
+            self.unlikely_arms -= is_unlikely
             incoming.append(f"[{text}, %{self.block}]")
             self.lines.append(f"br label %{join}")
         self.label(join)
@@ -210,6 +223,8 @@ class ValueEmitter(Emitter[LlvmValue]):
             case Op.SUM if kind.is_float:
                 self.definitions["sum"] = _ORDERED_SUM
                 return self.let(f"call double @sum(ptr {self._copy(args[0])}, i64 {args[0].lanes})")
+            case Op.ALL if args[0].op is Op.FINITE and args[0].args[0].kind is F32:
+                return self._all_finite(args[0].args[0])
         if len(args) == 2:
             return self._binary(value)
         source, text = type_of(args[0].kind, args[0].lanes), self.loaded(args[0])
@@ -281,9 +296,21 @@ class ValueEmitter(Emitter[LlvmValue]):
         if parameters:
             return self.loaded(element(value.attr(splat(codes, I32, 1), *parameters), 0))
         contents = _vector(table(value.attr).tolist(), F32)
-        name = f"@table{hash(value.attr) % (1 << 64)}"
+        name = f"@table{zlib.crc32(contents.encode())}"
         self.definitions[name] = f"{name} = private constant <256 x float> {contents}"
         return self.let(f"load float, ptr {self.offset(name, F32, codes, 255)}")
+
+    def _all_finite(self, vector: Value) -> str:
+        """Zero times a lane is NaN unless it is finite. Adding those up beats joining masks."""
+        whole, text = type_of(F32, vector.lanes), self.loaded(vector)
+        width = math.gcd(vector.lanes, _WIDEST_REGISTER)
+        part, total = type_of(F32, width), "zeroinitializer"
+        for start in range(0, vector.lanes, width):
+            indices = f"<{width} x i32> {_vector(range(start, start + width), I32)}"
+            terms = self._shuffle(text, whole, indices), "zeroinitializer", total
+            total = self.call(part, "fmuladd", *((part, term) for term in terms))
+        ordered = self.let(f"fcmp ord {part} {total}, {total}")
+        return self.call("i1", "vector.reduce.and", (type_of(BOOL, width), ordered))
 
     def _greatest(self, vector: Value, vector_type: str, text: str) -> str:
         kind, lanes = vector.kind, vector.lanes

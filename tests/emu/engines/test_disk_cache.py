@@ -1,0 +1,125 @@
+import errno
+import os
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+import ipu_cli
+from ipu_emu.engines import disk_cache
+
+SCRIPT = """
+import ipu_emu, ipu_lang
+from ipu_emu.engines.llvm import jit
+
+compiled, compile = [], jit._compile
+jit._compile = lambda *arguments: compiled.append(1) or compile(*arguments)
+program = ipu_lang.assemble(
+    "LD.MULT r0 lr0 cr0;; top: INC lr1 1; MULT.VE lr0 cr1 0 lr0 cr15.L cr2.L; ACC.ADD;"
+    "ACTIVATE.QUANTIZE identity cr15.L cr2.L cr1 lr0; BLT.S lr1 cr3.L top;; HALT;;"
+)
+result = ipu_emu.run(
+    program, cr={2: 0x0148, 3: 9}, xmem={0: bytes(range(128))}, xmem_meta={0: 130}, engine="native"
+)
+print(len(compiled), result.state.xmem[128:256].hex())
+"""
+KEY = disk_cache.key_of("one")
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("IPU_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.delenv("IPU_CACHE_MB", raising=False)
+    return tmp_path / "cache"
+
+
+def run_at_once(count):
+    """Give how many modules each process compiled, and the set of their results."""
+    processes = [
+        subprocess.Popen(
+            [sys.executable, "-c", SCRIPT],
+            stdout=subprocess.PIPE,
+            env={**os.environ, "PYTHONHASHSEED": "random"},
+        )
+        for _ in range(count)
+    ]
+    outputs = [process.communicate()[0].split() for process in processes]
+    return [int(compiled) for compiled, _ in outputs], {result for _, result in outputs}
+
+
+def test_processes_share_the_cache_and_a_later_one_compiles_nothing():
+    first, results = run_at_once(3)
+    assert max(first) == len(disk_cache.entries()) > 0
+    assert len(results) == 1
+    assert run_at_once(1) == ([0], results)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: data[:-1], lambda data: b"", lambda data: data[:-1] + b"?", lambda _: b"\x7fELF"],
+    ids=["truncated", "empty", "changed", "foreign"],
+)
+def test_a_damaged_entry_is_not_loaded_and_is_replaced(damage):
+    disk_cache.store(KEY, b"code")
+    [(path, _)] = disk_cache.entries()
+    path.write_bytes(damage(path.read_bytes()))
+    assert disk_cache.load(KEY) is None
+    disk_cache.store(KEY, b"code")
+    assert disk_cache.load(KEY) == b"code"
+
+
+def test_an_entry_under_another_key_is_not_loaded():
+    disk_cache.store(KEY, b"code")
+    [(path, _)] = disk_cache.entries()
+    path.rename(path.with_stem(other := disk_cache.key_of("two")))
+    assert disk_cache.load(other) is None
+
+
+@pytest.mark.skipif(not hasattr(os, "getuid"), reason="Windows keeps the folder private")
+def test_an_entry_of_another_user_is_not_loaded(monkeypatch):
+    disk_cache.store(KEY, b"code")
+    monkeypatch.setattr(os, "getuid", lambda own=os.getuid(): own + 1)  # noqa: B008
+    assert disk_cache.load(KEY) is None
+
+
+def test_a_folder_that_cannot_be_made_is_no_error(cache):
+    cache.write_text("a file")
+    disk_cache.store(KEY, b"code")
+    assert (disk_cache.load(KEY), disk_cache.entries()) == (None, [])
+
+
+def test_a_full_disk_leaves_nothing_behind(cache, monkeypatch):
+    def full(descriptor, _):
+        os.close(descriptor)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fdopen", full)
+    disk_cache.store(KEY, b"code")
+    assert list(cache.iterdir()) == []
+
+
+def test_the_least_recently_used_entries_go_first(monkeypatch):
+    monkeypatch.setenv("IPU_CACHE_MB", "1")
+    for age, key in enumerate("ba", 1):
+        disk_cache.store(key, bytes(400_000))
+        os.utime(disk_cache.entries()[0][0], (1000 - age, 1000 - age))
+    assert disk_cache.load("a")
+    disk_cache.store("c", bytes(400_000))
+    assert {path.stem for path, _ in disk_cache.entries()} == {"a", "c"}
+
+
+def test_the_cache_can_be_switched_off(cache, monkeypatch):
+    monkeypatch.setenv("IPU_CACHE_MB", "0")
+    disk_cache.store(KEY, b"code")
+    assert not cache.exists()
+    assert "switched off" in CliRunner().invoke(ipu_cli.main, ["cache"]).output
+
+
+def test_clearing_removes_only_entries(cache):
+    disk_cache.store(KEY, b"code")
+    (cache / "notes.txt").write_text("mine")
+    shown = CliRunner().invoke(ipu_cli.main, ["cache"]).output
+    assert shown == f"{cache}: 1 translation, 0.0 MB of at most 200 MB\n"
+    assert CliRunner().invoke(ipu_cli.main, ["cache", "--clear"]).exit_code == 0
+    assert [path.name for path in cache.iterdir()] == ["notes.txt"]
