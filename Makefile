@@ -15,7 +15,7 @@ VENV := .venv/.runtime
 TEST_VENV := .venv/.test
 DEV_VENV := .venv/.dev
 
-.PHONY: demo test test-all test-release test-oldest test-system-python lint format generate bench clean
+.PHONY: demo test test-all test-models test-release test-oldest test-system-python lint format generate bench clean
 
 demo: $(VENV)
 	$(PYTHON) examples/fully_connected/prepare.py
@@ -27,7 +27,11 @@ test: $(TEST_VENV)
 # Also real editors, Bazel, JAX and Dask. `.ci/install-tools` installs the programs.
 test-all: test test-extension $(DEV_VENV)
 	$(PYTEST) -m "slow and not tools"
-	$(PYTHON) -m pytest -q -m "tools and not release"
+	$(PYTHON) -m pytest -q -m "tools and not release and not models"
+
+# Real models, which it downloads from Hugging Face.
+test-models: $(DEV_VENV)
+	$(PYTHON) -m pytest -q -m models
 
 # Installs from an sdist, from git and through pre-commit. `test-all` tries the wheel.
 test-release: $(DEV_VENV)

@@ -61,3 +61,10 @@ ASSIGNMENT = _Syntax(
 )
 PLACED_FILE = _Syntax("FILE@ADDRESS[:TYPE]", r"(.+)@([^@:]+)(?::(\w+))?", _entry)
 DUMP = _Syntax("FILE@ADDRESS:BYTES[:TYPE]", r"(.+)@([^@:]+)(?::(\d\w*))?(?::([a-z]\w*))?", _dump)
+
+NAMED_FILE = _Syntax("NAME=FILE.npy", r"([^=]+)=(.+)", lambda name, file: (name, Path(file)))
+NAMED_SHAPE = _Syntax(
+    "NAME=1x128",
+    r"(.+)=([0-9]{1,9}(?:[x,][0-9]{1,9})*)",
+    lambda name, sizes: (name, tuple(map(int, re.split("[x,]", sizes)))),
+)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from ipu_cli.output import report
 from ipu_cli.signals import on_termination
@@ -23,7 +24,8 @@ _REFRESH = 0.2
 
 def _drive(machine: Machine, max_cycles: int, run_next: Runner) -> Stop:
     stop = machine.interrupt
-    with on_ctrl_c(stop, once=True), on_termination(stop), _progress(machine):
+    shown = showing_progress(partial(_progress_text, machine))
+    with on_ctrl_c(stop, once=True), on_termination(stop), shown:
         return run_next(machine, max_cycles)
 
 
@@ -31,12 +33,13 @@ PROGRESS = Driver(Layer.PROGRESS, _drive)
 
 
 @contextmanager
-def _progress(machine: Machine) -> Iterator[None]:
+def showing_progress(text: Callable[[float], str]) -> Iterator[None]:
+    """On a terminal, show a spinner with a text, which is made from the seconds so far."""
     if not sys.stderr.isatty():
         yield
         return
     done = threading.Event()
-    display = threading.Thread(target=_show_progress, args=(machine, done), daemon=True)
+    display = threading.Thread(target=_show_progress, args=(text, done), daemon=True)
     with suppress(RuntimeError):  # the system has no thread to spare, and progress is optional
         display.start()
     try:
@@ -47,7 +50,7 @@ def _progress(machine: Machine) -> Iterator[None]:
             display.join()
 
 
-def _show_progress(machine: Machine, done: threading.Event) -> None:
+def _show_progress(text: Callable[[float], str], done: threading.Event) -> None:
     started = time.monotonic()
     if done.wait(_PATIENCE):
         return
@@ -59,7 +62,7 @@ def _show_progress(machine: Machine, done: threading.Event) -> None:
     spinner = Spinner("line")
     with Live(spinner, console=Console(stderr=True), auto_refresh=False, transient=True) as live:
         while not done.is_set():
-            spinner.update(text=Text(_progress_text(machine, time.monotonic() - started)))
+            spinner.update(text=Text(text(time.monotonic() - started)))
             live.refresh()
             done.wait(_REFRESH)
 

@@ -35,7 +35,7 @@ def read_file(region: Region, xmem_size: int) -> Array:
     check_suffix(region)
     try:
         if is_array_file(region.file):
-            array = _read_array(region.file, _WIDEST * xmem_size)
+            array = read_array(region.file, _WIDEST * xmem_size)
         else:
             array = _read_raw(region.file, region, _WIDEST * xmem_size)
         if not array.size:
@@ -126,8 +126,11 @@ def converted(array: Array, region: Region) -> Array:
     return result
 
 
-def _read_array(path: Path, limit: int) -> Array:
-    """The header is checked first, so that nothing is unpickled and no false size is allocated."""
+def read_array(path: Path, limit: int) -> Array:
+    """Check the header first, so that nothing is unpickled and no false size is allocated.
+
+    Raises `OSError`, or `ValueError` with a problem and perhaps a remedy.
+    """
     with path.open("rb") as file:
         shape, fortran_order, dtype = _read_header(file)
         if dtype.hasobject:

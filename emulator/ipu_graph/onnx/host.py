@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import onnx_ir as ir
@@ -81,6 +82,7 @@ def evaluator(node: ir.Node, opsets: Mapping[str, int]) -> Function:
 
     def function(*arrays: Array | None) -> Sequence[Array]:
         with np.errstate(all="ignore"):
-            return list(reference.run(None, dict(zip(proto.input, arrays, strict=True))))
+            results: Any = reference.run(None, dict(zip(proto.input, arrays, strict=True)))
+            return list(results)
 
     return function

@@ -16,6 +16,7 @@ from ipu_graph.ir.handle import Handle
 from ipu_graph.ir.target import FP32, NX8
 from ipu_graph.onnx.calibration import Calibration
 from ipu_graph.onnx.compiling import Compiler, Kernel, Version
+from ipu_graph.onnx.emitting import KernelWriter, check_is_empty
 from ipu_graph.onnx.host import HostValue
 from ipu_graph.onnx.patterns import names_of
 from ipu_graph.onnx.reading import (
@@ -27,6 +28,7 @@ from ipu_graph.onnx.reading import (
 )
 from ipu_graph.onnx.report import Report
 from ipu_graph.onnx.support import check_model
+from ipu_graph.runtime.debug_hooks import intercepted
 from ipu_graph.runtime.profiling import Profile
 from ipu_graph.shapes import INT32, Array
 from ipu_lang.diagnostics import did_you_mean
@@ -106,6 +108,16 @@ class Model:
             else np.array(known[x] if isinstance(x, HostValue) else x)
             for x in version.outputs
         ]
+
+    def emit(self, inputs: Inputs, folder: StrPath) -> dict[str, Path]:
+        """Run, and write each distinct launch into a new or empty folder, as a kernel with a case.
+
+        Gives the main kernel of each layer. Raises `OSError`.
+        """
+        check_is_empty(Path(folder))
+        with intercepted(writer := KernelWriter(Path(folder))):
+            self.run(inputs)
+        return writer.files
 
     def calibrate(self, samples: Iterable[Inputs]) -> None:
         """Choose the format of each layer's result. It changes only a model in the format `nx8`."""

@@ -25,6 +25,9 @@ class Shard:
     dtype: DType
     qf: int | None = None
     """Its format, if it is in NX8."""
+    format: str = "fp32"
+    is_input: bool = True
+    is_output: bool = False
 
     @property
     def offsets(self) -> Array:
@@ -47,6 +50,8 @@ class TileRun:
     """The call's per-call values, and the vertex's on this tile."""
     callers: tuple[Caller, ...]
     """The lines of the body that recorded the step, innermost first. A lone call has none."""
+    layer: str = ""
+    kernel: str = ""
 
 
 Interceptor = Callable[[Sequence[TileRun]], Sequence[Stop]]

@@ -110,6 +110,9 @@ def prepare(
             (*indices[name].shape, LANES) if rows.shape is None else rows.shape,
             FLOAT32,
             _qf(rows.buffer.format) if target.mode == NX8 else None,
+            rows.buffer.format,
+            name in part.inputs,
+            name in part.outputs,
         )
         for name, rows in operands.items()
         if indices[name].size and rows.buffer.format not in (MASK, PIECES)

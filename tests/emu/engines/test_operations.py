@@ -109,7 +109,8 @@ def test_the_shadow_marks_each_lane_that_an_undefined_one_reaches(op):
     state = seeded_state()
     for tags in TAGS.values():
         state.array(tags)[3] = 1
-    shadow = computed(state, Shadow(state.revision, Semantics(), 0, TAGS, {})(SAMPLES[op]))
+    follow = Shadow(revision_named("2026.08"), Semantics(), 0, TAGS, {})
+    shadow = computed(state, follow(SAMPLES[op]))
     assert lanes_changed_by(3, SAMPLES[op]) <= set(np.flatnonzero(shadow))
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from ipu_emu.engines.invariants import Invariants
 from ipu_emu.engines.llvm.loops import innermost_loops
 from ipu_emu.engines.lowering import LoweredBundle
 from ipu_lang.isa.ops import Op, OpClass
@@ -39,9 +40,7 @@ class Call:
     cost: int
 
 
-def plan_calls(
-    steps: Mapping[int, LoweredBundle], invariants: Container[Value]
-) -> dict[int, list[Call]]:
+def plan_calls(steps: Mapping[int, LoweredBundle], invariants: Invariants) -> dict[int, list[Call]]:
     """Decide what each bundle calls. The shortest loops keep their work inline, for speed."""
     calls = {address: _calls(step, invariants) for address, step in steps.items()}
     small = {address: sum(c.cost for c in own if c.cost < _LARGE) for address, own in calls.items()}
@@ -59,7 +58,7 @@ def plan_calls(
     }
 
 
-def _calls(step: LoweredBundle, invariants: Container[Value]) -> list[Call]:
+def _calls(step: LoweredBundle, invariants: Invariants) -> list[Call]:
     """Cut a bundle's work into calls, each after those whose results it reads."""
     roots = [*step.values(), *step.guards]
     cuts = {store.value for store in step.stores if store.value.lanes}

@@ -120,7 +120,7 @@ def batch_norm_affine(cx: Conversion, node: ir.Node) -> tuple[Array, Array] | No
     """Fold a batch normalisation to a factor and a term for each channel, if all is constant."""
     values = [cx.translation.values.get(source) for source in node.inputs[1:] if source]
     constants = [value.astype(np.float64) for value in values if isinstance(value, np.ndarray)]
-    if len(constants) < 4 or node.attributes.get_int("training_mode", 0):
+    if len(constants) < 4 or node.attributes.get_int("training_mode"):
         return None
     gain, bias, mean, variance = constants
     scale = gain / np.sqrt(variance + node.attributes.get_float("epsilon", 1e-5))

@@ -63,7 +63,7 @@ def deferred_scale(cx: Conversion) -> Handle | None:
     reader = sole_reader(product.outputs[0])
     while reader and reader.op_type in _BEFORE_SOFTMAX:
         reader = sole_reader(reader.outputs[0])
-    if not reader or reader.op_type != "Softmax" or np.ndim(cx.value(1)) > x.ndim:
+    if not reader or reader.op_type != "Softmax" or np.ndim(cx.constant(1)) > x.ndim:
         return None
     scales = cx.translation.scales
     scales[product.outputs[0]] = scales.get(product.outputs[0], 1.0) * factor

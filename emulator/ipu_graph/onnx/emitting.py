@@ -1,0 +1,167 @@
+"""Writing each distinct launch of a run as a kernel with a case, in a folder for each layer."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomli_w
+
+from ipu_emu import nx8
+from ipu_emu.cases.data_files import write_file
+from ipu_emu.core.machine import Machine
+from ipu_emu.core.stops import Stop
+from ipu_graph.runtime.debug_hooks import Shard, TileRun
+from ipu_graph.shapes import Array
+from ipu_lang.files import write_whole
+from ipu_lang.isa.values import LANES
+from ipu_lang.output_guard import OutputError
+
+_LONGEST_NAME = 60
+
+
+@dataclass
+class _Layer:
+    folder: Path
+    programs: dict[Hashable, str] = field(default_factory=dict)
+    cases: dict[Hashable, dict[str, Any]] = field(default_factory=dict)
+    cycles: Counter[str] = field(default_factory=Counter)
+
+
+class KernelWriter:
+    """An interceptor. Launches are distinct if their kernels or their CRs are."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._layers: dict[str, _Layer] = {}
+
+    def __call__(self, runs: Sequence[TileRun]) -> list[Stop]:
+        return [self._run(run) for run in runs]
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """By the name of a layer, the kernel in which it spends the most cycles."""
+        layers = self._layers.items()
+        return {name: own.folder / own.cycles.most_common(1)[0][0] for name, own in layers}
+
+    def _run(self, run: TileRun) -> Stop:
+        machine, layer = run.machine, self._layer(run.layer)
+        program, key = _program(layer, run), (machine.words, tuple(machine.cr))
+        if key in layer.cases:
+            stop = machine.run(run.max_cycles)
+        else:
+            case = layer.cases[key] = _set_up(run, program, f"launch{len(layer.cases) + 1}")
+            for name, rows, format in _inputs(run):
+                case["load"].append(_data(layer.folder, case, machine, name, rows, format))
+            stop = machine.run(run.max_cycles)
+            case["expect"] = [
+                _data(layer.folder, case, machine, name, _rows(machine, shard), shard.format, "out")
+                for name, shard in run.operands.items()
+                if shard.is_output
+            ]
+            project = {"isa": machine.revision.name, "case": list(layer.cases.values())}
+            write_whole(layer.folder / "ipu.toml", tomli_w.dumps(project))
+        layer.cycles[program] += machine.cycles
+        return stop
+
+    def _layer(self, name: str) -> _Layer:
+        if name not in self._layers:
+            folder = self._folder / f"{len(self._layers) + 1:03}-{_file_name(name)}"
+            folder.mkdir(parents=True)
+            self._layers[name] = _Layer(folder)
+        return self._layers[name]
+
+
+def check_is_empty(folder: Path) -> None:
+    """Refuse a folder that holds anything, as the user may have edited the kernels there."""
+    if folder.exists() and any(folder.iterdir()):
+        raise OutputError(folder, "is not empty; remove it, or name another folder")
+
+
+def _program(layer: _Layer, run: TileRun) -> str:
+    """Write the source as it was rendered, before the optimizer."""
+    machine = run.machine
+    if machine.words not in layer.programs:
+        assert machine.program and machine.program.listing
+        listing = machine.program.listing.unoptimized or machine.program.listing
+        name = f"{_file_name(Path(run.kernel).stem)}{len(layer.programs) + 1}.asm"
+        write_whole(layer.folder / name, re.sub(r"\n\s*\n", "\n", listing.expansion.text).lstrip())
+        layer.programs[machine.words] = name
+    return layer.programs[machine.words]
+
+
+def _set_up(run: TileRun, program: str, name: str) -> dict[str, Any]:
+    machine = run.machine
+    assert machine.program and machine.program.listing
+    free = (index for index in range(len(machine.cr)) if index not in machine.revision.fixed_crs)
+    return {
+        "name": name,
+        "program": program,
+        "mode": machine.mode.name,
+        "optimize": machine.program.listing.unoptimized is not None,
+        "max_cycles": run.max_cycles,
+        "options": dict(machine.setup.options),
+        "cr": {str(index): hex(machine.cr[index]) for index in free},
+        "load": [],
+    }
+
+
+def _inputs(run: TileRun) -> list[tuple[str, range, str | None]]:
+    """Give the name, the rows and the format of each. Masks lie between the named operands."""
+    inputs, end = list[tuple[str, range, str | None]](), 0
+    for name, shard in sorted(run.operands.items(), key=lambda item: item[1].address):
+        rows = _rows(run.machine, shard)
+        if rows.start > end:
+            inputs.append((f"masks{end}", range(end, rows.start), None))
+        if shard.is_input:
+            inputs.append((name, rows, shard.format))
+        end = rows.stop
+    return inputs
+
+
+def _data(
+    folder: Path,
+    case: dict[str, Any],
+    machine: Machine,
+    name: str,
+    rows: range,
+    format: str | None,
+    suffix: str = "in",
+) -> dict[str, Any]:
+    """Save rows as floats, or as their bytes if floats would be encoded in another way."""
+    size = _row_bytes(machine)
+    data: Array = np.frombuffer(machine.read(rows.start * size, len(rows) * size), np.uint8)
+    data = data.reshape(-1, size)
+    entry: dict[str, Any] = {"name": name, "address": rows.start * size}
+    if format == "fp32":
+        data, entry["format"] = data.view(np.float32), format
+    elif format:
+        meta = np.frombuffer(machine.view("xmem_meta"), np.uint16)[rows.start : rows.stop]
+        floats = nx8.decode(data, meta, format)
+        again = nx8.encode(floats, format)
+        if np.array_equal(again.codes, data) and np.array_equal(again.meta, meta):
+            data, entry["format"] = floats, format
+        elif suffix == "in":
+            case.setdefault("xmem_meta", {}).update(zip(map(str, rows), meta.tolist(), strict=True))
+    entry["file"] = f"{case['name']}.{name}.{suffix}.npy"
+    write_file(folder / entry["file"], data)
+    return entry
+
+
+def _rows(machine: Machine, shard: Shard) -> range:
+    *leading, last = shard.shape or (1,)
+    first = shard.address // _row_bytes(machine)
+    return range(first, first + int(np.prod(leading)) * -(-last // LANES))
+
+
+def _row_bytes(machine: Machine) -> int:
+    return LANES * machine.mode.element.size
+
+
+def _file_name(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[-_LONGEST_NAME:]
