@@ -95,7 +95,8 @@ class NameResolver:
 
     def views(self) -> Mapping[str, Callable[..., StateSlice]]:
         typed = {name: partial(self._typed, plain(dtype)) for name, dtype in _TYPES.items()}
-        return {"row": self._row, **typed}
+        tables = {} if self.machine.tables is None else {"table": self._table}
+        return {"row": self._row, **tables, **typed}
 
     def _definition(self, name: str) -> object | None:
         return next((s[name] for s in self._scopes() if s.get(name) is not None), None)
@@ -187,6 +188,18 @@ class NameResolver:
     def _row(self, number: object, count: object = 1) -> StateSlice:
         format = self._elements("xmem")
         return self._typed(format, _integer(number) * LANES * format.size, _integer(count) * LANES)
+
+    def _table(self, number: object, offset: object = None) -> StateSlice:
+        """All rows of a table, or the one that an instruction addresses with that offset."""
+        tables, table = self.machine.tables or {}, _integer(number)
+        if table not in tables:
+            raise DebugError(f"table {table} is not bound")
+        first, count = tables[table]
+        if offset is None:
+            return self._row(first, count)
+        if (row := _integer(offset)) not in range(count):
+            raise DebugError(f"row {row} is outside table {table}, which has {count}")
+        return self._row(first + row)
 
     def _typed(self, format: ElementFormat, where: object, count: object = None) -> StateSlice:
         """Elements at an address, or the bytes of a vector read as another type."""

@@ -33,6 +33,8 @@ def scopes(names: NameResolver) -> list[Item]:
         ("Memory", partial(_memory, names)),
         ("Machine", partial(_machine, names)),
     ]
+    if names.machine.tables is not None:
+        groups.insert(-1, ("Tables", partial(_tables, names)))
     if names.source_map.is_optimized and names.source_map.names.registers:
         groups.insert(0, ("Aliases", partial(_aliases, names)))
     if names.level.variables:
@@ -115,6 +117,14 @@ def _memory(names: NameResolver) -> list[Item]:
     ]
     memories = (r for r in names.machine.revision.registers if r.memory)
     return items + [Item(r.name, names.cells(r.whole), expression=r.name) for r in memories]
+
+
+def _tables(names: NameResolver) -> list[Item]:
+    items = []
+    for number, (first, count) in (names.machine.tables or {}).items():
+        expression, rows = f"table({number})", f"rows {first} to {first + count - 1}"
+        items.append(Item(f"table {number}", names.evaluate(expression), rows, expression))
+    return items
 
 
 def _array_named(names: NameResolver, name: str, cells: StateSlice) -> str:

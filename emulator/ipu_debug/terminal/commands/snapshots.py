@@ -1,7 +1,7 @@
 """Commands that save and restore a machine's state.
 
-`save` writes the reference's form, which has only registers and can take no further key. A snapshot
-is that form with a `version`, the settings and the memories. `restore` reads both.
+`save` writes the reference's form, which has only registers, and gains a key only for bound tables.
+A snapshot is that form with a `version`, the settings and the memories. `restore` reads both.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from ipu_emu.core.tables import Tables, checked_tables
 
 from ipu_debug.core.events import Event
 from ipu_debug.errors import DebugError
@@ -70,6 +71,7 @@ def restore(session: TerminalSession, name: str) -> None:
         saved = json.loads(decode(data))
         _check_settings(saved, machine)
         registers = {key: _register(state, key, saved) for key in register_names(state)}
+        tables = _saved_tables(saved, machine)
         memories = _saved_memories(saved, machine) if "version" in saved else {}
     except (ValueError, RecursionError) as error:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
@@ -80,6 +82,7 @@ def restore(session: TerminalSession, name: str) -> None:
             state.regfile.raw(register)[:] = raw
         for index, fixed in machine.revision.fixed_crs.items():
             machine.state.cr[index] = fixed
+        machine.bind_tables(tables)
         for memory, pages in memories.items():
             view = machine.view(memory)
             for at in _pages(view).keys() | pages.keys():
@@ -92,7 +95,9 @@ def restore(session: TerminalSession, name: str) -> None:
 def state_to_json_dict(state: IpuState) -> dict[str, Any]:
     """`pc`, and each register as a list: of its scalars, of its bytes, or of its parts' bytes."""
     registers = {name: values_of(state, name) for name in register_names(state)}
-    return {"pc": state.program_counter, **registers}
+    bound = state.machine.tables
+    tables = {} if bound is None else {"tables": {str(n): list(t) for n, t in bound.items()}}
+    return {"pc": state.program_counter, **registers, **tables}
 
 
 def save_state_json(state: IpuState, path: StrPath) -> None:
@@ -139,6 +144,15 @@ def _register(state: IpuState, name: str, saved: Mapping[str, object]) -> bytes:
     ):
         raise ValueError(f"`{name}` must be {list(like.shape)} integers from 0 to {limit}")
     return values.astype(dtype).tobytes()
+
+
+def _saved_tables(saved: Mapping[str, Any], machine: Machine) -> Tables | None:
+    """A file with none is of a run whose base CRs held rows."""
+    if (tables := saved.get("tables")) is None:
+        return None
+    if not (isinstance(tables, dict) and all(number.isdecimal() for number in tables)):
+        raise ValueError("`tables` must map each table's number to `[first, count]`")
+    return checked_tables(machine.setup, {int(number): rows for number, rows in tables.items()})
 
 
 def _saved_memories(saved: Mapping[str, Any], machine: Machine) -> dict[str, Pages]:
