@@ -16,7 +16,16 @@ def inline_values(document: Document, within: Span, stop: Span) -> dict[str, Spa
         for span in spans
         if within.start <= span.start < end
         and (expression := _expression(document, span, document.sites[span]))
+        and not _is_shadowed(document, expression, span, stop)
     }
+
+
+def _is_shadowed(document: Document, name: str, span: Span, stop: Span) -> bool:
+    """The debugger evaluates a name at the stop, where it may be another macro's argument."""
+    here, there = (document.names.resolve([name], at.source, at.start) for at in (span, stop))
+    if here is None or there is None or here.identity == there.identity:
+        return False
+    return "parameter" in (here.kind, there.kind)
 
 
 def _end_of_bundle(document: Document, stop: Span) -> int:

@@ -83,6 +83,17 @@ def test_inline_values(text, shown):
     assert {expression: span.line for expression, span in found.items()} == shown
 
 
+def test_an_inline_value_is_not_shown_beside_the_alias_that_an_argument_hides():
+    document, _ = opened("""{% set row = "lr1" %}{% macro bump(row) %}
+        INC {{ row }} 1
+        {% endmacro %}
+        INC {{ row }} 3; {{ bump("lr2") }};;""")
+    source = document.source
+    for line in (2, 4):
+        found = inline_values(document, source.span(0, len(source.text)), source.line_span(line))
+        assert found["row"].line == line
+
+
 def test_inlay_hints_keep_to_the_range():
     document, _ = opened("NOP;;\nNOP;;\nNOP;;")
     hints = inlay_hints(document, document.source.line_span(2), ["bundles"])
