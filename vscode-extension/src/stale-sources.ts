@@ -33,8 +33,8 @@ export function provideStaleSources(): vscode.Disposable {
       return;
     }
     edited.add(key);
-    const loaded: { sources: { path?: string }[] } = await session.customRequest("loadedSources");
-    if (loaded.sources.some((s) => s.path && keyOf(vscode.Uri.file(s.path)) === key)) {
+    const { paths }: { paths: string[] } = await session.customRequest("ipu/sourceFiles");
+    if (paths.some((file) => keyOf(vscode.Uri.file(file)) === key)) {
       const name = path.basename(document.fileName);
       const problem = `${name} has changed since it was assembled, so its lines may be off.`;
       await warn(session, `${problem} Restart to load it.`);

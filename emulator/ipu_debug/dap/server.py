@@ -46,7 +46,7 @@ HANDLERS: Mapping[str, Callable[[DapSession, Arguments], Json | None]] = {
     "stackTrace": frames.stack_trace,
     "ipu/selectThread": frames.select_thread,
     "source": frames.source,
-    "loadedSources": frames.loaded_sources,
+    "ipu/sourceFiles": frames.source_files,
     "exceptionInfo": frames.exception_info,
     "scopes": variables.scopes,
     "variables": variables.variables,

@@ -8,6 +8,7 @@ COUNT = "INC lr1 1;;\nINC lr1 2;;\nBKPT;;\n"
 
 def test_an_edit_is_reported_once_and_a_restart_clears_it(dap, saved):
     dap.launch(program=(program := saved(COUNT)), stopOnEntry=True)
+    assert dap.ask("ipu/sourceFiles") == {"paths": [program]}
     saved("\n" + COUNT)
     dap.move("stepIn")
     assert dap.wait("ipu/staleSource")["message"].startswith("kernel.asm has changed since")

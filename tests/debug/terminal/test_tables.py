@@ -24,8 +24,8 @@ def test_tables_are_shown_and_can_be_indexed(debug):
     assert "table 7" in shown
     assert shown.endswith("(rows 100 to 101)")
     assert element.endswith("= 129.0")
-    assert "row 2 is outside table 7, which has 2" in outside
-    assert "table 3 is not bound" in unbound
+    assert "Row 2 is outside table 7, which has 2" in outside
+    assert "Table 3 is not bound" in unbound
 
 
 @pytest.mark.parametrize("command", ["save", "snapshot"])
@@ -35,14 +35,14 @@ def test_a_saved_state_keeps_its_tables_and_history_undoes_a_restore(debug, fold
     commands = ("step", "restore bound.json", "info tables", "back", "info tables")
     _, _, restored, _, undone = debug("run.py", *commands).replies
     assert "rows 100 to 101" in restored
-    assert "there is no group `tables`" in undone
+    assert "There is no group `tables`" in undone
 
 
 def test_a_state_without_tables_unbinds_them(debug):
     debug("run.py", "snapshot flat.json")
     commands = ("step", "restore flat.json", "info tables", "back", "info tables")
     _, _, restored, _, undone = debug("run.py bound", *commands).replies
-    assert "there is no group `tables`" in restored
+    assert "There is no group `tables`" in restored
     assert "rows 100 to 101" in undone
 
 

@@ -54,12 +54,11 @@ def source(session: DapSession, arguments: Arguments) -> Json:
     return {"content": session.places.text(reference or arguments.need("sourceReference", int))}
 
 
-def loaded_sources(session: DapSession, _: Arguments) -> Json:
-    """Those of the programs that are running."""
+def source_files(session: DapSession, _: Arguments) -> Json:
+    """Those of the running programs. VS Code would rewrite the paths in `loadedSources`."""
     maps = dict.fromkeys(thread.debugger.source_map for thread in session.threads.values())
-    return {
-        "sources": [session.places.of_source(s, known) for known in maps for s in known.sources]
-    }
+    paths = filter(None, (known.path(source) for known in maps for source in known.sources))
+    return {"paths": [session.places.of_path(path)["path"] for path in paths]}
 
 
 def exception_info(session: DapSession, arguments: Arguments) -> Json:

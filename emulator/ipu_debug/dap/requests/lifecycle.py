@@ -19,7 +19,7 @@ _SUPPORTS = (
     *("BreakpointLocationsRequest", "ExceptionInfoRequest", "SteppingGranularity"),
     *("EvaluateForHovers", "ClipboardContext", "CompletionsRequest", "ValueFormattingOptions"),
     *("SetVariable", "SetExpression", "ReadMemoryRequest", "WriteMemoryRequest"),
-    *("DisassembleRequest", "StepInTargetsRequest", "LoadedSourcesRequest"),
+    *("DisassembleRequest", "StepInTargetsRequest"),
 )
 
 

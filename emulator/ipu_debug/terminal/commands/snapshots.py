@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ipu_emu.core.tables import Tables, checked_tables
 
 from ipu_debug.core.events import Event
 from ipu_debug.errors import DebugError
@@ -22,6 +21,7 @@ from ipu_debug.terminal.command import CommandGroup
 from ipu_debug.terminal.commands.legacy import register_names, values_of
 from ipu_debug.terminal.session import TerminalSession
 from ipu_emu.core.machine import Machine
+from ipu_emu.core.tables import Tables, checked_tables
 from ipu_emu.core.used_pages import used_pages
 from ipu_emu.engines.lowering import PAGE_SIZE
 from ipu_emu.ipu_state import IpuState
