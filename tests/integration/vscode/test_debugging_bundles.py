@@ -103,7 +103,8 @@ def test_a_failed_test_leads_to_its_first_wrong_result(code, expect):
     code.show_tests()
     code.test("wrong weights").hover()
     code.test("wrong weights").locator('[aria-label^="Run Test"]').click()
-    button = code.page.get_by_role("button", name="Debug the First Wrong Result").first
+    code.editor("conv3.asm").get_by_text("elements differ").first.click()
+    button = code.page.get_by_text("Debug the First Wrong Result").first
     expect(button).to_be_visible()
     code.screenshot("failed-test")
     button.click()

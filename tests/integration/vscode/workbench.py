@@ -10,7 +10,8 @@ from tests.integration.vscode.code_server import SECONDS, TIDY_KEY
 
 expect.set_options(timeout=SECONDS * 1000)
 
-_VIEW = "iframe.webview[src*='purpose=webviewView']"
+# VS Code drops a view's `purpose` when it shows the view a second time.
+_VIEW = "iframe.webview[src*='extensionId=ipu-tools']"
 _TAB = "iframe.webview[src*='extensionId=ipu-tools']:not([src*='purpose=webviewView'])"
 _EXTENTS = "all => all.map(e => e.getBoundingClientRect()).map(box => [box.top, box.bottom])"
 _DECORATIONS = """(element, side) => [...element.querySelectorAll('span')]
