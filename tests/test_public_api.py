@@ -26,6 +26,10 @@ PAGES = {
         "ipu_emu",
         *("ipu_apps.base", "ipu_apps.fully_connected", "ipu_as.lark_tree", "ipu_as.label"),
     ],
+    "hardware-verification.md": [
+        *("ipu_emu.reference", "ipu_emu.commit", "ipu_emu.errors"),
+        *(f"ipu_isa.{name}" for name in ("cr_halves", "faults", "formats", "nx8", "trace_schema")),
+    ],
     "profiling.md": ["ipu_emu.profiling"],
     "graphs.md": ["ipu_graph"],
 }
