@@ -1,0 +1,130 @@
+"""What the porter writes, for single constructs."""
+
+import pytest
+
+from ipu_lang.analysis import analyse
+from ipu_lang.diagnostics import edited, errors
+from ipu_lang.isa import REVISIONS
+from ipu_lang.isa.port_rules import rules_between
+from ipu_lang.porting.api import new_texts, plan_ports
+from ipu_lang.porting.quick_fixes import instruction_fixes
+from ipu_lang.porting.timing import changed_reads
+from ipu_lang.source import Source
+
+OLD, NEW = REVISIONS["2026.08"], REVISIONS["2026.10"]
+ACTIVATE, STORE = "ACTIVATE.QUANTIZE identity cr15", "STR_POST_AAQ_REG lr1 cr3"
+FUSED = "ACTIVATE.QUANTIZE identity cr15.L cr15.H cr3 lr1"
+CASE, WORD = '[[case]]\nprogram = "k.asm"', "0x0148_1080"
+
+
+def ported(text):
+    source = Source(f"{{# ipu: isa=2026.08 #}}\n{text}\nBKPT;;")
+    (port,) = plan_ports([source], NEW.name).ports
+    new = port.texts[source].partition("\n")[2].removesuffix("\nHALT;;")
+    return new, [(error.line - 1, error.problem) for error in errors(port.notes)]
+
+
+def test_changes_of_timing_come_from_the_tables():
+    rules = rules_between(OLD.name, NEW.name)
+    changes = {
+        old.mnemonic: changed_reads(OLD, old, NEW, NEW[rules.successor(old)])
+        for old in OLD.instructions
+        if old.behaviour
+    }
+    assert {name: reads for name, reads in changes.items() if reads} == {
+        **{name: {"r_mask": "new"} for name in OLD.mnemonics if name.startswith("MULT")},
+        **{name: {"dest_slot": "old"} for name in OLD.mnemonics if name.startswith("AGG")},
+        "ACC.RESHAPE": {"source": "old", "dest": "old", "mult_res": "old"},
+    }
+
+
+def test_every_mnemonic_that_is_gone_names_the_successor_of_the_rules():
+    rules = rules_between(OLD.name, NEW.name)
+    for mnemonic in set(OLD.mnemonics) - set(NEW.mnemonics):
+        assert NEW.retired[mnemonic].successor == rules.successor(OLD[mnemonic])
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('x: B{{ "LT" }} lr0 cr2 x;;', 'x: B{{ "LT" }}.S lr0 cr2 x;;'),
+        ("blt: bge lr0 cr2 blt;; # BKPT", "blt: bge.s lr0 cr2 blt;; # BKPT"),
+        ("{% for i in [1, 2] %}{{ i }}: BZ lr0 {{ i }};;{% endfor %}",
+         "{% for i in [1, 2] %}at_{{ i }}: BZ lr0 at_{{ i }};;{% endfor %}"),
+        (f"x: {ACTIVATE};;\n{STORE}; BZ lr0 x;;", f"x:\n{FUSED}; BZ lr0 x;;"),
+        (f"x: {ACTIVATE};;\ny: {STORE};;", f"x: {FUSED};;\ny:"),
+        (f"{STORE}; {ACTIVATE};;", f"{FUSED};;"),
+        (f"{ACTIVATE};;\n{STORE};;\n{STORE};;", f"{FUSED};;\n{FUSED};;"),
+        (f"{ACTIVATE};; # why\nINC lr1 1;;\n{STORE};;", f"# why\nINC lr1 1;;\n{FUSED};;"),
+        (f"{ACTIVATE};;\nACC.ADD;;\nINC lr1 1; {STORE};;", f"INC lr1 1;\n{FUSED};;\nACC.ADD;;"),
+        (f"{{% for i in [] %}}{ACTIVATE}; {STORE};;{{% endfor %}}",
+         f"{{% for i in [] %}}{FUSED};;{{% endfor %}}"),
+        ("INC lr1 1; INC lr2 1; INC lr3 1; AGG.SUM lr1 cr15;;",
+         "AGG.SUM lr1 cr15.L;;\nINC lr1 1; INC lr2 1; INC lr3 1;;"),
+        ("LDR_MULT_MASK_REG lr0 cr2; MULT.RC.VS lr0 0 lr0 cr15;;",
+         "LD.MASK lr0 cr2;;\nMULT.RC.VS lr0 0 lr0 cr15.L cr15.H;;"),
+        ("INC lr2 1; AGG.SUM lr1 cr15;;", "INC lr2 1; AGG.SUM lr1 cr15.L;;"),
+    ],
+)  # fmt: skip
+def test_construct(old, new):
+    assert ported(old) == (new, [])
+
+
+def test_a_copy_takes_a_dead_register_when_all_are_named():
+    setting = "".join(f"SET lr{n} cr0;;" for n in range(16))
+    text, problems = ported(f"{setting}\nINC lr1 1; AGG.SUM lr1 cr15;;\nINC lr15 1;;")
+    assert "SET lr14 lr1; AGG.SUM lr14" in text and not problems
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "problem"),
+    [
+        (f"NOP;;\n{STORE};;", 2, "no activation comes before"),
+        (f"{ACTIVATE};;\nx: ACC.ADD; BZ lr0 x;;\n{STORE};;", 3, "the accumulator changes"),
+        ("NOP;;\nBZ lr0 +9;;", 2, "leaves the program"),
+        ("LDR_MULT_MASK_REG lr0 cr2; MULT.RC.VS lr0 0 lr0 cr15;;\nBR lr1;;", 1, "no longer reads"),
+    ],
+)
+def test_a_decision_names_its_line(text, line, problem):
+    ((found_line, found),) = ported(text)[1]
+    assert found_line == line and problem in found
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (f"{CASE}  # it\n", f"{CASE}  # it\ncr = {{ 15 = {WORD} }}\n"),
+        ('case = [{ program = "k.asm" }]',
+         f'case = [{{ program = "k.asm", cr = {{ 15 = {WORD} }} }}]'),
+        (f"{CASE}\ncr = {{}}", f"{CASE}\ncr = {{ 15 = {WORD} }}"),
+        (f"{CASE}\n[case.cr]\n", f"{CASE}\n[case.cr]\n15 = {WORD}\n"),
+        (f'{CASE}\n  cr."2" = 1', f'{CASE}\n  cr."2" = 1\n  cr.15 = {WORD}'),
+        (f"{CASE}\ncr.CR15 = 128\noptions = {{ elu_alpha = 2.0, quantize_output = true }}",
+         f"{CASE}\ncr.CR15 = {WORD}\noptions = {{ elu_alpha = 2.0 }}"),
+    ],
+)  # fmt: skip
+def test_a_case_keeps_its_style(tmp_path, old, new):
+    (tmp_path / "ipu.toml").write_text(old)
+    (tmp_path / "k.asm").write_text("MULT.RC.VS lr0 0 lr0 cr15;; BKPT;;")
+    plan = plan_ports([Source.read(tmp_path / "k.asm")], NEW.name)
+    assert new_texts(plan.ports)[Source.read(tmp_path / "ipu.toml")] == new
+
+
+@pytest.mark.parametrize(
+    ("old", "fixed"),
+    [
+        ("mult.rc.vs lr0 0 lr0 cr7;;", ["mult.rc.vs lr0 0 lr0 cr7.L cr15.H;;"]),
+        ("STR_ACC_REG lr1 cr3;;", [f"{FUSED};;"]),
+        (f"{ACTIVATE}; {STORE};;", [f"{FUSED};;"]),
+        (f"{ACTIVATE}; # a\n{STORE};; # b", [f"{FUSED};; # a\n # b"]),
+        (f"ACTIVATE.QUANTIZE silu cr15; {STORE};;", ["ACTIVATE.EXACT silu cr15.L cr3 lr1;;"]),
+        (f"{ACTIVATE};;\nACC.ADD;;\n{STORE};;", []),
+        (f"{ACTIVATE};;\n{STORE}; ACC.ADD;;", []),
+        (f"{ACTIVATE}; ACC.ADD;;\n{STORE};;", []),
+        ("BKPT;;", []),
+    ],
+)
+def test_quick_fix(old, fixed):
+    source = Source(old)
+    for error in errors(analyse(source, isa=NEW.name).diagnostics):
+        assert [edited(source, fix.edits) for fix in instruction_fixes(error, NEW)] == fixed
