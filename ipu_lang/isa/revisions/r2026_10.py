@@ -32,6 +32,7 @@ from ipu_lang.isa.revisions.activations import ACTIVATIONS, activate
 from ipu_lang.isa.revisions.common import FP32, R_MASK
 from ipu_lang.isa.revisions.datapath import LR, MULT_RES, R_ACC, R_CYCLIC, R, stored
 from ipu_lang.isa.revisions.derivation import Moved, derive
+from ipu_lang.isa.revisions.port_2026_08_to_2026_10 import RULES
 from ipu_lang.isa.revisions.r2026_08 import ISA as PARENT
 from ipu_lang.isa.semantics import CautionKind, Cycle, NoteKind
 from ipu_lang.isa.values import (
@@ -109,21 +110,13 @@ BAD_DATA = Hazard("bad-operand", 6)
 NO_FUNCTION = Hazard("bad-mode", 6)
 NOT_IN_HARDWARE = Hazard("bad-mode", -1)
 
-PLAIN_RENAMES = {
-    "LDR_MULT_REG": "LD.MULT",
-    "LDR_CYCLIC_MULT_REG": "LD.MULT.CYCLIC",
-    "LDR_MULT_MASK_REG": "LD.MASK",
-    "INCR_MOD_POW2": "INC.MODP2",
-    "BKPT": "HALT",
-    **{branch: f"{branch}.S" for branch in ("BLT", "BGE", "BGT", "BLE")},
-}
 _STORES = "it stores the row itself"
 
 TABLE = derive(
     PARENT,
     "2026.10",
     "The block-scaled NX8 format, CR halves, precise faults and sticky flags.",
-    PLAIN_RENAMES,
+    RULES.renames,
     word_bytes=28,
     hardware_word_bytes=24,
     slots=(
@@ -167,9 +160,9 @@ TABLE = derive(
     tables=TableUnit(TABLES, row_count),
     retired={
         **{f"{b}.U": Retired(f"{b}.S", "it is signed") for b in ("BLT", "BGE", "BGT", "BLE")},
-        **dict.fromkeys(("STR_ACC_REG", "ST.ACC"), Retired("ACTIVATE.EXACT", _STORES)),
+        **RULES.retired(_STORES),
         **dict.fromkeys(
-            ("STR_POST_AAQ_REG", "ST.AAQ", "XMEM.STORE_AAQ_RESULT", "AAQ"),
+            ("ST.ACC", "ST.AAQ", "XMEM.STORE_AAQ_RESULT", "AAQ"),
             Retired("ACTIVATE.QUANTIZE", _STORES),
         ),
     },
