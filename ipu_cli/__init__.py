@@ -22,7 +22,7 @@ from ipu_cli.signals import unwinding_on_termination
 
 COMMANDS = (
     *("run", "test", "debug", "profile", "new"),
-    *("model", "optimize", "equiv"),
+    *("model", "optimize", "equiv", "port"),
     *("check", "fmt", "explain", "assemble", "disassemble", "expand"),
     *("cache", "lsp", "dap"),
 )

@@ -6,8 +6,8 @@ import errno
 import os
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -21,6 +21,29 @@ def rewrite(source: Source, text: str) -> None:
     Raises `OSError`, also if the file has changed since, or if saving would lose a character.
     """
     assert source.path
+    write_whole(source.path, _as_saved(source, text))
+
+
+def rewrite_all(texts: Mapping[Source, str]) -> None:
+    """`rewrite` several files. If one fails, or the run is interrupted, none stays changed."""
+    new = {source.path: _as_saved(source, text) for source, text in texts.items() if source.path}
+    old = {path: path.read_bytes() for path in new}
+    try:
+        # Every new file is on the disk before the first takes its place.
+        with ExitStack() as stack:
+            for path, data in new.items():
+                file = stack.enter_context(replacing(path))
+                file.write(data)
+                file.flush()
+    except BaseException:
+        for path, data in old.items():
+            if path.read_bytes() != data:
+                write_whole(path, data)
+        raise
+
+
+def _as_saved(source: Source, text: str) -> bytes:
+    assert source.path
     name = os.fspath(source.path)
     saved = DecodedFile.of(source.path.read_bytes())
     if Source.of(saved.text).text != source.text:
@@ -30,7 +53,7 @@ def rewrite(source: Source, text: str) -> None:
     if saved.encoding == "cp1252" and "\0" in saved.text:  # damaged UTF-16, or no text at all
         raise OSError(errno.EILSEQ, f"the file is not valid {saved.encoding}", name)
     try:
-        write_whole(name, saved.encode(_with_line_ends(text, saved.text)))
+        return saved.encode(_with_line_ends(text, saved.text))
     except UnicodeError:
         raise OSError(errno.EILSEQ, f"the new text does not fit {saved.encoding}", name) from None
 

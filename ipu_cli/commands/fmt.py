@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from difflib import unified_diff
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,10 @@ import click
 from ipu_cli.options.common import source_options
 from ipu_cli.options.source_files import SourceFiles, paths_argument
 from ipu_cli.output import report
-from ipu_lang.diagnostics import counted, printable_lines
+from ipu_cli.output.diffs import unified
+from ipu_lang.diagnostics import counted
 from ipu_lang.files import rewrite
 from ipu_lang.formatter import FormatError, format_source
-from ipu_lang.source import Source
 
 
 @click.command("fmt")
@@ -53,15 +52,8 @@ def command(
             sources.failed(error)
         else:
             verb = "would format" if is_dry else "formatted"
-            report.echo(_diff(source, text, name) if diff else f"{verb} {name}")
+            report.echo(unified(source, text, name) if diff else f"{verb} {name}")
             changed += 1
     outcome = "would change" if is_dry else "changed"
     report.echo(f"{changed} of {counted(len(sources.given), 'file')} {outcome}", err=True)
     context.exit(sources.status(is_wrong=bool(refused or (is_dry and changed))))
-
-
-def _diff(source: Source, text: str, name: str) -> str:
-    before, after = (t.removesuffix("\n").split("\n") for t in (source.text, text))
-    if not source.text.endswith("\n"):
-        before[-1] += "\n\\ No newline at end of file"
-    return printable_lines("\n".join(unified_diff(before, after, name, name, lineterm="")))
