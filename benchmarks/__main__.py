@@ -9,7 +9,17 @@ from importlib import import_module, metadata
 
 import llvmlite.binding as llvm
 
-PARTS = ("engines", "editor", "projects", "debugger", "optimizer", "graphs", "profiling", "memory")
+PARTS = (
+    "engines",
+    "editor",
+    "projects",
+    "debugger",
+    "optimizer",
+    "porting",
+    "graphs",
+    "profiling",
+    "memory",
+)
 
 
 def main(parts: list[str]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 
@@ -34,9 +34,9 @@ def compare_jobs(
     A `Program` starts from the same state. A `Job`, which may be of another revision, sets up its
     own.
     """
-    starts, fault = _starting_states(job, engine)
+    starts, fault = starting_states(job, engine)
     if isinstance(other, Job):
-        others, _ = _starting_states(other, engine)
+        others, _ = starting_states(other, engine)
     else:
         others = [with_program(start, other) for start in starts]
     comparisons = [
@@ -44,10 +44,14 @@ def compare_jobs(
         for first, second in zip(starts, others, strict=False)
     ]
     unchecked = Comparison("unchecked", "the case never starts the program", fault=fault)
-    return max(comparisons, key=lambda c: _SEVERITY.index(c.verdict), default=unchecked)
+    return weakest(comparisons or [unchecked])
 
 
-def _starting_states(job: Job, engine: str) -> tuple[list[Machine], Fault | None]:
+def weakest(comparisons: Iterable[Comparison]) -> Comparison:
+    return max(comparisons, key=lambda comparison: _SEVERITY.index(comparison.verdict))
+
+
+def starting_states(job: Job, engine: str) -> tuple[list[Machine], Fault | None]:
     """Run the case, as a harness or a stage may prepare a run from the one before it."""
     starts: list[Machine] = []
 
