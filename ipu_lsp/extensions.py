@@ -7,6 +7,7 @@ from lsprotocol import types
 from ipu_lang.diagnostics import DiagnosticError
 from ipu_lang.editor.expanded_view import ExpandedView, expanded_view
 from ipu_lang.editor.optimized_view import OptimizedView
+from ipu_lang.editor.port_edit import port_edit
 from ipu_lang.editor.registers import free_registers
 from ipu_lang.editor.set_revision import change_revision
 from ipu_lang.project import cases_under
@@ -20,6 +21,21 @@ def _revision_edit(request: DocumentRequest, params: object) -> list[types.TextE
     except ValueError as error:
         raise Refusal(str(error)) from None
     return [request.positions.text_edit(edit)]
+
+
+def _port_edit(request: DocumentRequest, params: object) -> dict[str, object] | None:
+    document, positions = request.document, request.positions
+    try:
+        port = port_edit(document, required(params, "isa"), request.workspace.includers)
+    except ValueError as error:
+        raise Refusal(str(error)) from None
+    if port is None:
+        return None
+    notes = [
+        {"location": positions.location(n.span), "message": n.message, "severity": n.severity}
+        for n in port.notes
+    ]
+    return {"edit": positions.workspace_edit(port.edits), "notes": notes}
 
 
 def _expansion(request: DocumentRequest, _: object) -> dict[str, object]:
@@ -64,6 +80,7 @@ def _cases(request: RequestContext, params: object) -> list[dict[str, object]]:
 
 HANDLERS = (
     Handler("ipu/revisionEdit", _revision_edit, patience=0, reads_disk=True),
+    Handler("ipu/portEdit", _port_edit, reads_disk=True),
     Handler("ipu/expansion", _expansion, follows_changes=True, reads_disk=True),
     Handler("ipu/optimized", _optimized, follows_changes=True, reads_disk=True, optimizer="wait"),
     Handler("ipu/freeRegisters", _free_registers, follows_changes=True, reads_disk=True),

@@ -1,4 +1,4 @@
-"""Code actions: quick fixes, and merging two bundles."""
+"""Code actions: quick fixes, merging two bundles, and porting."""
 
 from __future__ import annotations
 
@@ -8,8 +8,10 @@ from ipu_lang.diagnostics import Diagnostic, Fix
 from ipu_lang.editor.diagnostics import problems
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.missing_label import label_fixes
+from ipu_lang.editor.port_edit import port_fixes
 from ipu_lang.lints import RULES
 from ipu_lang.lints.ignores import ignoring_fix
+from ipu_lang.porting.quick_fixes import instruction_fixes
 from ipu_lang.source import Span
 from ipu_lang.transform.merge_bundles import merge_fix
 
@@ -25,17 +27,17 @@ def actions(document: Document, selection: Span) -> list[Action]:
     """For the lines that a selection touches."""
     near = [found for found in problems(document) if _meet(found.span, selection)]
     lints = (found for found in near if found.code in RULES and found.severity == "warning")
-    merge = _merge(document, selection)
+    refactorings = (_merge(document, selection), *port_fixes(document, selection))
     return [
         *(Action(fix, found) for found in near for fix in _fixes(document, found)),
         *(Action(ignoring_fix(found), found) for found in lints),
-        *([Action(merge)] if merge else []),
+        *(Action(fix) for fix in refactorings if fix),
     ]
 
 
 def _fixes(document: Document, found: Diagnostic) -> list[Fix]:
     guesses = label_fixes(document, found) if found.code == "undefined-label" else []
-    return [*found.fixes, *guesses]
+    return [*found.fixes, *guesses, *instruction_fixes(found, document.revision)]
 
 
 def _merge(document: Document, selection: Span) -> Fix | None:

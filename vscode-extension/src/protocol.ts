@@ -7,6 +7,7 @@ import {
   RequestType,
   type TextDocumentIdentifier,
   type TextEdit,
+  type WorkspaceEdit,
 } from "vscode-languageclient/node";
 
 export interface Status {
@@ -38,6 +39,12 @@ export interface Case {
   readonly location: Location | null;
 }
 
+export interface Port {
+  readonly edit: WorkspaceEdit;
+  /** An error is something that the author has to decide. */
+  readonly notes: readonly { location: Location; message: string; severity: string }[];
+}
+
 interface InDocument {
   readonly textDocument: TextDocumentIdentifier;
 }
@@ -48,6 +55,9 @@ export const EXPANSION = new RequestType<InDocument, Expansion, void>("ipu/expan
 export const OPTIMIZED = new RequestType<InDocument, Expansion, void>("ipu/optimized");
 export const REVISION_EDIT = new RequestType<InDocument & { isa: string }, TextEdit[], void>(
   "ipu/revisionEdit",
+);
+export const PORT_EDIT = new RequestType<InDocument & { isa: string }, Port | null, void>(
+  "ipu/portEdit",
 );
 export const FREE_REGISTERS = new RequestType<InDocument, { lr: string[]; cr: string[] }, void>(
   "ipu/freeRegisters",

@@ -1,6 +1,7 @@
 /** The status bar item: the server's state, or the revision and size of the file in view. */
 
 import * as vscode from "vscode";
+import { offerPort } from "./port";
 import { activeSource, requireSource } from "./programs";
 import { FREE_REGISTERS, REVISION_EDIT, type Status } from "./protocol";
 import type { Server, ServerState } from "./server";
@@ -89,9 +90,12 @@ async function changeRevision(server: Server, status: Status): Promise<void> {
   const file = status.program
     ? vscode.workspace.asRelativePath(vscode.Uri.parse(uri))
     : "this file";
-  const placeHolder = `Select the ISA revision (adds a comment to ${file})`;
+  const placeHolder = `Select the ISA revision of ${file}`;
   const choice = await vscode.window.showQuickPick(choices, { placeHolder });
   if (!choice) {
+    return;
+  }
+  if (await offerPort(server, uri, choice.label)) {
     return;
   }
   const edits = await server.request(REVISION_EDIT, { textDocument: { uri }, isa: choice.label });
