@@ -38,11 +38,12 @@ class FunctionChooser:
             is_open = "" in printed or (not is_literal(word) and self._is_defined(possible, uses))
             inexact = {f for f in possible if f not in known or f in rules.differences} - tolerated
             if inexact or is_open:
-                if changes := sorted(inexact & rules.differences.keys()):
-                    name = changes[0]
-                    problem = f"`{rules.exact}` keeps the results, but only the emulator has it"
+                name = min(inexact - {""}, default="")
+                problem = f"`{rules.exact}` keeps the results, but only the emulator has it"
+                remedy = f"`{usual.mnemonic}` has {f'no `{name}`' if name else 'fewer functions'}"
+                if name in rules.differences:
                     remedy = f"`{usual.mnemonic} {name}` {rules.differences[name]}"
-                    self.notes.append(note(site, problem, remedy, "warning"))
+                self.notes.append(note(site, problem, remedy, "warning"))
                 return self.draft.new[rules.exact], word
         for name in sorted(possible & rules.differences.keys()):
             self.notes.append(note(site, f"`{name}` now {rules.differences[name]}", "", "warning"))

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from ipu_lang.diagnostics import Diagnostic, Edit, Related
 from ipu_lang.flow.cfg import members
 from ipu_lang.porting.draft import Argument, Draft, Use, by_site, note
-from ipu_lang.porting.hoisting import Pair, advanced_updates, obstacles
+from ipu_lang.porting.hoisting import Pair, advanced_stores, advanced_updates, obstacles
 from ipu_lang.porting.removal import removal
 from ipu_lang.porting.renderings import Rendering
 from ipu_lang.porting.splitting import Order
@@ -173,12 +173,32 @@ class _Planner:
             best = min(choices, key=lambda choice: self._untidiness(choice, pairs[0]))
             self.result.fused += best.fused
             self.result.edits += best.edits
-        elif (orders or is_stale) and (moves := advanced_updates(self.draft, pairs)):
+            return
+        moves = advanced_updates(self.draft, pairs) if orders or is_stale else None
+        if is_stale and not moves:
+            moves = self._stores_advanced(pairs)
+        if moves:
             self.result.preparations = self.result.preparations or moves
         elif sinking:
             self.result.orders += orders
         else:
             self.result.notes.append(self._refusal(pairs, is_stale))
+
+    def _stores_advanced(self, pairs: Sequence[Pair]) -> list[Edit] | None:
+        """Move each late store up to the bundle that first overwrites the accumulator."""
+        targets = []
+        for store in dict.fromkeys(pair.store for pair in pairs if self._is_stale(pair)):
+            if store.rendering is None:
+                return None
+            rendering = store.rendering
+            size, arriving = len(rendering.listing.bundles), self._arriving(rendering)
+            fresh = (at for at in reversed(range(store.address)) if not arriving[at] >> size)
+            uses = self.draft.at(rendering, next(fresh, 0))
+            writer = next(filter(self._accumulates, uses), None)
+            if writer is None or any(use in self.activations[rendering] for use in uses):
+                return None
+            targets.append(Pair(writer, store))
+        return advanced_stores(self.draft, targets)
 
     def _joined(self, pairs: Sequence[tuple[Use, Use]]) -> Fusions | None:
         """Plan to keep the first of each pair, with the operands of the second."""

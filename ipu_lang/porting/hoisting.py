@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from ipu_lang.diagnostics import Edit
@@ -56,15 +56,29 @@ def advanced_updates(draft: Draft, pairs: Sequence[Pair]) -> list[Edit] | None:
         if not found or len(found) > 1 or not _may_advance(draft, found[0], pair.activation):
             return None
         updates[pair.activation] = found[0]
+    return _moved(draft, updates)
+
+
+def advanced_stores(draft: Draft, pairs: Sequence[Pair]) -> list[Edit] | None:
+    """Move stores up beside other instructions, which stand for the activations of `pairs`."""
+    if any(obstacles(draft, pair) != [] for pair in pairs):
+        return advanced_updates(draft, pairs)
+    if any(u.slot is pair.store.slot for pair in pairs for u in draft.beside(pair.activation)):
+        return None
+    return _moved(draft, dict(pairs))
+
+
+def _moved(draft: Draft, moves: Mapping[Use, Use]) -> list[Edit] | None:
+    """Write each value before its key, if every use of the two written instructions agrees."""
     edits = []
-    for site, activations in by_site(updates).items():
-        texts = {_text_at(draft, updates[use], use) for use in activations}
+    for site, anchors in by_site(moves).items():
+        texts = {_text_at(draft, moves[use], use) for use in anchors}
         text, indent = texts.pop(), draft.file(site).indent(site)
-        if texts or text is None or len(activations) < len(draft.sites[site]):
+        if texts or text is None or len(anchors) < len(draft.sites[site]):
             return None
         gap = " " if indent is None else f"\n{indent}"
         edits.append(Edit(site.source.span(site.start), f"{text};{gap}"))
-    for site, uses in by_site(updates.values()).items():
+    for site, uses in by_site(moves.values()).items():
         if len(uses) < len(draft.sites[site]):
             return None
         edits += removal(draft, uses)
@@ -89,13 +103,13 @@ def _may_advance(draft: Draft, update: Use, activation: Use) -> bool:
     return True
 
 
-def _text_at(draft: Draft, update: Use, activation: Use) -> str | None:
-    if update.span is None or activation.in_string:
+def _text_at(draft: Draft, use: Use, anchor: Use) -> str | None:
+    if use.span is None or anchor.in_string:
         return None
-    start, end = Position(update.span, update.frame), Position(activation.site, activation.frame)
-    words = (argument.span.text for argument in (update.mnemonic, *update.arguments.values()))
+    start, end = Position(use.span, use.frame), Position(anchor.site, anchor.frame)
+    words = (argument.span.text for argument in (use.mnemonic, *use.arguments.values()))
     texts = [Transport(draft).visible(Move(word, start, end)) for word in words]
-    is_plain = all(argument.is_whole for argument in update.arguments.values())
+    is_plain = all(argument.is_whole for argument in use.arguments.values())
     return " ".join(filter(None, texts)) if is_plain and all(texts) else None
 
 

@@ -174,7 +174,8 @@ class Rewriter:
             pairs = [(target.name, source.name) for target, source in parts]
         else:
             if alias := file.alias_in(argument.span.text, argument.span.start):
-                word = self.registers.alias(in_case_of(alias, f"old_{alias}"), word, use, alias)
+                name = self.registers.alias(in_case_of(alias, f"old_{alias}"), word, use, alias)
+                word = argument.span.text.replace(alias, name)
             pairs = [(word, argument.span.text)]
         mnemonic = in_case_of(use.mnemonic.value or "", self.draft.rules.copy)
         indent = file.indent(use.site)

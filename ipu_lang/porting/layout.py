@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -114,15 +114,17 @@ def _rebuilt(line: Span, changes: Iterable[_Change]) -> str:
     return text if line.text != line.text.rstrip() else text.rstrip(" \t")
 
 
-def line_edits(source: Source, text: str) -> list[Edit]:
-    """Find the edits of whole lines that turn a source into a text."""
+def line_edits(source: Source, text: str) -> Iterator[Edit]:
+    """Find edits that turn a source into a text, a line at a time so that a preview is legible."""
     old, new = _lines(source.text), _lines(text)
     starts = [*source.line_starts, len(source.text)]
-    return [
-        Edit(source.span(starts[first], starts[last]), "".join(new[start:end]))
-        for kind, first, last, start, end in SequenceMatcher(None, old, new).get_opcodes()
-        if kind != "equal"
-    ]
+    for kind, first, last, start, end in SequenceMatcher(None, old, new).get_opcodes():
+        if kind != "equal":
+            paired = max(min(last - first, end - start) - 1, 0)
+            for index in range(first, first + paired):
+                yield Edit(source.span(*starts[index : index + 2]), new[start + index - first])
+            rest = source.span(starts[first + paired], starts[last])
+            yield Edit(rest, "".join(new[start + paired : end]))
 
 
 def relocated(span: Span, source: Source) -> Span:

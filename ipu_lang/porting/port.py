@@ -143,6 +143,7 @@ def _rewrite(
     declared = declarations(draft)
     port.notes += [*fusion.notes, *rewriter.notes, *functions.notes, *ending_notes, *declared.notes]
     for program in port.programs:
+        port.notes += _stale_lanes(draft, program) if program.lacks_values else ()
         generic = functions.generic.get(program.source.path)
         options = {rules.functions.generic: generic} if rules.functions and generic else {}
         _update_cases(port, program, registers.allocations[program.source.path], options)
@@ -160,6 +161,22 @@ def _rewrite(
             lines = [] if comment else [f"# ipu: isa={rules.new}"]
             texts[path] = _with_heading(texts[path], lines, declared.headers.get(path))
     return texts
+
+
+def _stale_lanes(draft: Draft, program: PortedProgram) -> Iterator[Diagnostic]:
+    """With no case to show it, warn of activations that may fill different lanes."""
+    rules, shapes = draft.rules, {}
+    for use in draft.uses if rules.fusion else ():
+        is_activation = rules.fusion and use.instruction.mnemonic == rules.fusion.producer
+        for name, argument in use.arguments.items() if is_activation else ():
+            if (
+                use.program == program.source.path
+                and (use.instruction.slot, name) in rules.conversions
+            ):
+                shapes[(argument.value or "").lower()] = argument.span
+    if len(shapes) > 1:
+        problem = "the activations may have different valid lanes"
+        yield note(list(shapes.values())[-1], problem, rules.store_note, "warning")
 
 
 def _is_inside(inner: Span, outer: Span) -> bool:

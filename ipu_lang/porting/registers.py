@@ -12,7 +12,8 @@ from ipu_lang.isa.port_rules import Conversion
 from ipu_lang.isa.revision import Instruction
 from ipu_lang.porting.allocation import NUMBER, Allocation, Demands, Home, Host, Role, allocate
 from ipu_lang.porting.draft import Argument, Draft, Use
-from ipu_lang.porting.words import as_word, in_case_of, is_literal, translated
+from ipu_lang.porting.template_file import TemplateFile
+from ipu_lang.porting.words import in_case_of, sole_name, translated
 from ipu_lang.source import Span
 
 
@@ -33,8 +34,9 @@ class Registers:
         self.draft = draft
         self.allocations = {path: self._allocate(path, hosts[path]) for path in draft.files_of}
         self._new_aliases: dict[tuple[Path | None, str, str], str] = {}
+        self._moved: dict[tuple[TemplateFile, str], str] = {}
         self.edits: list[Edit] = []
-        """Those that define new aliases."""
+        """Those that define aliases, or give one another register."""
 
     # ---- Roles
 
@@ -109,13 +111,36 @@ class Registers:
         (value, new), *others = texts.items()
         if new.startswith(value) and new[len(value) :][:1] in ("", ".") and not others:
             return word + new[len(value) :]
-        alias = self.draft.file(at.site).alias_in(word, at.site.start)
+        file = self.draft.file(at.site)
+        alias = file.alias_in(word, at.site.start)
+        if alias and not others and self._has_one_role(alias, new):
+            register, dot, half = new.partition(".")
+            definition = file.aliases[alias].span
+            self._moved[file, alias] = register
+            self.edits.append(Edit(definition, definition.text.replace(value, register)))
+            return word + dot + half
         if alias and not others:
             suffix = in_case_of(alias, self.conversion(*uses[0]).name)
-            return self.alias(f"{alias}_{suffix}", new, at, alias)
+            return word.replace(alias, self.alias(f"{alias}_{suffix}", new, at, alias))
         if not all(use.arguments[name].is_whole for use, name in uses):
             raise ConflictError(value)
         return translated(word, texts)
+
+    def _has_one_role(self, alias: str, home: str) -> bool:
+        """Check whether each mention of an alias is an operand that moves to one home."""
+        words = set()
+        for use in self.draft.uses:
+            for name, argument in use.arguments.items():
+                if sole_name(argument.span.text) == alias:
+                    role = self._role(use, name)
+                    if (
+                        not role
+                        or str(self.allocations[use.program].homes[role]).lower() != home.lower()
+                    ):
+                        return False
+                    words.add(argument.span)
+        codes = (file.code for file in self.draft.files.values())
+        return sum(len(re.findall(rf"\b{alias}\b", code)) for code in codes) == len(words) + 1
 
     def constant(self, conversion: Conversion, uses: Sequence[Use], beside: str) -> str:
         """Write the home of a constant. `beside` is the new word before it."""
@@ -125,12 +150,13 @@ class Registers:
         home, at = homes.pop(), uses[0]
         file, (stem, _, _) = self.draft.file(at.site), beside.rpartition(".")
         value = file.value_of(stem, at.site.start) or ""
-        if value.lower() == f"cr{home.cr}" and not is_literal(stem):
+        alias = file.alias_in(stem, at.site.start)
+        if alias and self._moved.get((file, alias), value).lower() == f"cr{home.cr}":
             return f"{stem}.{home.half}"
         return _spelt(home, value if value[:2].lower() == "cr" else "cr")
 
     def alias(self, name: str, value: str, at: Use, beside: str) -> str:
-        """Define an alias after `beside`, and return the word that prints it."""
+        """Define an alias after `beside`, and return the name that it got."""
         file = self.draft.file(at.site)
         key = (file.source.path, name, value)
         if key not in self._new_aliases:
@@ -150,7 +176,7 @@ class Registers:
             self.edits.append(
                 Edit(file.source.span(end), f'{gap}{opener} set {name} = "{value}" {closer}')
             )
-        return as_word(self._new_aliases[key])
+        return self._new_aliases[key]
 
 
 def _spelt(home: Home, model: str) -> str:

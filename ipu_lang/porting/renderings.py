@@ -18,12 +18,14 @@ from ipu_lang.project import Case
 from ipu_lang.project.toml_file import Reader
 from ipu_lang.source import Source
 from ipu_lang.source_tree.lexer import Tag
+from ipu_lang.source_tree.lexical import IDENTIFIER
 from ipu_lang.source_tree.tree import SourceTree
 
 Forcing = Mapping[tuple[Path | None, int], bool]
 """The outcome of some conditions, each by its file and its position among that file's."""
 
 _MAX_FORCED = 100
+_EQUALITY = re.compile(r"\w+ ?== ?\S+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,7 @@ def all_renderings(
     trees = {source.path: SourceTree(source)}
     reached: dict[Path | None, list[int]] = defaultdict(list)
     tried: set[Tag] = set()
+    defines = {name for rendering in found for name in rendering.analysis.settings.variables}
 
     def record(rendering: Rendering) -> None:
         expansion = rendering.analysis.expansion
@@ -91,7 +94,7 @@ def all_renderings(
         left = (
             (tree, tag)
             for path, tree in trees.items()
-            for tag in _unreached(tree, reached[path])
+            for tag in _unreached(tree, reached[path], defines)
             if tag not in tried
         )
         if (branch := next(left, None)) is None:
@@ -102,15 +105,16 @@ def all_renderings(
     return found
 
 
-def _unreached(tree: SourceTree, reached: Sequence[int]) -> Iterator[Tag]:
-    """Find the branches that printed nothing. An `endif` stands for a missing `else`."""
+def _unreached(tree: SourceTree, reached: Sequence[int], defines: set[str]) -> Iterator[Tag]:
+    """Find the branches that printed nothing. An `endif` is the `else` of a define's test."""
     for block in tree.blocks.values():
         if block.keyword == "if" and block.closing:
             for tag, following in pairwise([block.opening, *block.branches, block.closing]):
                 first = bisect_left(reached, tag.span.end)
                 if first == len(reached) or reached[first] >= following.span.start:
                     yield tag
-            if not any(tag.keyword == "else" for tag in block.branches):
+            is_open = not defines.isdisjoint(re.findall(IDENTIFIER, block.opening.arguments.text))
+            if is_open and not any(tag.keyword == "else" for tag in block.branches):
                 yield block.closing
 
 
@@ -124,11 +128,15 @@ def _leading_to(tree: SourceTree, tag: Tag, trees: Mapping[Path | None, SourceTr
             is_taken = branch is tags[-1] and not (around is block and tag.keyword == "endif")
             test, is_negated = _normalized(branch)
             outcomes[test] = is_taken != is_negated
+    # A name that equals one value equals no other.
+    settled = {test.partition("==")[0] for test, holds in outcomes.items() if holds}
     forcing = {}
     for path, other in trees.items():
         for index, (test, is_negated) in enumerate(map(_normalized, _conditions(other))):
-            if test in outcomes:
-                forcing[path, index] = outcomes[test] != is_negated
+            if test in outcomes or (
+                _EQUALITY.fullmatch(test) and test.partition("==")[0] in settled
+            ):
+                forcing[path, index] = outcomes.get(test, False) != is_negated
     return forcing
 
 

@@ -24,6 +24,8 @@ class Alias(NamedTuple):
 
     tag: Tag
     value: str
+    span: Span
+    """The value as written."""
 
 
 class TemplateFile:
@@ -97,7 +99,7 @@ class TemplateFile:
             if assignment and assignment.target.text == name and not others:
                 value = as_word(assignment.value.text)
                 if is_literal(value) and self.tree.block_at(tag.span.start) is None:
-                    found[name] = Alias(tag, value)
+                    found[name] = Alias(tag, value, assignment.value)
         return found
 
     def is_local(self, name: str, offset: int) -> bool:

@@ -23,6 +23,8 @@ def _bundle(rng, has_activated):
     ]  # fmt: skip
     chosen = [rng.choice(texts) for chance, texts in slots if rng.random() < chance]
     store = f"STR_POST_AAQ_REG {row} cr3"
+    if has_activated and rng.random() < 0.2:
+        return chosen or ["NOP"], True
     if has_activated:
         chosen.append(store)
     elif (kind := rng.random()) < 0.4:

@@ -22,19 +22,22 @@ export async function offerPort(server: Server, uri: string, isa: string): Promi
   const choice = await vscode.window.showQuickPick([rewrite, comment]);
   if (choice === rewrite) {
     void showNotes(port);
-    await vscode.workspace.applyEdit(previewed(port, rewrite.label), { isRefactoring: true });
+    await vscode.workspace.applyEdit(previewed(port, uri, rewrite.label), { isRefactoring: true });
   }
   return choice !== comment;
 }
 
-function previewed({ edit }: Port, label: string): vscode.WorkspaceEdit {
+function previewed({ edit }: Port, program: string, label: string): vscode.WorkspaceEdit {
   const change = new vscode.WorkspaceEdit();
-  const metadata = { label, needsConfirmation: true };
+  const metadata = { label, needsConfirmation: false };
   for (const [uri, edits] of Object.entries(edit.changes ?? {})) {
     for (const { range, newText } of edits) {
       change.replace(vscode.Uri.parse(uri), asRange(range), newText, metadata);
     }
   }
+  // An edit that needs confirmation opens the preview, but starts unticked. So it is an empty one.
+  const start = new vscode.Position(0, 0);
+  change.insert(vscode.Uri.parse(program), start, "", { label, needsConfirmation: true });
   return change;
 }
 

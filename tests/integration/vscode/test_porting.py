@@ -1,5 +1,9 @@
 """Change Revision offers the port as one edit with a preview."""
 
+import pytest
+
+pytestmark = pytest.mark.tools
+
 KERNEL = """\
 # ipu: isa=2026.08
     LDR_CYCLIC_MULT_REG lr0 cr2 lr0;;
@@ -18,10 +22,9 @@ def test_the_port_is_previewed_and_then_applied(code, expect):
         code.choose("2026.10")
         code.choose("Port to 2026.10")
         preview = code.find(".bulk-edit-panel")
-        expect(preview).to_contain_text("Port to 2026.10")
+        expect(preview).to_contain_text("LD.MULT.CYCLIC")
         expect(code.line("BKPT", "old.asm")).to_be_visible()
         code.screenshot("port-preview")
-        preview.locator("input[type=checkbox]").first.check()
         preview.get_by_role("button", name="Apply").click()
         expect(code.status).to_have_text("IPU 2026.10 · 4 bundles")
         expect(code.line("ACTIVATE", "old.asm")).to_contain_text("cr15.H cr3 lr0")

@@ -63,6 +63,8 @@ def test_every_mnemonic_that_is_gone_names_the_successor_of_the_rules():
          "AGG.SUM lr1 cr15.L;;\nINC lr1 1; INC lr2 1; INC lr3 1;;"),
         ("LDR_MULT_MASK_REG lr0 cr2; MULT.RC.VS lr0 0 lr0 cr15;;",
          "LD.MASK lr0 cr2;;\nMULT.RC.VS lr0 0 lr0 cr15.L cr15.H;;"),
+        (f"{ACTIVATE};;\nx: ACC.ADD.FIRST;;\nACC.ADD; {STORE};;\n{ACTIVATE}; BZ lr0 x;;",
+         f"x: {FUSED};; ACC.ADD.FIRST;;\nACC.ADD;;\nBZ lr0 x;;"),
         ("INC lr2 1; AGG.SUM lr1 cr15;;", "INC lr2 1; AGG.SUM lr1 cr15.L;;"),
     ],
 )  # fmt: skip
@@ -128,3 +130,25 @@ def test_quick_fix(old, fixed):
     source = Source(old)
     for error in errors(analyse(source, isa=NEW.name).diagnostics):
         assert [edited(source, fix.edits) for fix in instruction_fixes(error, NEW)] == fixed
+
+
+def test_tests_of_one_name_are_forced_one_at_a_time():
+    branch = '{{% if mode == "{}" %}}ACTIVATE.QUANTIZE {} cr15;{{% endif %}}\n'
+    branches = branch.format("a", "identity") + branch.format("b", "relu6")
+    text, problems = ported(f'{{% set mode = "a" %}}\n{branches}{STORE}; INC lr2 1;;')
+    assert text.count("cr15.L cr15.H cr3 lr1") == 2 and not problems
+
+
+def test_without_a_case_activations_of_two_shapes_get_a_warning():
+    source = Source(f"{ACTIVATE}; {STORE};; ACTIVATE.QUANTIZE identity cr4; {STORE};; BKPT;;")
+    (found,) = plan_ports([source], NEW.name).ports[0].notes
+    assert found.severity == "warning" and "stored as 0" in found.remedy
+
+
+def test_an_alias_with_one_role_moves_with_it():
+    sets = '{% set N = "cr7" %}{% set DS = "cr7" %}\n'
+    text, _ = ported(sets + "SET lr1 {{N}}; SET lr2 cr15;; MULT.RC.VS lr0 0 lr0 {{DS}};;")
+    assert text == (
+        '{% set N = "cr7" %}{% set DS = "cr14" %}\n'
+        "SET lr1 {{N}}; SET lr2 cr15;; MULT.RC.VS lr0 0 lr0 {{DS}}.L {{DS}}.H;;"
+    )
