@@ -17,7 +17,7 @@ def command(clear: bool) -> None:
     """
     entries, limit = disk_cache.entries(), disk_cache.size_limit()
     size = sum(size for _, size in entries)
-    contents = f"{counted(len(entries), 'translation')}, {size / 1e6:.1f} MB"
+    contents = f"{counted(len(entries), 'file')}, {size / 1e6:.1f} MB"
     if clear:
         for path, _ in entries:
             path.unlink(missing_ok=True)

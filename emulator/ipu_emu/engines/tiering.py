@@ -12,11 +12,12 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ipu_emu.engines import disk_cache
 from ipu_emu.engines.compilation_unit import CompilationUnit
 from ipu_emu.engines.lowering import LoweredBundle
 from ipu_emu.engines.numpy.interpreter import Interpreter
@@ -158,10 +159,24 @@ class _Translator:
                 return
             self._cycles_to_review = int(self._heat.sum()) // 8
             region = self._translated | (self._heat >= max(2, self._heat.max() // _HOT_SHARE))
-            if (region != self._translated).any() and self._pays(region):
-                self._start(region)
+            if (region == self._translated).all():
+                return
+            is_cached = bool((region <= self._earlier_region).all())
+            if self._pays(region, is_cached):
+                self._start(self._earlier_region if is_cached else region)
 
-    def _pays(self, region: Array) -> bool:
+    @cached_property
+    def _region_key(self) -> str:
+        setup = self._code.setup
+        return disk_cache.key_of(setup.revision.name, setup.mode.name, repr(self._code.words))
+
+    @cached_property
+    def _earlier_region(self) -> Array:
+        """What another process last translated of this program, so that the cache may have it."""
+        flags = disk_cache.load(self._region_key) or bytes(len(self._translated))
+        return np.frombuffer(flags, bool)
+
+    def _pays(self, region: Array, is_cached: bool) -> bool:
         """Whether interpreting these bundles has cost as much as translating them would."""
         cost, operations = self._switches * _SWITCHING_ENGINES, 0
         for address in np.flatnonzero(region).tolist():
@@ -170,7 +185,7 @@ class _Translator:
             thirds = 2 if step.target.constant == address else 4
             cost += _operations(step) * int(self._heat[address]) * thirds // 3
             operations += _operations(step)
-        distinct = min(operations, _DISTINCT_OPERATIONS)
+        distinct = 0 if is_cached else min(operations, _DISTINCT_OPERATIONS)
         price = distinct * _COMPILING_AN_OPERATION + operations * _OUTLINING_AN_OPERATION
         price += _STARTING_A_TRANSLATION + (0 if _Translator.llvm_is_loaded else _LOADING_LLVM)
         return cost >= price
@@ -197,6 +212,8 @@ class _Translator:
             self.cycles_per_call = _NATIVE_OPERATIONS // slowest
             self.translation = self._compile(self._code, addresses)
             _Translator.llvm_is_loaded = True
+            if (region != self._earlier_region).any():
+                disk_cache.store(self._region_key, region.tobytes())
         except Exception as error:  # not installed, or a system that forbids generated code
             self.failure = error
         with self._lock:

@@ -89,7 +89,7 @@ def _program(layer: _Layer, run: TileRun) -> str:
     if machine.words not in layer.programs:
         assert machine.program and machine.program.listing
         listing = machine.program.listing.unoptimized or machine.program.listing
-        name = f"{_file_name(Path(run.kernel).stem)}{len(layer.programs) + 1}.asm"
+        name = f"{len(layer.programs) + 1}-{_file_name(run.kernel)}.asm"
         write_whole(layer.folder / name, re.sub(r"\n\s*\n", "\n", listing.expansion.text).lstrip())
         layer.programs[machine.words] = name
     return layer.programs[machine.words]

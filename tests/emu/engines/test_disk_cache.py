@@ -7,7 +7,10 @@ import pytest
 from click.testing import CliRunner
 
 import ipu_cli
-from ipu_emu.engines import disk_cache
+import ipu_lang
+from ipu_emu.core.machine import Machine
+from ipu_emu.engines import disk_cache, tiering
+from ipu_lang.isa import REVISIONS
 
 SCRIPT = """
 import ipu_emu, ipu_lang
@@ -24,6 +27,7 @@ result = ipu_emu.run(
 )
 print(len(compiled), result.state.xmem[128:256].hex())
 """
+LOOP = "top: INC lr1 1; MULT.VE lr0 cr1 0 lr0 cr15.L cr2.L; ACC.ADD; B top;; HALT;;"
 KEY = disk_cache.key_of("one")
 
 
@@ -50,7 +54,7 @@ def run_at_once(count):
 
 def test_processes_share_the_cache_and_a_later_one_compiles_nothing():
     first, results = run_at_once(3)
-    assert max(first) == len(disk_cache.entries()) > 0
+    assert 0 < max(first) < len(disk_cache.entries())
     assert len(results) == 1
     assert run_at_once(1) == ([0], results)
 
@@ -120,6 +124,25 @@ def test_clearing_removes_only_entries(cache):
     disk_cache.store(KEY, b"code")
     (cache / "notes.txt").write_text("mine")
     shown = CliRunner().invoke(ipu_cli.main, ["cache"]).output
-    assert shown == f"{cache}: 1 translation, 0.0 MB of at most 200 MB\n"
+    assert shown == f"{cache}: 1 file, 0.0 MB of at most 200 MB\n"
     assert CliRunner().invoke(ipu_cli.main, ["cache", "--clear"]).exit_code == 0
     assert [path.name for path in cache.iterdir()] == ["notes.txt"]
+
+
+def test_auto_translates_sooner_what_was_translated_before(monkeypatch):
+    monkeypatch.setattr(tiering._Translator, "llvm_is_loaded", True)
+    started = []
+
+    def recording(code, addresses):
+        started.append(machine.cycles)
+        return tiering.compile_with_llvm(code, addresses)
+
+    for _ in range(2):
+        tiering.forget_translations()
+        machine = Machine(REVISIONS["2026.10"], "nx8")
+        machine.load(ipu_lang.assemble(LOOP, "2026.10"))
+        machine.set_cr(2, 0x0148)
+        with tiering.using_compiler(recording):
+            assert machine.run(100_000).reason == "limit"
+    first, second = started
+    assert second < first
