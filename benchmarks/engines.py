@@ -1,10 +1,11 @@
 """Both engines against C and NumPy, `auto` against both, start-up, memory and run-time checks.
 
-Each timing has a new process, so that it includes loading LLVM and translating.
+Except against C, each timing has a new process, and includes loading LLVM and translating.
 """
 
 from __future__ import annotations
 
+from benchmarks.processes import best, in_new_process, timed
 import multiprocessing
 import subprocess
 import sys
@@ -21,11 +22,10 @@ from benchmarks.workloads import KERNELS, MAC_LOOPS, c_loop, machine_for, prepar
 from ipu_emu.checking import check_next_run
 
 Row = tuple[str, str, str]
-Result = TypeVar("Result")
 
-CYCLES = 50_000_000
+CYCLES = 5_000_000
+TURNS = 10
 INTERPRETED_CYCLES = 100_000
-REPEATS = 3
 
 
 def rows() -> Iterator[Row]:
@@ -36,41 +36,39 @@ def rows() -> Iterator[Row]:
 
 
 def _against_c(folder: Path) -> Iterator[Row]:
+    rates = {}
     for name in (*MAC_LOOPS, *KERNELS):
-        native = CYCLES / _best(_seconds, folder, name, "native", CYCLES)
-        interpreter = INTERPRETED_CYCLES / _best(
-            _seconds, folder, name, "interpreter", INTERPRETED_CYCLES
-        )
-        in_c = 1 / _best(_seconds_per_cycle_in_c, folder, name)
-        rates = f"{native / 1e6:.0f}M; C {in_c / 1e6:.0f}M; interpreter {interpreter / 1e6:.2f}M"
-        yield (
-            f"`{name}`: native against C (cycles a second)",
-            f"{native / in_c:.2f} ({rates})",
-            "0.25" if name in MAC_LOOPS else "0.15",
-        )
+        rates[name], in_c = in_new_process(_native_and_c_rates, folder, name)
+        cycles = INTERPRETED_CYCLES
+        interpreter = cycles / in_new_process(_seconds, folder, name, "interpreter", cycles)
+        shown = f"{rates[name] / 1e6:.0f}M; C {in_c / 1e6:.0f}M; interpreter {interpreter / 1e6:.2f}M"
+        measure = f"`{name}`: native against C (cycles a second)"
+        yield measure, f"{rates[name] / in_c:.2f} ({shown})", "0.7"
+    ratio = rates["matmul_nx8"] / rates["matmul_fp32"]
+    yield "`matmul_nx8` against `matmul_fp32`, in cycles a second", f"{ratio:.2f}", "0.5"
 
 
 def _against_numpy(folder: Path) -> Iterator[Row]:
     cycles = 5 * INTERPRETED_CYCLES
     for name in MAC_LOOPS:
-        ratio = _best(_numpy_seconds, name, cycles) / _best(
+        ratio = best(_numpy_seconds, name, cycles) / best(
             _seconds, folder, name, "interpreter", cycles
         )
         yield f"`{name}`: interpreter against three NumPy calls a cycle", f"{ratio:.2f}", "0.2"
 
 
 def _auto(folder: Path) -> Iterator[Row]:
-    lengths = [factor * 10**power for power in range(2, 6) for factor in (1, 3)]
+    lengths = [factor * 10**power for power in range(2, 5) for factor in (1, 3)]
     for name in ("mac_int8", "conv3x3", "matmul_nx8"):
         ratios = {}
-        for cycles in (*lengths, 10**6, 10**7, 10**8):
+        for cycles in (*lengths, 10**5, 10**6, 10**7):
             # By a million cycles the interpreter has long lost.
             engines = ["native", *["interpreter"] * (cycles < 10**6)]
-            better = min(_best(_seconds, folder, name, engine, cycles) for engine in engines)
-            ratios[cycles] = _best(_seconds, folder, name, "auto", cycles) / better
+            better = min(best(_seconds, folder, name, engine, cycles) for engine in engines)
+            ratios[cycles] = best(_seconds, folder, name, "auto", cycles) / better
         worst = max(ratios, key=ratios.__getitem__)
         yield (
-            f"`{name}`: `auto` against the better engine, worst of 10^2 to 10^8 cycles",
+            f"`{name}`: `auto` against the better engine, worst of 10^2 to 10^7 cycles",
             f"{ratios[worst]:.2f} x (at {worst:,})",
             "2.5 x",
         )
@@ -88,18 +86,18 @@ def _start_up(folder: Path) -> Iterator[Row]:
     ]
     run, numpy = map(min, zip(*pairs, strict=True))
     measure = "`ipu run` of the fully-connected example, against importing NumPy"
-    yield measure, f"{run / numpy:.1f} x ({run:.2f} s)", "4 x"
+    yield measure, f"{run / numpy:.1f} x ({run:.2f} s)", "2.5 x"
 
 
 def _memory(folder: Path) -> Iterator[Row]:
-    short, long = (_in_new_process(_megabytes, folder, 10**power) for power in (6, 9))
+    short, long = (in_new_process(_megabytes, folder, 10**power) for power in (6, 9))
     yield "memory after 10^6 cycles and after 10^9", f"{short:.0f} MB, {long:.0f} MB", "the same"
 
 
 def _checks(folder: Path) -> Iterator[Row]:
     ratios = {
-        name: _best(_checked_seconds, folder, name, True)
-        / _best(_checked_seconds, folder, name, False)
+        name: best(_checked_seconds, folder, name, True)
+        / best(_checked_seconds, folder, name, False)
         for name in KERNELS
     }
     worst = max(ratios, key=ratios.__getitem__)
@@ -110,34 +108,23 @@ def _checks(folder: Path) -> Iterator[Row]:
 # ---- Each of these runs in a process of its own
 
 
-def _best(function: Callable[..., float], *arguments: object) -> float:
-    return min(_in_new_process(function, *arguments) for _ in range(REPEATS))
-
-
-def _in_new_process(function: Callable[..., Result], *arguments: object) -> Result:
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(function, arguments)
-
-
-def _timed(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
-
-
 def _seconds(folder: Path, name: str, engine: str, cycles: int) -> float:
     machine = machine_for(folder, name, engine, cycles)
-    return _timed(lambda: run_for(machine, cycles))
+    return timed(lambda: run_for(machine, cycles))
 
 
-def _seconds_per_cycle_in_c(folder: Path, name: str) -> float:
-    emulated, machine = (machine_for(folder, name, "native", CYCLES // 10) for _ in range(2))
-    assert emulated.run(CYCLES).reason == "halted"
-    one_pass, passes = c_loop(folder, name, machine), CYCLES // 5 // emulated.cycles + 1
-    seconds = _timed(lambda: [one_pass() for _ in range(passes)])
+def _native_and_c_rates(folder: Path, name: str) -> tuple[float, float]:
+    """Take turns, as the machine's speed drifts."""
+    emulated, machine = (machine_for(folder, name, "native", CYCLES) for _ in range(2))
+    assert emulated.run(2 * CYCLES).reason == "halted"
+    one_pass, passes = c_loop(folder, name, machine), max(CYCLES // emulated.cycles, 1)
+    running, native, in_c = machine_for(folder, name, "native", 10**9), [], []
+    for _ in range(TURNS):
+        native.append(timed(lambda: run_for(running, running.cycles + CYCLES)))
+        in_c.append(timed(lambda: [one_pass() for _ in range(passes)]))
     # The first two rows are the softmax's constant and its scratch row.
     assert machine.read(1024, 1 << 22) == emulated.read(1024, 1 << 22), f"{name} differs in C"
-    return seconds / passes / emulated.cycles
+    return CYCLES / min(native), passes * emulated.cycles / min(in_c)
 
 
 def _numpy_seconds(name: str, cycles: int) -> float:
@@ -151,7 +138,7 @@ def _numpy_seconds(name: str, cycles: int) -> float:
             np.multiply(ring, factors, out=products)
             np.add(acc, products, out=acc)
 
-    return _timed(loop)
+    return timed(loop)
 
 
 def _megabytes(folder: Path, cycles: int) -> float:
@@ -163,4 +150,4 @@ def _checked_seconds(folder: Path, name: str, checked: bool) -> float:
     machine = machine_for(folder, name, "interpreter")
     if checked:
         check_next_run(machine)
-    return _timed(lambda: machine.run(INTERPRETED_CYCLES))
+    return timed(lambda: machine.run(INTERPRETED_CYCLES))

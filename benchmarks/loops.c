@@ -39,11 +39,17 @@ MAC(mac_fp32, float, float)
 
 #define SAME(x) (x)
 
+// A small float's magnitude, from its fields read as a normal number. `least` is the least one.
+static float magnitude(float as_normal, float least) {
+    float as_subnormal = as_normal + as_normal - least;
+    return as_normal < as_subnormal ? as_normal : as_subnormal;
+}
+
 // With masks and no branch, as only then do compilers vectorise it.
 static float e4m3(uint32_t code) {
-    int32_t magnitude = code & 0x7F, small = -(magnitude < 8), nan = -(magnitude > 0x77);
-    uint32_t normal = (magnitude << 20) + (120 << 23), subnormal = as_word(magnitude * 0x1p-9f);
-    return as_float(subnormal & small | normal & ~small | nan & 0x7FC00000 | code >> 7 << 31);
+    int32_t fields = code & 0x7F, nan = -(fields > 0x77);
+    uint32_t word = as_word(magnitude(as_float((fields << 20) + (120 << 23)), 0x1p-6f));
+    return as_float(word & ~nan | nan & 0x7FC00000 | code << 24 & 1u << 31);
 }
 
 #define MATMUL(name, element, lane, decode)                                      \
@@ -66,9 +72,9 @@ MATMUL(matmul_fp32, float, float, SAME)
 // ---- matmul_nx8.asm, in its one format: a sign, four exponent bits and three of fraction
 
 static float nx8(uint32_t code, uint32_t scale) {
-    int32_t level = code >> 3 & 15, significand = (code & 7) + (level < 15 ? 8 : 0);
-    float magnitude = significand * as_float((124 - (level < 14 ? level : 14)) << 23);
-    return as_float(as_word(magnitude) | code >> 7 << 31) * as_float(scale << 23);
+    float as_normal = as_float((((code ^ 0x78) & 0x7F) << 20) + (112 << 23));
+    uint32_t word = as_word(magnitude(as_normal, 0x1p-14f)) | code << 24 & 1u << 31;
+    return as_float(word) * as_float(scale << 23);
 }
 
 static uint16_t quantize(const float *lanes, uint8_t *codes) {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -50,6 +51,8 @@ def prepare(folder: Path) -> None:
     compiler = os.environ.get("CC", "cc")
     # A fused multiply-add would be other arithmetic, with other results.
     flags = ["-O3", "-march=native", "-ffp-contract=off", "-shared", "-fPIC"]
+    if platform.machine() == "x86_64":
+        flags.append("-mprefer-vector-width=512")  # as the translated code does
     source = Path(__file__).with_name("loops.c")
     subprocess.run([compiler, *flags, source, "-o", folder / "loops.so", "-lm"], check=True)
 

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING
 import click
 
 from ipu_cli.errors import WRONG_CALL, WRONG_PROGRAM
-from ipu_cli.options.common import FILE
 from ipu_cli.options.output_paths import check_outputs
 from ipu_cli.options.types import NAMED_FILE, NAMED_SHAPE
 from ipu_cli.output import report
@@ -29,7 +28,9 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 @click.command("model")
-@click.argument("file", metavar="MODEL.onnx", type=FILE)
+@click.argument(
+    "file", metavar="MODEL.onnx", type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
 @click.option("--input", "files", type=NAMED_FILE, multiple=True, help="The data of an input.")
 @click.option("--shape", "shapes", type=NAMED_SHAPE, multiple=True, help="The shape of an input.")
 @click.option(

@@ -118,6 +118,10 @@ class VertexPrimitive(Primitive):
             at, file, operands, passed, estimate, optimize=self._optimize, generic=self._generic
         )
 
+    def attribute_names(self) -> set[str]:
+        header = VertexFile.read(self._path).header
+        return {*self._parameters, *(attribute.name for attribute in header.attributes)}
+
     def _name_for(self, args: Sequence[Handle]) -> str:
         vname = self._vname
         for name, arg in zip(self._parameters, args, strict=False):

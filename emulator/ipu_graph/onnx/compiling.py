@@ -13,6 +13,7 @@ import onnx_ir as ir
 
 from ipu_graph import operators as ops
 from ipu_graph.frontend.compiled import CompiledGraph, Shared
+from ipu_graph.frontend.custom_primitive import VertexPrimitive
 from ipu_graph.frontend.tile_api import tile_map, tile_put_sharded
 from ipu_graph.frontend.tracing import trace
 from ipu_graph.ir.device import IpuDevice
@@ -143,11 +144,13 @@ class Compiler:
 
 def _apply(kernel: Kernel, cx: Conversion) -> Any:
     operands = [cx.optional(index) for index in range(len(cx.node.inputs))]
+    attributes = {n: a.value for n, a in cx.node.attributes.items() if n != REPLACED_NODES}
     if not isinstance(kernel, Primitive):
-        attributes = {n: a.value for n, a in cx.node.attributes.items() if n != REPLACED_NODES}
         return kernel(*operands, **attributes)
     shards = (x.reshape(1, *x.shape) for x in operands if x is not None)
-    results = tile_map(kernel, *(tile_put_sharded(x, cx.translation.tiles[:1]) for x in shards))
+    sharded = (tile_put_sharded(x, cx.translation.tiles[:1]) for x in shards)
+    names = kernel.attribute_names() if isinstance(kernel, VertexPrimitive) else ()
+    results = tile_map(kernel, *sharded, **{n: a for n, a in attributes.items() if n in names})
     return [result.array[0] for result in (results if isinstance(results, tuple) else [results])]
 
 

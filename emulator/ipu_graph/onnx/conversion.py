@@ -23,6 +23,8 @@ Value = Handle | HostValue | Array
 Converter = Callable[["Conversion"], Value | Sequence[Value]]
 CONVERTERS: dict[str, Converter] = {}
 
+MASKED = -9999.0
+"""No score makes up for adding this or less."""
 SHAPE_READERS = ("Shape", "Size")
 
 

@@ -81,13 +81,12 @@ def _swish() -> Iterator[Any]:
 def _safe_softmax() -> Iterator[Any]:
     """PyTorch turns the NaNs of a wholly masked row into zeros, which is what our softmax gives."""
 
-    def is_softmax(x: ir.Value) -> bool:
-        producer = x.producer()
-        return producer is not None and producer.op_type == "Softmax"
+    def is_softmax(x: ir.Value, zero: ir.Value) -> bool:
+        producer, fill = x.producer(), ir.convenience.get_const_tensor(zero)
+        is_zero = fill is not None and fill.numpy().tolist() in (0, [0])
+        return is_zero and producer is not None and producer.op_type == "Softmax"
 
-    yield _rule(
-        lambda op, x: op.Where(op.IsNaN(x), pattern.Constant(0.0), x), "Identity", is_softmax
-    )
+    yield _rule(lambda op, x, zero: op.Where(op.IsNaN(x), zero, x), "Identity", is_softmax)
 
 
 def _normalisations() -> Iterator[Any]:

@@ -16,6 +16,7 @@ from onnx_ir.passes import common as passes
 from ipu_graph.onnx.patterns import rewrite_patterns
 from ipu_graph.shapes import Array, Shape
 from ipu_lang.diagnostics import did_you_mean
+from ipu_lang.input_files import record_inputs
 from ipu_lang.source import StrPath
 
 OLDEST_OPSET = 7
@@ -88,7 +89,7 @@ def _check_values(graph: ir.Graph) -> None:
     for value in graph.initializers.values():
         tensor = value.const_value
         if isinstance(tensor, ir.ExternalTensor):
-            file = Path(tensor.path)
+            record_inputs([file := Path(tensor.path)])
             if not file.is_file():
                 raise ValueError(f"its external data file {file} does not exist")
             if file.stat().st_size < (tensor.offset or 0) + tensor.nbytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ipu_graph.onnx.conversion import MASKED
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
@@ -50,6 +51,8 @@ def runs_on_host(node: ir.Node, inputs: Sequence[Value | None]) -> bool:
         return True
     if node.op_type in ("Gather", "GatherND") and isinstance(inputs[0], HostValue):
         return True  # it picks from a mask
+    if node.op_type == "Where" and any(x.size == 1 and x.item() <= MASKED for x in arrays):
+        return True  # it masks a bias, which a softmax will take apart again
     has_weights = any(x.dtype.kind == "f" and not _is_mask(x) for x in arrays)
     return node.op_type in _MASK_ARITHMETIC and not has_weights
 

@@ -26,11 +26,10 @@ from ipu_graph.onnx.conversion import (
     sole_reader,
 )
 from ipu_graph.onnx.host import Function, HostValue
+from ipu_graph.onnx.conversion import MASKED
 from ipu_graph.operators.elementwise import WithNumber
 from ipu_graph.shapes import Array
 
-_MASKED = -9999.0
-"""No score makes up for adding this or less."""
 _BEFORE_SOFTMAX = ("Mul", "Div", "Add", "Where")
 
 
@@ -117,7 +116,7 @@ def _extend(cx: Conversion, chain: _Chain, node: ir.Node, source: ir.Value, scor
     if node.op_type == "Add":
         chain.added.append(others[0])
     elif node.op_type == "Where":
-        if number is None or number > _MASKED:
+        if number is None or number > MASKED:
             return False
         kept, zero, fill = node.inputs[1] is source, np.float32(0), np.float32(number)
         chain.added += _on_host(cx, lambda mask: [np.where(mask == kept, zero, fill)], others[:1])
@@ -140,7 +139,7 @@ def _is_exact(cx: Conversion, chain: _Chain) -> bool:
 
     def has_masked_row(*added: Array) -> Sequence[Array]:
         highest = np.atleast_1d(_total(added)).max(-1)
-        return [np.asarray(np.any((highest <= _MASKED) & np.isfinite(highest)))]
+        return [np.asarray(np.any((highest <= MASKED) & np.isfinite(highest)))]
 
     return not _fixed(cx, _on_host(cx, has_masked_row, chain.added)[0])
 
@@ -151,7 +150,7 @@ def _masked_softmax(cx: Conversion, scores: Handle, chain: _Chain) -> Handle:
 
     def split(*added: Array) -> Sequence[Array]:
         total = np.atleast_1d(_total(added))
-        kept = total > _MASKED
+        kept = total > MASKED
         bias = np.where(kept, total, np.float32(0)) / np.float32(chain.scale)
         return kept, bias, np.asarray(bias.any())
 
