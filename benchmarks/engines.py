@@ -5,19 +5,17 @@ Except against C, each timing has a new process, and includes loading LLVM and t
 
 from __future__ import annotations
 
-from benchmarks.processes import best, in_new_process, timed
-import multiprocessing
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import psutil
 
+from benchmarks.processes import best, in_new_process, timed
 from benchmarks.workloads import KERNELS, MAC_LOOPS, c_loop, machine_for, prepare, run_for
 from ipu_emu.checking import check_next_run
 
@@ -41,7 +39,9 @@ def _against_c(folder: Path) -> Iterator[Row]:
         rates[name], in_c = in_new_process(_native_and_c_rates, folder, name)
         cycles = INTERPRETED_CYCLES
         interpreter = cycles / in_new_process(_seconds, folder, name, "interpreter", cycles)
-        shown = f"{rates[name] / 1e6:.0f}M; C {in_c / 1e6:.0f}M; interpreter {interpreter / 1e6:.2f}M"
+        shown = (
+            f"{rates[name] / 1e6:.0f}M; C {in_c / 1e6:.0f}M; interpreter {interpreter / 1e6:.2f}M"
+        )
         measure = f"`{name}`: native against C (cycles a second)"
         yield measure, f"{rates[name] / in_c:.2f} ({shown})", "0.7"
     ratio = rates["matmul_nx8"] / rates["matmul_fp32"]

@@ -47,7 +47,8 @@ def _machine(mode: str, count: int, engine: str, *, stores: bool) -> Machine:
         store = f"; ACTIVATE.QUANTIZE relu cr15.L cr15.H cr3 {row}" if stores else ""
         bundles.append(
             f"INC {index} {1 + i % 5}; LD.MULT.CYCLIC {row} cr2 lr0; "
-            f"MULT.RC.VE {index} lr{6 + i % 7} {i % 8} lr0 cr15.L cr15.H; ACC.{choose(how)}{store};;"
+            f"MULT.RC.VE {index} lr{6 + i % 7} {i % 8} lr0 cr15.L cr15.H; "
+            f"ACC.{choose(how)}{store};;"
         )
     program = ipu_lang.assemble("\n".join(["top:", *bundles, "B top;; HALT;;"]), "2026.10")
     machine = Machine(program.revision, mode, engine)

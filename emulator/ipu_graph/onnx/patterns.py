@@ -79,7 +79,7 @@ def _swish() -> Iterator[Any]:
 
 
 def _safe_softmax() -> Iterator[Any]:
-    """PyTorch turns the NaNs of a wholly masked row into zeros, which is what our softmax gives."""
+    """PyTorch turns the NaNs of a wholly masked row into zeros, as our softmax does in fp32."""
 
     def is_softmax(x: ir.Value, zero: ir.Value) -> bool:
         producer, fill = x.producer(), ir.convenience.get_const_tensor(zero)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ipu_graph.onnx.conversion import MASKED
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
@@ -10,7 +9,7 @@ import onnx_ir as ir
 
 from ipu_graph.ir.handle import Handle
 from ipu_graph.onnx import converters  # noqa: F401
-from ipu_graph.onnx.conversion import CONVERTERS, SHAPE_READERS, Value
+from ipu_graph.onnx.conversion import CONVERTERS, MASKED, SHAPE_READERS, Value
 from ipu_graph.onnx.host import HostValue
 from ipu_graph.onnx.patterns import DOMAIN, names_of
 from ipu_graph.onnx.reading import OLDEST_OPSET, describe, model_inputs

@@ -18,6 +18,7 @@ from ipu_graph.ir.device import current_device
 from ipu_graph.ir.handle import Handle
 from ipu_graph.ir.target import NX8
 from ipu_graph.onnx.conversion import (
+    MASKED,
     Conversion,
     Value,
     broadcasts_to,
@@ -26,7 +27,6 @@ from ipu_graph.onnx.conversion import (
     sole_reader,
 )
 from ipu_graph.onnx.host import Function, HostValue
-from ipu_graph.onnx.conversion import MASKED
 from ipu_graph.operators.elementwise import WithNumber
 from ipu_graph.shapes import Array
 
