@@ -30,6 +30,8 @@ from ipu_lang.source import StrPath, decode
 
 EMULATOR_VERSION = version("ipu-tools")
 
+_INTEGER_KEYS = ("cycle", "pc_before", "pc_after", "pc", "index", "value", "offset", "address")
+
 _Written = RegWrite | XmemWrite | XmemMetaWrite
 
 
@@ -102,7 +104,7 @@ def read_trace(path: StrPath) -> tuple[Json, list[CommitRecord]]:
             if header is None:
                 header = _checked_header(json.loads(line))
             else:
-                records.append(CommitRecord.from_json(json.loads(line)))
+                records.append(CommitRecord.from_json(json.loads(line, object_hook=_with_integers)))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             cause = f"it has no key {error}" if isinstance(error, KeyError) else error
             what = "header" if header is None else "record"
@@ -115,6 +117,14 @@ def read_trace(path: StrPath) -> tuple[Json, list[CommitRecord]]:
 def _checked_header(doc: Any) -> Json:
     if not isinstance(doc, dict) or "cycle" in doc:
         raise ValueError("it must be an object with `schema_version`")
+    return doc
+
+
+def _with_integers(doc: Json) -> Json:
+    """A bench that prints its numbers as text would otherwise differ in every record."""
+    for key in _INTEGER_KEYS:
+        if type(doc.get(key, 0)) is not int:
+            raise ValueError(f"`{key}` must be an integer, not {json.dumps(doc[key])}")
     return doc
 
 

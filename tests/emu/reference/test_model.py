@@ -97,6 +97,7 @@ def test_a_trace_of_the_rest_of_a_run_is_numbered_from_zero(tmp_path):
         ('{"cycle": 0}', "t:1: this is not a trace header"),
         ('{}\n{"fault": null}', "t:2: this is not a trace record: it has no key 'cycle'"),
         ('{}\n\n{"cycle": 0, "pc_be', "t:3: this is not a trace record"),
+        ('{}\n{"cycle": "0"}', '`cycle` must be an integer, not "0"'),
         ("{}\n[1]", "t:2: this is not a trace record"),
     ],
 )
