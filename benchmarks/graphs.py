@@ -13,7 +13,7 @@ import numpy as np
 from ipu_emu.core import driver
 from ipu_emu.core.machine import Machine
 from ipu_emu.core.stops import Stop
-from ipu_graph import Graph, Scratchpad, jit
+from ipu_graph import Graph, IpuDevice, Scratchpad, jit
 from ipu_graph.operators import GEMM, ReLU
 
 # In a process of its own, so that it starts cold and the memory is all its own.
@@ -51,6 +51,7 @@ def rows() -> list[tuple[str, str, str]]:
             "2 times",
         ),
         ("bounded ReLU: a warm call, with a new n", f"{_bounded_relu() * 1e3:.2f} ms", "1 ms"),
+        ("2026.10 MatMul: cycles against the floor, the worst of 3", f"{_floor():.2f}", "1.1"),
         ("tile_map over 1,472 tiles: time, cold", f"{seconds:.2f} s", "2 s"),
         ("tile_map over 1,472 tiles: peak memory", f"{peak / 1e6:.0f} MB", "1 GB"),
     ]
@@ -65,6 +66,17 @@ def _multiplier_use() -> float:
 
     shapes = ((8, 128, 128), (8, 256, 384), (32, 512, 256))
     return min(use(*s, d, b) for s in shapes for d in (np.float32, np.int8) for b in (False, True))
+
+
+def _floor() -> float:
+    def ratio(m: int, k: int, n: int) -> float:
+        graph = jit(lambda a: a @ np.ones((k, n), np.float32))
+        with IpuDevice(num_tiles=1, isa="2026.10"):
+            graph(np.ones((m, k), np.float32))
+        (layer,) = graph.last_profile.layers
+        return layer.cycles / layer.floor
+
+    return max(ratio(*shape) for shape in ((8, 128, 128), (128, 384, 1536), (4, 20_000, 256)))
 
 
 def _overhead() -> float:

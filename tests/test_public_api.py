@@ -32,6 +32,7 @@ PAGES = {
     ],
     "profiling.md": ["ipu_emu.profiling"],
     "graphs.md": ["ipu_graph"],
+    "models.md": ["ipu_graph.onnx"],
 }
 """The public modules. Of their classes, what the page shows as code is public."""
 

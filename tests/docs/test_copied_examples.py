@@ -43,15 +43,26 @@ def run_bazel_test_directly(folder):
     assert "Ran 1 test" in python("test/test_square.py", cwd=folder, **environment)
 
 
+def run_model(folder):
+    assert "cycles" in python(folder / "minilm.py", cwd=folder.parent)
+
+
+def run_bench(folder):
+    assert "agree on all" in python(folder / "bench.py", cwd=folder.parent)
+
+
+MARKS = {"models": [pytest.mark.tools, pytest.mark.models], "rtl": [pytest.mark.tools]}
 CHECKS = {
     "bazel": run_bazel_test_directly,
     "fully_connected": lambda folder: run_cases(folder, "fully_connected.asm", 3),
     "graphs": run_graphs,
     "kernels": lambda folder: run_cases(folder, "softmax.asm", 8),
+    "models": run_model,
+    "rtl": run_bench,
 }
 
 
-@pytest.mark.parametrize("name", FOLDERS)
+@pytest.mark.parametrize("name", [pytest.param(n, marks=MARKS.get(n, ())) for n in FOLDERS])
 def test_a_copy_works(name, tmp_path):
     copy = tmp_path / "my copy"
     # As `cp -r` does, keep links as links.

@@ -27,7 +27,7 @@ def test_the_commands_for_moving_over_work(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "kernel.asm").write_text("INC lr1 1;; BKPT;;")
     (tmp_path / "ipu.toml").write_text(*blocks("migrating.md", "toml"))
-    _installing, commands = blocks("migrating.md", "sh")
+    _installing, commands, _porting = blocks("migrating.md", "sh")
     for name, *arguments in map(shlex.split, commands.splitlines()):
         result = CliRunner().invoke({"ipu": main, "ipu-as": cli}[name], arguments)
         assert result.exit_code == 0, result.output

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ipu_graph.ir.target import Target, target_for
 from ipu_graph.shapes import integer
@@ -24,8 +24,8 @@ class IpuDevice:
     """`ipu` runs kernels on emulated cores; `cpu` runs each step's reference in NumPy."""
     executor: Executor | None = None
     """Runs the launches in place of this process's threads. The caller shuts it down."""
-    isa: str = VERTEX_DEFAULT
-    format: str | None = None
+    isa: str = field(default=VERTEX_DEFAULT, repr=False)
+    format: str | None = field(default=None, repr=False)
     """On 2026.10, how tensors are stored: `nx8` (the default), `fp32`, or a format such as `e2`."""
 
     def __post_init__(self) -> None:

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import islice
 from operator import and_
 
 from ipu_emu.engines.invariants import Invariants
@@ -249,12 +250,16 @@ class _Region(ValueEmitter):
         return super().emit(value)
 
     def _hoist(self, value: Value, place: _Preheader) -> LlvmValue:
-        body = self.known, self.lines, self.block
+        if value in place.known:
+            return place.known[value]
+        body, count = (self.known, self.lines, self.block), len(place.known)
         self.known, self.lines, self.block = place.known, place.lines, place.block
         operand = super().emit(value)
         # The next bundle takes over the scratch space, so only scalars stay.
-        place.known = {v: known for v, known in self.known.items() if not v.lanes}
-        place.block = self.block
+        for new in list(islice(reversed(self.known), len(self.known) - count)):
+            if new.lanes:
+                del self.known[new]
+        place.known, place.block = self.known, self.block
         self.known, self.lines, self.block = body
         return operand
 
