@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,10 @@ BROKEN_PIPE = 141
 USER_ERRORS = (DiagnosticError, BinaryError, CaseError, OSError, MemoryError)
 
 
+class NotRun(DiagnosticError):
+    """A case needs Python that cannot be run here, which is no failure."""
+
+
 def status_of(outcome: Outcome) -> int:
     return {"failed": WRONG_PROGRAM, "interrupted": INTERRUPTED}.get(outcome.status, 0)
 
@@ -36,6 +41,10 @@ def explain(error: BaseException) -> int | None:
     if not isinstance(error, USER_ERRORS):
         return None
     _drop_unwritable_output()
+    if isinstance(error, NotRun):
+        report.show(replace(found, severity="warning") for found in error.diagnostics)
+        report.echo(report.heading("note", "the case is not run, so it is unchecked"), err=True)
+        return 0
     if isinstance(error, BrokenPipeError):
         return BROKEN_PIPE
     report.echo(describe(error), err=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ipu_cli.errors import USER_ERRORS, describe, status_of
+from ipu_cli.errors import USER_ERRORS, NotRun, describe, status_of
 from ipu_cli.options.common import OUTPUT
 from ipu_cli.options.run import RunCommand, RunOptions, run_options
 from ipu_cli.output import report
@@ -53,8 +53,10 @@ def command(launch: RunOptions, trace: Path | None, trace_limit: int, as_json: b
     A Python file is run with ARGS, and then the profile of its graphs is printed; --trace, given
     before the file, saves that as a Chrome trace.
 
-    An ADDRESS counts bytes, in any base, or is the name of an array of the case. A FILE is an .npy
-    array or raw bytes. TYPE is an element type such as int32, or a format such as e4.
+    An ADDRESS counts bytes, in any base, or is `row=N`, or the name of an array of the case. A FILE
+    is an .npy array, raw bytes, or `FILE.py:FUNCTION`. TYPE is an element type such as int32, or a
+    format such as e4. --load and --expect also take an entry as ipu.toml writes it, in braces.
+    A list in --param, --cr or --lr, or commas in --mode or --format, give one run for each.
 
     \b
     Examples:
@@ -124,7 +126,7 @@ def _mistake_as_json(error: Exception) -> dict[str, object]:
     diagnostics = error.diagnostics if isinstance(error, DiagnosticError) else ()
     return {
         **dict.fromkeys(_KEYS),
-        "status": "error",
+        "status": "unchecked" if isinstance(error, NotRun) else "error",
         "message": click.unstyle(describe(error)),
         "diagnostics": [report.as_json(diagnostic) for diagnostic in diagnostics],
     }

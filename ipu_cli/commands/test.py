@@ -11,12 +11,19 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import click
 
 from ipu_cli.errors import WRONG_PROGRAM
-from ipu_cli.options.common import OUTPUT, check_option, engine_option, optimize_option
+from ipu_cli.options.common import (
+    OUTPUT,
+    check_option,
+    engine_option,
+    hooks_option,
+    optimize_option,
+    scramble_option,
+)
 from ipu_cli.options.output_paths import check_test_outputs
 from ipu_cli.output import report
 from ipu_cli.testing.runner import CaseResult, Status, Trial, collect, try_case, updating
@@ -48,6 +55,8 @@ _COLOURS = {"passed": "green", "failed": "red", "error": "red"}
 @engine_option
 @check_option
 @optimize_option
+@hooks_option
+@scramble_option
 @click.option("--update", is_flag=True, help="Write each golden file that is missing or differs.")
 @click.option("--junit", "junit_path", type=OUTPUT, help="Also write the results as JUnit XML.")
 @click.option("--json", "as_json", is_flag=True, help="Print the results as a JSON list.")
@@ -59,6 +68,8 @@ def command(
     engine: str,
     check: bool,
     optimize: bool | None,
+    hooks: bool | None,
+    scramble: bool | None,
     update: bool,
     junit_path: Path | None,
     as_json: bool,
@@ -75,8 +86,9 @@ def command(
     if not broken:  # or the name may be in a file that could not be read
         cases_named(names, cases, where)
     chosen = _chosen(cases, words, names)
-    if optimize is not None:
-        chosen = [replace(case, optimize=optimize) for case in chosen]
+    switches = {"optimize": optimize, "hooks": hooks, "scramble": scramble}
+    given: dict[str, Any] = {name: value for name, value in switches.items() if value is not None}
+    chosen = [replace(case, **given) for case in chosen]
     check_test_outputs(cases, junit_path, update)
     results = []
     warned = set[str]()

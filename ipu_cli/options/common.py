@@ -133,6 +133,16 @@ keep_option = click.option(
     ),
     help="Registers whose final values count too, such as lr3,r_acc.",
 )
+hooks_option = click.option(
+    "--hooks/--no-hooks",
+    default=None,
+    help="Whether to call the Python that a case names, such as its golden. Default: yes.",
+)
+scramble_option = click.option(
+    "--scramble/--no-scramble",
+    default=None,
+    help="Start with garbage in the registers, as on the chip. Default: as the case says.",
+)
 check_option = click.option(
     "--check",
     is_flag=True,

@@ -16,6 +16,7 @@ from ipu_emu.core.stops import Stop
 from ipu_lang.isa.values import LANES
 from ipu_lang.output_guard import check_declared
 from ipu_lang.project import Case, CaseError, Region, case_from_mapping
+from ipu_lang.project.formulas import evaluated
 
 
 def dump_validator(dumps: Sequence[Dump], case: Case) -> Driver:
@@ -59,6 +60,7 @@ def _region(dump: Dump, machine: Machine, case: Case) -> Region:
     except CaseError as error:
         problem = str(error).replace("`expect[0].dtype`", "the TYPE of --dump")
         raise CaseError(problem.replace("`expect[0].address`", "the ADDRESS of --dump")) from None
+    region = evaluated(replace(case, load=(), expect=(region,)), machine.revision)[0].expect[0]
     if region.format:
         unit, units = region.format.row_bytes, f"{region.format.name} rows"
     else:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import functools
 import math
+import sys
 from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from ipu_cli.errors import INTERRUPTED, NotRun
 from ipu_cli.options.common import (
     FILE,
     OUTPUT,
@@ -20,17 +23,21 @@ from ipu_cli.options.common import (
     check_option,
     chosen_case,
     engine_option,
+    hooks_option,
     optimize_option,
+    scramble_option,
     source_options,
 )
 from ipu_cli.options.output_paths import check_outputs
 from ipu_cli.options.types import DUMP, PLACED_FILE, Dump
 from ipu_cli.output import report
-from ipu_lang.diagnostics import quoted
+from ipu_lang.diagnostics import DiagnosticError, quoted
 from ipu_lang.input_files import record_inputs, recording_opens
 from ipu_lang.output_guard import check_declared
 from ipu_lang.paths import absolute
-from ipu_lang.project import Case, case_from_mapping
+from ipu_lang.project import Case, CaseError
+from ipu_lang.project.case_lookup import cases_from_mapping
+from ipu_lang.project.hook import is_unavailable
 
 if TYPE_CHECKING:
     from ipu_emu.cases import Job
@@ -54,7 +61,13 @@ class RunOptions:
         """Assemble the program, and show its warnings and the case's notes."""
         from ipu_emu.cases import build  # `--help` should not wait for NumPy
 
-        job = build(self.case, self.isa, self.include)
+        try:
+            with redirect_stdout(sys.stderr):  # a hook may print
+                job = build(self.case, self.isa, self.include)
+        except DiagnosticError as error:
+            if self.case.hooks and is_unavailable(error) and not self.dumps:
+                raise NotRun(error.diagnostics) from None
+            raise
         check_declared()  # the includes are known now
         report.show(job.warnings)
         for note in job.case.notes:
@@ -72,9 +85,11 @@ set_up_options = all_of(
         help="Store .npy files as rows of fp32, or of NX8: e1 to e7, dynamic, s0e3w6.",
     ),
     assignments("--option", "options", help="Set a machine option, such as elu_alpha=0.5."),
-    assignments("--cr", metavar="N=VALUE", help="Set a constant register."),
+    assignments("--param", "params", help="A value for the case's expressions and functions."),
+    assignments("--cr", metavar="N=VALUE", help="Set a CR to an integer, a float or `ds(100)`."),
     assignments("--lr", metavar="N=VALUE", help="Give an LR its starting value."),
     assignments("--xmem-meta", metavar="ROW=VALUE", help="Set the NX8 metadata of a row."),
+    assignments("--table", "tables", metavar="N=FIRST,ROWS", help="Bind an XMEM table."),
     click.option(
         "--load", type=PLACED_FILE, multiple=True, help="Write a file to XMEM before the run."
     ),
@@ -82,6 +97,8 @@ set_up_options = all_of(
     assignments("--arg", "args", help="A keyword argument for the application."),
     click.option("--max-cycles", metavar="N", help="Fault after this many cycles. Default: 10^9."),
     optimize_option,
+    hooks_option,
+    scramble_option,
     engine_option,
 )
 _run_options = all_of(
@@ -93,6 +110,8 @@ _run_options = all_of(
     ),
     click.option("--rtol", type=float, metavar="X", help="The relative error allowed."),
     click.option("--atol", type=float, metavar="X", help="The absolute error allowed."),
+    click.option("--ulps", metavar="N", help="In NX8, the error allowed in quantization steps."),
+    click.option("--snr", metavar="DB", help="The lowest signal-to-noise ratio allowed."),
     click.option(
         "--dump", "dumps", type=DUMP, multiple=True, help="Save part of XMEM after the run."
     ),
@@ -102,6 +121,7 @@ _run_options = all_of(
 _CASE_FLAGS = (
     *("define", "mode", "format", "options", "cr", "lr", "xmem_meta"),
     *("load", "expect", "app", "args", "max_cycles", "check", "optimize"),
+    *("params", "tables", "ulps", "snr", "hooks", "scramble"),
 )
 
 
@@ -148,28 +168,58 @@ def run_options(function: Callable[..., None]) -> Callable[..., None]:
         settings = (value for name, value in flags.items() if name != "check")
         if script and (case_name or isa or include or dumps or any(settings)):
             raise click.UsageError("a Python file sets up its own runs, so it takes no case")
-        case = overridden(chosen_case(program, case_name), {**flags, "isa": isa})
-        case = _with_tolerances(case, {"rtol": rtol, "atol": atol})
+        limits = _limits({"rtol": rtol, "atol": atol})
+        cases = _combinations(chosen_case(program, case_name), {**flags, **limits, "isa": isa})
         params = click.get_current_context().command.params
-        outputs = (rest[param.name] for param in params if param.name and param.type is OUTPUT)
-        record_inputs(case.files)
-        check_outputs([*(dump.file for dump in dumps), *outputs], ())
+        named = (rest[param.name] for param in params if param.name and param.type is OUTPUT)
+        outputs = [*(dump.file for dump in dumps), *filter(None, named)]
+        if outputs and len(cases) > 1:
+            raise click.UsageError("a list makes several runs, which cannot share an output file")
+        record_inputs(file for case in cases.values() for file in case.files)
+        check_outputs(outputs, ())
+        launch = RunOptions(next(iter(cases.values())), isa, include, engine, dumps, script, argv)
         with recording_opens():
-            function(RunOptions(case, isa, include, engine, dumps, script, argv), **rest)
+            if len(cases) == 1:
+                function(launch, **rest)
+            else:
+                _run_each(cases, lambda case: function(replace(launch, case=case), **rest))
 
     return with_launch
 
 
+def _run_each(cases: Mapping[str, Case], run: Callable[[Case], None]) -> None:
+    """Run every combination of the flags' lists, and exit with the worst status."""
+    status = 0
+    for label, case in cases.items():
+        report.echo(f"---- {report.printable(label)}", err=True)
+        try:
+            run(case)
+        except click.exceptions.Exit as ending:
+            status = max(status, ending.exit_code)
+        if status == INTERRUPTED:
+            break
+    click.get_current_context().exit(status)
+
+
 def overridden(case: Case, flags: Mapping[str, Any]) -> Case:
     """Lay the options that were given over a case."""
+    first, *others = _combinations(case, flags).values()
+    if others:
+        raise CaseError("a list makes several cases, and this command takes one")
+    return first
+
+
+def _combinations(case: Case, flags: Mapping[str, Any]) -> dict[str, Case]:
     if flags["app"] and flags["app"] != case.app:
         case = replace(case, args={}, folder=Path.cwd())
-    given: dict[str, Any] = {key: v for key, v in flags.items() if v or v is False}
+    given: dict[str, Any] = {key: v for key, v in flags.items() if v or v == 0}
     for key in given.keys() & {"load", "expect"}:
         given[key] = list(given[key])
     if "args" in given and case.folder != Path.cwd():
         given["args"] = {name: _from_here(name, value) for name, value in given["args"].items()}
-    return case_from_mapping(given, Path.cwd(), case) if given else case
+    for key in (key for key in ("mode", "format") if "," in given.get(key, "")):
+        given[key] = given[key].split(",")
+    return cases_from_mapping(given, Path.cwd(), case) if given else {"": case}
 
 
 def _from_here(name: str, value: object) -> object:
@@ -178,11 +228,9 @@ def _from_here(name: str, value: object) -> object:
     return str(absolute(Path(value))) if is_path and isinstance(value, str) and value else value
 
 
-def _with_tolerances(case: Case, given: Mapping[str, Any]) -> Case:
+def _limits(given: Mapping[str, Any]) -> dict[str, float]:
     limits = {name: value for name, value in given.items() if value is not None}
     for name, value in limits.items():
         if not 0 <= value < math.inf:
             raise click.BadParameter("it must be finite, and 0 or more", param_hint=f"'--{name}'")
-    if limits:
-        limits["ulps"] = 0.0  # or it would take the place of both
-    return replace(case, expect=tuple(replace(region, **limits) for region in case.expect))
+    return limits

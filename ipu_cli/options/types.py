@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import click
 from ipu_lang.diagnostics import quoted
 from ipu_lang.paths import absolute
 from ipu_lang.project import literal_or_text
+from ipu_lang.project.hook import is_hook
 from ipu_lang.project.schema import parse_integer
 from ipu_lang.project.tensor_layout import FORMAT_PATTERN
 
@@ -43,10 +45,24 @@ class _Syntax(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 
 
 def _entry(file: str, place: str, kind: str | None) -> dict[str, Any]:
-    entry = {"file": file, "name" if place.isidentifier() else "address": place}
+    entry = {"function" if is_hook(file) else "file": file}
+    if place.startswith("row="):
+        entry["row"] = place.removeprefix("row=")
+    else:
+        entry["name" if place.isidentifier() else "address"] = place
     if kind:
         entry["format" if re.fullmatch(FORMAT_PATTERN, kind) else "dtype"] = kind
     return entry
+
+
+def _entry_or_table(table: str | None, *parts: Any) -> dict[str, Any] | None:
+    """An inline TOML table has the keys of an entry in ipu.toml."""
+    if table is None:
+        return _entry(*parts)
+    try:
+        return dict(tomllib.loads(f"entry = {table}")["entry"])
+    except (ValueError, RecursionError):
+        return None
 
 
 def _dump(file: str, place: str, count: str | None, kind: str | None) -> Dump | None:
@@ -59,7 +75,7 @@ def _dump(file: str, place: str, count: str | None, kind: str | None) -> Dump | 
 ASSIGNMENT = _Syntax(
     "NAME=VALUE", r"\s*([^=\s]+)\s*=(.*)", lambda name, text: (name, literal_or_text(text))
 )
-PLACED_FILE = _Syntax("FILE@ADDRESS[:TYPE]", r"(.+)@([^@:]+)(?::(\w+))?", _entry)
+PLACED_FILE = _Syntax("FILE@ADDRESS[:TYPE]", r"(\{.*\})|(.+)@([^@:]+)(?::(\w+))?", _entry_or_table)
 DUMP = _Syntax("FILE@ADDRESS:BYTES[:TYPE]", r"(.+)@([^@:]+)(?::(\d\w*))?(?::([a-z]\w*))?", _dump)
 
 NAMED_FILE = _Syntax("NAME=FILE.npy", r"([^=]+)=(.+)", lambda name, file: (name, Path(file)))

@@ -10,7 +10,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import click
 
@@ -20,7 +20,11 @@ from ipu_cli.output.report import AnnotatedDiagnostic
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError, merged
 from ipu_lang.project import Case, Region, load_project
 from ipu_lang.project.case_lookup import usable_cases_under
+from ipu_lang.project.hook import is_unavailable
 from ipu_lang.source import Source
+
+if TYPE_CHECKING:
+    from ipu_emu.cases import Outcome
 
 Status = Literal["passed", "failed", "error", "unchecked", "updated"]
 
@@ -39,7 +43,7 @@ class CaseResult:
     cycles: int | None = None
     seconds: float = 0.0
     output: str = ""
-    """What its harness printed."""
+    """What its harness or its hooks printed."""
     warnings: tuple[str, ...] = ()
     """About its data, whether or not it passed."""
 
@@ -91,6 +95,8 @@ def try_case(
             result = _run(replace(case, check=check or case.check), engine, update, warned)
         except DiagnosticError as error:
             result = _failure(case, "error", [AnnotatedDiagnostic(d) for d in error.diagnostics])
+            if is_unavailable(error):
+                result = _unchecked(case, f"not run: {error.diagnostics[0].message}")
         except USER_ERRORS as error:
             result = CaseResult.of(case, "error", describe(error))
     for warning in raised:
@@ -117,21 +123,42 @@ def _run(case: Case, engine: str, update: Collection[Path], warned: list[str]) -
     from ipu_emu.cases.outcome import UNCHECKED
 
     job = build(case)
+    case = job.case
     warned += (click.unstyle(report.render(warning)) for warning in job.data_warnings)
     judged = tuple(region for region in case.expect if region.file not in update)
     if missing := [region for region in judged if region.file and not region.file.exists()]:
         return _failure(case, "failed", [_missing_golden(region) for region in missing])
     outcome = run_case(replace(job, case=replace(case, expect=judged)), engine)
-    if found := findings(outcome, engine):
+    if excuse := _excuse_for_fault(outcome):
+        result = _unchecked(case, f"not run to its end: {excuse}")
+    elif found := findings(outcome, engine):
         result = _failure(case, "failed", found)
     elif written := update_goldens(replace(outcome, job=job), update, engine):
         result = CaseResult.of(case, "updated", "; ".join(map(_wrote, written)))
-    elif case.checked:
-        result = CaseResult.of(case, "passed")
+    elif case.checked and not outcome.job.case.unjudged:
+        result = CaseResult.of(case, "passed", report.printable("; ".join(case.notes)))
     else:
-        reason = case.notes[-1] if case.unjudged else "it has no `expect`"
-        result = CaseResult.of(case, "unchecked", report.printable(f"{UNCHECKED}: {reason}"))
+        ran = outcome.job.case
+        reason = "; ".join(ran.notes) if ran.unjudged else "it has no `expect`"
+        result = _unchecked(case, f"{UNCHECKED}: {reason}")
     return replace(result, cycles=outcome.cycles)
+
+
+def _excuse_for_fault(outcome: Outcome) -> str:
+    """A library kernel is not to blame for a set-up that only its own harness can give it."""
+    case, fault = outcome.job.case, outcome.fault
+    if not (fault and case.kernel):
+        return ""
+    if case.is_improvised:
+        return "; ".join(case.notes)
+    for name, option in outcome.machine.revision.options.items():
+        if option.default is None and name not in case.options and f"`{name}`" in fault.problem:
+            return f"{fault.problem}, in `options` of a case of ipu.toml"
+    return ""
+
+
+def _unchecked(case: Case, reason: str) -> CaseResult:
+    return CaseResult.of(case, "unchecked", report.printable(reason))
 
 
 def _failure(case: Case, status: Status, found: Sequence[AnnotatedDiagnostic]) -> CaseResult:

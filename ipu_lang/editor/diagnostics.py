@@ -14,6 +14,7 @@ from ipu_lang.lints import IGNORABLE
 from ipu_lang.lints.ignores import unknown_rules
 from ipu_lang.project import load_project
 from ipu_lang.project.kernel import load_kernel
+from ipu_lang.project.kernel.problems import kernel_problems
 from ipu_lang.project.toml_file import KERNEL_FILE, PROJECT_FILE
 from ipu_lang.source import Source
 from ipu_lang.source_tree.declarations import assignment_in
@@ -44,7 +45,7 @@ def configuration_problems(source: Source, workspace: Workspace) -> list[Diagnos
         project = load_project(source.path, workspace.read)
         return [*project.diagnostics, *unknown_rules(project.ignore.items(), IGNORABLE)]
     if source.path and source.path.name == KERNEL_FILE:
-        return load_kernel(source.path.parent, workspace.read).document.diagnostics
+        return kernel_problems(load_kernel(source.path.parent, workspace.read), workspace.read)
     return []
 
 

@@ -1,6 +1,7 @@
 """Configuration: `ipu.toml`, `kernel.toml`, file headers and cases."""
 
-from ipu_lang.project.case import Case, Region, check_case
+from ipu_lang.project.case import Case, Region
+from ipu_lang.project.case_checks import check_case
 from ipu_lang.project.case_keys import CASE_KEYS
 from ipu_lang.project.case_lookup import CaseError, case_from_mapping, cases_for, cases_under
 from ipu_lang.project.headers.parsing import Header

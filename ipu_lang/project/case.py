@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from ipu_lang.diagnostics import Diagnostic, did_you_mean, quoted
-from ipu_lang.project.schema import Invalid, chosen
+from ipu_lang.diagnostics import Diagnostic, quoted
+from ipu_lang.isa.values import LANES
+from ipu_lang.project.hook import Hook
 from ipu_lang.project.tensor_layout import Layout, RowFormat, Shape
+from ipu_lang.project.tensor_tables import TensorTable
 from ipu_lang.project.toml_file import KeyPath, TomlEntry
-from ipu_lang.source import NOWHERE, Span
+from ipu_lang.source import Span
 
 if TYPE_CHECKING:
-    from ipu_lang.isa import Revision
     from ipu_lang.project.kernel_toml.variants import Selection
 
 WORD_MASK = 0xFFFF_FFFF
@@ -26,7 +29,8 @@ class Case:
 
     To run one: assemble `program` with `case=` this; refuse if `check_case` finds anything; set
     `mode` and `options`; write `load` in order, then `xmem_meta`, `cr` and `lr`; run; judge
-    `expect`. With an `app`, that harness sets the machine up instead.
+    `expect`. Its hooks are called, and its `formulas` evaluated, before all that. With an `app`,
+    that harness sets the machine up instead.
     """
 
     name: str = "default"
@@ -45,9 +49,9 @@ class Case:
     xmem_meta: Mapping[int, int] = field(default_factory=dict)
     load: tuple[Region, ...] = ()
     expect: tuple[Region, ...] = ()
-    """Each has a `file`."""
+    """Each has data."""
     unjudged: tuple[Region, ...] = ()
-    """A library kernel's outputs that have no golden file: show them, but judge nothing."""
+    """A library kernel's outputs that have no golden: show them, but judge nothing."""
     app: str | None = None
     """`MODULE:CLASS`, to be imported with `folder` first on the module path."""
     args: Mapping[str, object] = field(default_factory=dict)
@@ -73,6 +77,29 @@ class Case:
     """Where the case is defined."""
     places: Mapping[KeyPath, TomlEntry] = field(default_factory=dict, repr=False, compare=False)
     """Where each setting was given, by keys like `("mode",)` and `("cr", 2)`."""
+    format: RowFormat | None = None
+    params: Mapping[str, object] = field(default_factory=dict)
+    """Values for expressions and functions. The template sees them, unless `define` hides them."""
+    formulas: Mapping[tuple[str, int], float | str] = field(default_factory=dict)
+    """The registers given as floats or expressions, like `("cr", 4)`: 0 until evaluated."""
+    hooks: bool = True
+    """Whether a run calls the case's Python functions."""
+    is_improvised: bool = False
+    """Whether it runs without a hook of its set-up, so that not even a fault proves anything."""
+    scramble: bool = False
+    """Whether the registers start as garbage."""
+    keeps_mask: bool = False
+    """With `scramble`: the mask is garbage too, or what the previous stage left."""
+    tables: Mapping[int, tuple[int, int]] | None = None
+    """The first row and the row count of each XMEM table. With None, base CRs hold rows."""
+    table_numbers: Mapping[str, int] | None = None
+    """For a library kernel whose CRs hold table numbers, that of each tensor so far."""
+    tensor_tables: tuple[TensorTable, ...] = ()
+    """The tensors of a library kernel that its program reaches through a CR."""
+    written: tuple[Mapping[str, Any], TomlEntry] | None = field(
+        default=None, repr=False, compare=False
+    )
+    """The settings of a case of `ipu.toml`, should it turn out to extend a library kernel's."""
 
     @property
     def checked(self) -> bool:
@@ -82,7 +109,23 @@ class Case:
     @property
     def files(self) -> list[Path]:
         """The program, its data and its goldens."""
-        return [file for file in (self.program, *(r.file for r in self.load + self.expect)) if file]
+        regions = self.load + self.expect
+        functions = (region.function.file for region in regions if region.function)
+        return [file for file in (self.program, *(r.file for r in regions), *functions) if file]
+
+    def leaving_unjudged(self, reasons: Mapping[str, str]) -> Case:
+        """Show the expected regions of these names without judging them, and note why."""
+        notes = list(self.notes)
+        for reason in dict.fromkeys(reasons.values()):
+            names = ", ".join(quoted(name) for name in reasons if reasons[name] == reason)
+            notes.append(f"no golden for {names}: {reason}")
+        shown = (
+            replace(region, file=None, function=None, compute=None, shape=region.shape or (LANES,))
+            for region in self.expect
+            if region.name in reasons
+        )
+        expect = tuple(region for region in self.expect if region.name not in reasons)
+        return replace(self, expect=expect, unjudged=(*self.unjudged, *shown), notes=tuple(notes))
 
 
 @dataclass(frozen=True)
@@ -98,7 +141,7 @@ class Region:
     metadata in NX8. To read it back, decode the rows and crop. With `held(a)` for that round
     trip, an expected tensor is compared as `held(golden)`.
 
-    The data is the first of these that is set: `file`; `seed` with `range`, for
+    The data is the first of these that is set: `compute`; `file`; `seed` with `range`, for
     `ipu_emu.cases.tensor_layout.seeded`; `fill`, the value of every element.
     """
 
@@ -128,6 +171,29 @@ class Region:
     snr: float | None = None
     """The lowest signal-to-noise ratio that passes, in dB, against the unrounded golden. Elements
     are then tested one by one only if `rtol`, `atol` or `ulps` is set too."""
+    is_packed: bool = False
+    """A library kernel's tensor that is taken as bare rows, and not through its layout."""
+    function: Hook | None = None
+    """The user's function that gives the data. A run turns it into `compute`."""
+    compute: Callable[[], Any] | None = field(default=None, repr=False, compare=False)
+    """Gives the array that a hook makes. The hook is called once, when it is first needed."""
+    formulas: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """Its `row`, and a `shape` that has expressions. They give `address` and `shape`."""
+
+    @property
+    def has_data(self) -> bool:
+        sources = (self.compute, self.file, self.function, self.seed, self.fill)
+        return any(source is not None for source in sources)
+
+    @property
+    def size(self) -> int | None:
+        """Its bytes of XMEM, if its own fields tell. Raises `ValueError` if its layout does."""
+        if self.shape is None:
+            return None
+        if self.format:
+            return self.layout.rows(self.shape) * self.format.row_bytes
+        bits = re.search("[0-9]+", self.dtype or "")
+        return math.prod(self.shape) * int(bits[0]) // 8 if bits else None
 
 
 class ProjectSettings(Protocol):
@@ -154,44 +220,3 @@ class ProjectSettings(Protocol):
     def cases_of(self, program: Path) -> list[Case]: ...
 
     def errors_for(self, cases: Iterable[Case]) -> list[Diagnostic]: ...
-
-
-def check_case(case: Case, revision: Revision) -> list[Diagnostic]:
-    """Why a case cannot run on a revision. A setting from no file has a span with no path."""
-    found = list(case.obstacles)
-    for key, problem, remedy in _conflicts(case, revision):
-        span = case.places[key].value if key in case.places else case.span
-        found.append(Diagnostic("config", problem, span or NOWHERE, remedy))
-    return found
-
-
-def _conflicts(case: Case, revision: Revision) -> Iterator[tuple[KeyPath, str, str]]:
-    where = f"in revision {revision.name}"
-    if case.mode is not None:
-        try:
-            chosen(case.mode, revision.modes)
-        except Invalid as error:
-            yield ("mode",), f"there is no mode {quoted(case.mode)} {where}", error.remedy
-    for name, value in case.options.items():
-        if name not in revision.options:
-            known = f"it has {', '.join(revision.options) or 'none'}"
-            remedy = did_you_mean(name, revision.options) or known
-            yield ("options", name), f"there is no option {quoted(name)} {where}", remedy
-            continue
-        try:
-            revision.options[name].check(value)
-        except ValueError as error:
-            yield ("options", name), str(error), ""
-    if case.xmem_meta and "xmem_meta" not in revision.places:
-        yield ("xmem_meta", min(case.xmem_meta)), f"rows have no metadata {where}", ""
-    mode = revision.modes.get(case.mode or revision.default_mode.name)
-    for region in (*case.load, *case.expect):
-        if mode and region.format and region.format.is_nx8 and not mode.scaled:
-            problem = (
-                f"{quoted(region.name)} has an NX8 format, but the mode is `{mode.name}` {where}"
-            )
-            yield ("mode",), problem, 'use `format = "fp32"` or a `dtype`'
-    for index, fixed in revision.fixed_crs.items():
-        if case.cr.get(index, fixed) != fixed:
-            problem = f"cr{index} is fixed at {fixed} {where} and cannot be {case.cr[index]}"
-            yield ("cr", index), problem, "use another CR"

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError, did_you_mean, errors, merged, quoted
 from ipu_lang.paths import absolute, files_under, is_file
-from ipu_lang.project.case import Case, check_case
-from ipu_lang.project.case_keys import CASE_KEYS, check_for_revision, with_settings
-from ipu_lang.project.ipu_toml import load_project
+from ipu_lang.project.case import Case
+from ipu_lang.project.case_checks import check_case, check_for_revision
+from ipu_lang.project.case_keys import CASE_KEYS, MULTIPLYING_KEYS, multiplied, with_settings
+from ipu_lang.project.ipu_toml import extends_kernel, load_project
 from ipu_lang.project.schema import table
 from ipu_lang.project.toml_file import KERNEL_FILE, PROJECT_FILE, Reader, TomlDocument
 from ipu_lang.source import Source, StrPath
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from ipu_lang.project.kernel import Kernel
 
 _OVERRIDES = table(CASE_KEYS)
+_MULTIPLYING_OVERRIDES = table(MULTIPLYING_KEYS)
 
 
 class CaseError(ValueError):
@@ -44,12 +46,28 @@ def declared_cases(program: Source, read: Reader, problems: list[Diagnostic]) ->
     """List a program's usable cases, the default first. Its kernel's `problems` are added."""
     if program.path is None:
         return []
-    cases = load_project(program.path, read).cases_of(program.path)
-    if kernel := kernel_beside(program, read):
-        from ipu_lang.project.kernel import kernel_cases
+    own = load_project(program.path, read).cases_of(program.path)
+    kernel = kernel_beside(program, read)
+    if kernel is None:
+        return own
+    from ipu_lang.project.kernel import kernel_cases
 
-        cases += kernel_cases(kernel, read, problems)
-    return cases
+    cases = [completed(case, read) for case in own]
+    replaced = {case.name for case in cases if case.kernel}
+    return cases + [c for c in kernel_cases(kernel, read, problems) if c.name not in replaced]
+
+
+def completed(case: Case, read: Reader) -> Case:
+    """A case of `ipu.toml`, laid over the library kernel's case that it extends, if it does."""
+    if not (case.program and extends_kernel(case)):
+        return case
+    try:
+        kernel = kernel_beside(replace(read(case.program), path=case.program), read)
+    except OSError:
+        return case
+    from ipu_lang.project.kernel import extended
+
+    return extended(kernel, case, read) if kernel else case
 
 
 def rendering_groups(cases: Iterable[Case], revision: Revision) -> list[list[Case]]:
@@ -58,9 +76,9 @@ def rendering_groups(cases: Iterable[Case], revision: Revision) -> list[list[Cas
     for case in cases:
         if case.kernel:
             values = {name: value for name, (value, _) in case.kernel.values.items()}
-            own: Hashable = (case.kernel.format, repr(values), case.obstacles)
+            own: Hashable = (case.format, repr((values, case.kernel.define)), case.obstacles)
         else:
-            own = (repr(case.define), tuple(check_case(case, revision)))
+            own = (repr((case.define, case.params)), tuple(check_case(case, revision)))
         groups.setdefault((case.isa, case.mode, frozenset(case.cr), own), []).append(case)
     return list(groups.values())
 
@@ -102,7 +120,7 @@ def usable_cases_under(
             project = load_project(file, read)
             problems += project.errors
             cases += () if project.errors else project.cases
-    return cases, errors(merged(problems))
+    return [completed(case, read) for case in cases], errors(merged(problems))
 
 
 def cases_named(names: Sequence[str], cases: Sequence[Case], where: object) -> list[Case]:
@@ -126,7 +144,20 @@ def case_from_mapping(
     A library kernel's case is worked out again, since parameters move its tensors.
     """
     document = TomlDocument(Source(""), dict(mapping), absolute(Path(base_folder)))
-    settings = _OVERRIDES.read(mapping, document.root)
+    return _overlaid(over, _OVERRIDES.read(mapping, document.root), document)
+
+
+def cases_from_mapping(
+    mapping: Mapping[str, object], base_folder: StrPath, over: Case | None = None
+) -> dict[str, Case]:
+    """Likewise, but lists multiply out. Each case comes under a label like `[rows=2]`."""
+    document = TomlDocument(Source(""), dict(mapping), absolute(Path(base_folder)))
+    settings = _MULTIPLYING_OVERRIDES.read(mapping, document.root)
+    chosen = dict(multiplied(settings, document.root)) or {"": {}}
+    return {label: _overlaid(over, own, document) for label, own in chosen.items()}
+
+
+def _overlaid(over: Case | None, settings: Mapping[str, Any], document: TomlDocument) -> Case:
     if over and over.kernel:
         from ipu_lang.project.kernel import overridden
 
@@ -150,7 +181,10 @@ def kernel_beside(source: Source, read: Reader) -> Kernel | None:
 def _kernel_cases(folder: Path, read: Reader, problems: list[Diagnostic]) -> list[Case]:
     from ipu_lang.project.kernel import kernel_cases, load_kernel
 
-    return kernel_cases(load_kernel(folder, read), read, problems)
+    kernel = load_kernel(folder, read)
+    project = load_project(folder, read)
+    replaced = {case.name for case in project.cases_of(kernel.program) if extends_kernel(case)}
+    return [case for case in kernel_cases(kernel, read, problems) if case.name not in replaced]
 
 
 def _raise_errors(problems: Iterable[Diagnostic]) -> None:

@@ -13,22 +13,31 @@ from ipu_lang.diagnostics import Diagnostic, did_you_mean, errors, merged, quote
 from ipu_lang.isa import REVISIONS
 from ipu_lang.paths import absolute, is_file
 from ipu_lang.project.case import Case
+from ipu_lang.project.case_checks import check_for_revision
 from ipu_lang.project.case_index import CaseIndex
 from ipu_lang.project.case_keys import (
-    CASE_KEYS,
     DEFINES,
+    MULTIPLYING_KEYS,
     REVISION,
-    check_for_revision,
-    located,
+    multiplied,
     with_settings,
 )
-from ipu_lang.project.schema import FLAG, PATH, TEXT, Schema, list_of, table
+from ipu_lang.project.schema import FLAG, PATH, TEXT, Schema, list_of, located, table
 from ipu_lang.project.toml_cache import cached_loader
-from ipu_lang.project.toml_file import PROJECT_FILE, Reader, TomlDocument, TomlEntry
+from ipu_lang.project.toml_file import KERNEL_FILE, PROJECT_FILE, Reader, TomlDocument, TomlEntry
 from ipu_lang.source import Source, Span, StrPath
 from ipu_lang.source_tree.directives import revision_comment
 
-_CASE = table({**CASE_KEYS, "program": replace(CASE_KEYS["program"], required=True)})
+_CASE = table(
+    {
+        **MULTIPLYING_KEYS,
+        "program": replace(MULTIPLYING_KEYS["program"], required=True),
+        "extends": TEXT.doc(
+            "For a library kernel, its case to start from. By default that of the same name, "
+            "or else its first."
+        ),
+    }
+)
 _CODE = replace(TEXT, convert=lambda value, at: (TEXT.convert(value, at), at.text))
 _LINT = table({"ignore": list_of(_CODE).doc("The codes of the lints to switch off.")})
 _PROJECT = table(
@@ -62,6 +71,8 @@ class Project:
     """The cases that do not fit the project's revision. Their programs may name another."""
     read: Reader = field(default=Source.read, repr=False, compare=False)
     optimize: bool = False
+    incomplete: tuple[Case, ...] = ()
+    """The cases that are wrong unless they extend a library kernel's."""
 
     @property
     def cases(self) -> tuple[Case, ...]:
@@ -86,7 +97,20 @@ class Project:
         """Return the errors of the text, and the conflicts of these cases with their revision."""
         suspects = cases if self.conflicting else ()
         conflicts = (found for case in suspects for found in _conflicts(case, self.isa, self.read))
-        return errors(merged([*self.text_diagnostics, *conflicts]))
+        alone = (case for case in self.incomplete if not extends_kernel(case))
+        gaps = (found for case in alone for found in case.obstacles)
+        return errors(merged([*self.text_diagnostics, *gaps, *conflicts]))
+
+
+def extends_kernel(case: Case) -> bool:
+    """Tell whether a case of `ipu.toml` builds on a `kernel.toml`, or sets everything up itself."""
+    if not (case.written and case.program and is_file(case.program.parent / KERNEL_FILE)):
+        return False
+    settings, _ = case.written
+    entries = (*settings.get("load", ()), *settings.get("expect", ()))
+    places_data = any(entry.keys() & {"address", "row"} for entry in entries)
+    is_own = case.app or (places_data and case.cr) or case.program.suffix in (".bin", ".mem")
+    return "extends" in settings or not is_own
 
 
 def load_project(path: StrPath, read: Reader = Source.read) -> Project:
@@ -120,6 +144,7 @@ def _project(document: TomlDocument) -> Project:
         definitions={name: (document.root / "define" / name).key for name in define},
         text_diagnostics=tuple(merged(document.diagnostics)),
         conflicting=tuple(case for case in cases if check_for_revision(case, case.isa or isa)),
+        incomplete=tuple(case for case in cases if case.obstacles),
     )
 
 
@@ -128,9 +153,9 @@ _load = cached_loader(_project)
 
 def _cases(entries: tuple[Mapping[str, Any], ...]) -> Iterator[Case]:
     lines: dict[tuple[Path | None, str], int] = {}
-    for settings in entries:
-        at: TomlEntry = settings["at"]
-        case = with_settings(Case(folder=at.document.folder, span=at.key), settings, at)
+    for case in (case for entry in entries for case in _combinations(entry)):
+        assert case.written
+        _, at = case.written
         if case.program is None:
             continue
         if line := lines.get((case.program, case.name)):
@@ -141,8 +166,23 @@ def _cases(entries: tuple[Mapping[str, Any], ...]) -> Iterator[Case]:
         yield case
 
 
+def _combinations(entry: Mapping[str, Any]) -> Iterator[Case]:
+    """What is wrong with each as a case of its own is in its `obstacles`."""
+    at: TomlEntry = entry["at"]
+    for suffix, settings in multiplied(entry, at):
+        own = replace(at, document=at.document.fresh())
+        settings["name"] = settings.get("name", Case.name) + suffix
+        blank = Case(folder=at.document.folder, span=at.key, written=(settings, at))
+        case = with_settings(blank, settings, own)
+        if "extends" in settings:
+            (own / "extends").report(f"`extends` needs a {KERNEL_FILE} beside the program")
+        yield replace(case, obstacles=tuple(own.document.diagnostics))
+
+
 def _conflicts(case: Case, project_isa: str | None, read: Reader) -> list[Diagnostic]:
     assert case.program is not None
+    if extends_kernel(case):
+        return []
     found = check_for_revision(case, case.isa or project_isa)
     try:
         # The program's own comment outranks the project's revision.

@@ -147,6 +147,21 @@ def list_of(item: ValueSchema) -> ValueSchema:
     return ValueSchema({"type": "array", "items": item.schema}, convert)
 
 
+def located(kind: ValueSchema) -> ValueSchema:
+    """A table, with its place under the key `at`."""
+    return replace(kind, convert=lambda value, at: {**kind.convert(value, at), "at": at})
+
+
+def or_expression(kind: ValueSchema) -> ValueSchema:
+    """An integer of that kind, or the text of an expression, which is evaluated later."""
+
+    def convert(value: object, at: TomlEntry) -> object:
+        is_expression = isinstance(value, str) and value.strip() and parse_integer(value) is None
+        return value if is_expression else kind.convert(value, at)
+
+    return ValueSchema({key: v for key, v in kind.schema.items() if key != "pattern"}, convert)
+
+
 def integer(low: int, high: int) -> ValueSchema:
     """An integer, or its text in any base, since JSON has only decimal numbers."""
 
@@ -240,12 +255,19 @@ def _plain(value: object, at: TomlEntry) -> object:
     return value
 
 
+def _bounds(bounds: tuple[float, ...]) -> tuple[float, ...]:
+    if len(bounds) != 2 or bounds[0] > bounds[1]:
+        raise wrong("`[low, high]`", list(bounds))
+    return bounds
+
+
 TEXT = ValueSchema({"type": "string", "minLength": 1}, _text)
 PATH = ValueSchema({"type": "string", "minLength": 1}, _path)
 FLAG = ValueSchema({"type": "boolean"}, _flag)
 ANY = ValueSchema({}, lambda value, _: value)
 PLAIN = ValueSchema({}, _plain)
 NAME = matching("[A-Za-z_][A-Za-z0-9_]*", "a name of letters, digits and `_`")
+RANGE = list_of(number()).then(_bounds)
 
 
 def wrong(expected: str, value: object, remedy: str = "") -> Invalid:

@@ -18,7 +18,8 @@ from ipu_lang.isa import (
 )
 from ipu_lang.paths import absolute, link_targets
 from ipu_lang.project.case import Case, ProjectSettings
-from ipu_lang.project.case_lookup import kernel_beside
+from ipu_lang.project.case_lookup import completed, kernel_beside
+from ipu_lang.project.formulas import evaluated
 from ipu_lang.project.headers.params import bind_parameters, without_header
 from ipu_lang.project.headers.parsing import Bindings, Header
 from ipu_lang.project.ipu_toml import Project, load_project
@@ -67,7 +68,7 @@ def settings_for(
         project = load_project(path.parent, read) if path else Project()
     # A given case is checked against its revision by whoever runs it.
     declared = project.cases_of(path)[:1] if path and case is None else []
-    case = case or next(iter(declared), None)
+    case = case or next((completed(own, read) for own in declared), None)
     optimize = case.optimize if case and case.optimize is not None else project.optimize
     kernel = case.kernel.kernel if case and case.kernel else kernel_beside(source, read)
     params, vertex = Header.find(source, "ipu:params"), Header.find(source, "ipu:vertex")
@@ -78,6 +79,7 @@ def settings_for(
     declares = dialect is not None and dialect.declared_parameters
     # A template may change a list that it is given, and parsed files are shared.
     shared, own = copy.deepcopy((project.define, case.define if case and not case.kernel else {}))
+    shared = {**shared, **(case.params if case else {})}
     explicit = {**own, **(define or {})}
     folders = [path.parent] if path else []
     undeclared: tuple[Diagnostic, ...] = ()
@@ -96,13 +98,15 @@ def settings_for(
     else:
         bindings = Bindings({**shared, **explicit}, dict(project.definitions))
         for key, place in case.places.items() if case else ():
-            if key[0] == "define" and place.in_file:
+            if key[0] in ("params", "define") and place.in_file:
                 bindings.definitions[str(key[1])] = place.key
         undeclared = without_header(source, explicit)
         if header := params or vertex:
             problem = f"revision {isa}, from {reason}, does not read this header"
             remedy = "name the file's own revision in a `# ipu: isa=...` comment"
             problems.append(Diagnostic("config", problem, header.title, remedy, "warning"))
+    if case and case.formulas and isa:
+        case, _ = evaluated(case, REVISIONS[isa])  # so that the editor shows the registers
     folders = [*map(absolute, (*folders, *map(Path, include), *project.include))]
     folders += link_targets(path, folders) if path else ()
     return FileSettings(

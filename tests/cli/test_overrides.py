@@ -22,6 +22,7 @@ class Other(IpuApp):
 FILES = {
     "k.asm": "{# ipu:params\nn: int\n#}\nINC lr1 {{ n }};;\nHALT;;\n",
     "x.npy": np.linspace(-1, 1, 128, dtype=np.float32),
+    "golden.py": "def y():\n    return [1.0]\n",
     "a.bin": b"\1",
     "b.bin": b"\2",
     "overridden_app.py": APP,
@@ -30,6 +31,8 @@ CASE = '[[case]]\nprogram = "k.asm"\ndefine = { n = 3 }\n'
 ARRAY = 'load = [{ file = "x.npy", address = 0 }]'
 BYTE = 'load = [{ file = "a.bin", address = 0 }]'
 HARNESS = 'app = "overridden_app:App"\nargs = { n = 4 }'
+ROWS = "expect = [{ fill = 0.5, shape = [128], row = 0 }]"
+FUNCTION = 'expect = [{ function = "golden.py:y", row = 0 }]'
 OTHER = [{"file": "b.bin", "address": 0}]
 
 # Key: the case's setting, the flag, and the attribute's value.
@@ -49,6 +52,14 @@ OVERRIDES = {
     "max_cycles": ("max_cycles = 100", "--max-cycles 1", 1),
     "check": ("check = true", "--no-check", False),
     "optimize": ("optimize = true", "--no-optimize", False),
+    "params": ('params = { m = 7 }\ncr = { 2 = "m" }', "--param m=0", {"m": 0}),
+    "tables": ("tables = { 0 = [0, 1] }", "--table 0=4,2", {"0": [4, 2]}),
+    "rtol": (f"rtol = 1\n{ROWS}", "--rtol 0", 0),
+    "atol": (f"atol = 1\n{ROWS}", "--atol 0", 0),
+    "ulps": (f"ulps = 999\n{ROWS}", "--ulps 0", 0),
+    "snr": (f"snr = -1\n{ROWS}", "--snr 30", 30),
+    "scramble": ("scramble = true", "--no-scramble", False),
+    "hooks": (FUNCTION, "--no-hooks", False),
 }
 
 
@@ -58,13 +69,13 @@ def effects(job):
     memories = [bytes(machine.view(name)[:128]) for name in ("xmem", "xmem_meta", "cr", "lr")
                 if name in machine.revision.places]  # fmt: skip
     settings = (machine.revision.name, machine.mode.name, job.case.check, job.case.options)
-    return outcome.status, outcome.cycles, memories, settings
+    return outcome.status, outcome.cycles, memories, settings, machine.tables
 
 
 def toml(value):
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key} = {toml(item)}" for key, item in value.items()) + "}"
-    return f"[{toml(value[0])}]" if isinstance(value, list) else json.dumps(value)
+    return f"[{', '.join(map(toml, value))}]" if isinstance(value, list) else json.dumps(value)
 
 
 @pytest.mark.parametrize("key", [key for key in CASE_KEYS if key not in ("name", "program")])

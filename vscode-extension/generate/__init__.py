@@ -12,6 +12,7 @@ from generate.grammar import grammar
 from generate.tree_sitter import tree_sitter_files
 from ipu_debug.dap.launch_schema import launch_schema
 from ipu_lang.project import json_schema
+from ipu_lang.project.kernel_toml.keys import kernel_schema
 
 EXTENSION = Path(__file__).parent.parent
 TREE_SITTER = EXTENSION.parent / "tree-sitter-ipu"
@@ -24,6 +25,7 @@ def generated_files() -> dict[Path, str]:
     contents = {
         "package.json": manifest,
         "schemas/ipu.schema.json": json_schema(),
+        "schemas/kernel.schema.json": kernel_schema(),
         "syntaxes/ipu.tmLanguage.json": grammar(),
     }
     return {

@@ -72,7 +72,7 @@ def launch_from(attributes: Mapping[str, Any]) -> LaunchConfig:
                 line.removeprefix(f"{folder}{os.sep}") for line in message_of(error).split("\n")
             )
             raise DebugError("\n".join(lines)) from None
-        machine = prepare(debuggee)
+        case, machine = debuggee.case, prepare(debuggee)
         preview = Run(machine, case=case, arrays=regions_of(machine, case))
     else:
         case = case_from_mapping(settings, folder)

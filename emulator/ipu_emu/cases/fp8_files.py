@@ -16,10 +16,14 @@ from ipu_lang.project import Region
 def read_codes(machine: Machine, region: Region) -> Array:
     """An array's numbers are rounded to the format. Raw bytes are codes already."""
     assert region.file
-    mode, dtype = machine.mode.name, _format(machine, region)
+    _format(machine, region)
     if not is_array_file(region.file):
         return read_file(replace(region, dtype="uint8"), len(machine.xmem))
-    values = read_file(replace(region, dtype="float32"), len(machine.xmem))
+    return codes_of(machine, region, read_file(replace(region, dtype="float32"), len(machine.xmem)))
+
+
+def codes_of(machine: Machine, region: Region, values: Array) -> Array:
+    mode, dtype = machine.mode.name, _format(machine, region)
     every_value = fp8_bytes_to_fp32(bytes(range(256)), dtype)
     largest = every_value[np.isfinite(every_value)].max()
     if (beyond := np.isfinite(values) & (np.abs(values) > largest)).any():

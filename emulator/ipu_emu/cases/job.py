@@ -2,23 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from ipu_emu.cases.bindings import misused_crs, unset_crs
 from ipu_emu.cases.data_warnings import data_warnings
 from ipu_emu.cases.regions import store_region
+from ipu_emu.cases.start import start
 from ipu_emu.core.machine import Machine
-from ipu_emu.core.source_locations import placed
 from ipu_lang.binary.program import Program
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError, merged
-from ipu_lang.isa.encoding import Operation, decode_slot
-from ipu_lang.isa.registers import Place
+from ipu_lang.isa import LIBRARY_DEFAULT, REVISIONS
 from ipu_lang.loader import is_machine_code, load_program
 from ipu_lang.project import Case, check_case, settings_for
+from ipu_lang.project.formulas import evaluated
 from ipu_lang.project.headers.parsing import Header
+from ipu_lang.project.toml_file import KERNEL_FILE
 from ipu_lang.source import NOWHERE, Source, StrPath
 
+if TYPE_CHECKING:
+    from ipu_emu.cases.hooks.calling import Function
+    from ipu_emu.cases.hooks.plan import CasePlan
+
 MAX_CYCLES = 10**9
+
+
+@dataclass(frozen=True)
+class Stages:
+    """The hook that runs the programs of a library kernel, and what it needs."""
+
+    hook: Function
+    plan: CasePlan
+    include: Sequence[StrPath]
 
 
 @dataclass(frozen=True)
@@ -34,6 +51,8 @@ class Job:
     """Whether the author has switched off a finding of the run-time checks."""
     unoptimized: Program | None = None
     """The program as it was written, if `program` comes from the optimizer."""
+    stages: Stages | None = None
+    """If set, `program` is empty, and each stage is built when the hook comes to run it."""
 
     @property
     def data_warnings(self) -> list[Diagnostic]:
@@ -46,7 +65,33 @@ class Job:
 
 
 def build(case: Case, isa: str | None = None, include: Sequence[StrPath] = ()) -> Job:
-    """Assemble or load a case's program, and check that the two fit."""
+    """Assemble or load a case's program, and call the hooks that its set-up needs."""
+    if case.kernel and case.kernel.kernel.has_stages:
+        job = Job(case, Program(REVISIONS[LIBRARY_DEFAULT], ()), KERNEL_FILE)
+    else:
+        job = _assembled(case, isa, include)
+    if case.kernel and case.hooks:
+        job = _with_kernel_hooks(job, include)
+    job = _checked(job)
+    case = job.case
+    if any(region.function for region in (*case.load, *case.expect)):
+        from ipu_emu.cases.hooks.calling import HookLoader
+        from ipu_emu.cases.hooks.functions import with_functions
+
+        case = with_functions(case, job.program.revision, HookLoader(case.folder or Path.cwd()))
+    job = replace(job, case=case, warnings=(*job.warnings, *data_warnings(case, job.program)))
+    is_bare = not (case.span or case.kernel or case.app or case.cr or case.load)
+    if is_bare and unset_crs(case, job.program):
+        return replace(job, case=replace(case, notes=(*case.notes, _lacks_a_case(job))))
+    return job
+
+
+def build_program(case: Case, isa: str | None, include: Sequence[StrPath]) -> Job:
+    """Assemble or load a case's program, and check that the two fit. No hook is called."""
+    return _checked(_assembled(case, isa, include))
+
+
+def _assembled(case: Case, isa: str | None, include: Sequence[StrPath]) -> Job:
     assert case.program
     if is_machine_code(case.program):
         program = load_program(case.program, isa=isa, case=case)
@@ -63,16 +108,25 @@ def build(case: Case, isa: str | None = None, include: Sequence[StrPath] = ()) -
             from ipu_lang.lints.ignores import Ignores
 
             job = replace(job, ignores=Ignores(analysis).covers)
-    if mode := case.mode is None and _vertex_mode(job.program):
-        job = replace(job, case=(case := replace(case, mode=mode)))
-    if problems := check_case(case, job.program.revision) or merged(_unbound_crs(job)):
+    mode = case.mode or _vertex_mode(job.program)
+    return replace(job, case=replace(case, mode=mode, optimize=settings.optimize or case.optimize))
+
+
+def _with_kernel_hooks(job: Job, include: Sequence[StrPath]) -> Job:
+    from ipu_emu.cases.hooks.library_kernel import with_kernel_hooks
+
+    hooked = with_kernel_hooks(job.case)
+    stages = Stages(hooked.stages, hooked.plan, include) if hooked.stages and hooked.plan else None
+    return replace(job, case=hooked.case, stages=stages)
+
+
+def _checked(job: Job) -> Job:
+    """Evaluate the case's formulas, and optimize the program once it is known to fit."""
+    revision = job.program.revision
+    if problems := check_case(job.case, revision) or merged(misused_crs(job.case, job.program)):
         raise DiagnosticError(problems)
-    if settings.optimize:
-        job = _optimized(job)
-    job = replace(job, warnings=(*job.warnings, *data_warnings(case, job.program)))
-    if not (case.span or case.kernel or case.app or case.cr or case.load) and unset_crs(job):
-        return replace(job, case=replace(case, notes=(*case.notes, _lacks_a_case(job))))
-    return job
+    job = replace(job, case=evaluated(job.case, revision)[0])
+    return _optimized(job) if job.case.optimize and job.program.words else job
 
 
 def _vertex_mode(program: Program) -> str | None:
@@ -112,46 +166,16 @@ def set_up(machine: Machine, case: Case) -> None:
             problem = f"row {row} has no metadata: the last row with metadata is {len(rows) - 1}"
             raise DiagnosticError([Diagnostic("config", problem, place.key if place else NOWHERE)])
         rows[row] = value
-    for index, value in case.cr.items():
-        if index not in machine.revision.fixed_crs:
-            machine.set_cr(index, value)
-    for index, value in case.lr.items():
-        machine.set_lr(index, value)
-
-
-def unset_crs(job: Job) -> list[str]:
-    """The CRs that the program names, and that neither the case nor a reset gives a value."""
-    revision, words = job.program.revision, set(job.program.words)
-    named = (_crs_named(decode_slot(revision, s, word)) for word in words for s in revision.slots)
-    given = {*job.case.cr, *revision.fixed_crs, revision.mode_cr}
-    at_reset = revision.places["cr"].register.reset
-    indices = sorted(set[int]().union(*named) - given)
-    return [f"cr{index}" for index in indices if not any(at_reset[4 * index :][:4])]
+    if not (case.kernel and case.kernel.kernel.has_stages):
+        start(machine, case)
 
 
 def _lacks_a_case(job: Job) -> str:
     listing = job.program.listing
     if listing and Header.find(listing.expansion.source, "ipu:vertex"):
         return "only a graph gives a vertex its operands; run the Python file that uses it"
+    unset = ", ".join(unset_crs(job.case, job.program))
     return (
-        f"no case sets up this program, so it reads 0 in {', '.join(unset_crs(job))} and in XMEM; "
+        f"no case sets up this program, so it reads 0 in {unset} and in XMEM; "
         "give it a `[[case]]` in ipu.toml"
     )
-
-
-def _unbound_crs(job: Job) -> Iterator[Diagnostic]:
-    if job.case.allowed_crs is None:
-        return
-    allowed = job.case.allowed_crs.union(job.case.cr)
-    revision, listing = job.program.revision, job.program.listing
-    for address, word in enumerate(job.program.words):
-        for slot in revision.slots:
-            for index in sorted(_crs_named(decode_slot(revision, slot, word)) - allowed):
-                span, related = placed(listing.origin_of(address, slot) if listing else None)
-                problem = f"cr{index} is used, but the kernel gives it no value"
-                yield Diagnostic("config", problem, span, "bind it in `[abi]`", related=related)
-
-
-def _crs_named(operation: Operation | None) -> set[int]:
-    places = (m for m in (operation.meanings if operation else ()) if isinstance(m, Place))
-    return {place.start for place in places if place.register.name == "cr"}

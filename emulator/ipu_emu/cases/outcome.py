@@ -38,6 +38,8 @@ class Outcome:
     """Empty unless the run finished."""
     findings: tuple[Finding, ...] = ()
     """Those of the run-time checks."""
+    stages: tuple[Job, ...] = ()
+    """The job of each run in turn: the case's own, or its stages. A harness gives none."""
 
     @property
     def finished(self) -> bool:
@@ -70,6 +72,8 @@ def _rows(outcome: Outcome) -> Iterator[tuple[str, str]]:
     yield "program", job.case.program.name + (f", case {job.case.name}" if job.case.span else "")
     reason = job.isa_reason if job.isa_reason == "detected" else f"from {job.isa_reason}"
     yield "revision", f"{job.program.isa} ({reason}), mode {machine.mode.name}{_formats(job.case)}"
+    if job.stages:
+        yield "stages", ", ".join(s.case.program.name for s in outcome.stages if s.case.program)
     yield "cycles", f"{outcome.cycles:,}"
     yield "multiplier", share("mult_active_cycles")
     yield "accumulator", share("acc_active_cycles")

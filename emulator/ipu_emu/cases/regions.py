@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from ipu_emu.cases import tensor_layout
-from ipu_emu.cases.data_files import Array, is_array_file, read_file, refusal, write_file
+from ipu_emu.cases.data_files import Array, converted, is_array_file, read_file, refusal, write_file
 from ipu_emu.core.machine import Machine
 from ipu_lang.diagnostics import did_you_mean, quoted
+from ipu_lang.isa import Revision
 from ipu_lang.isa.values import LANES
 from ipu_lang.project import Case, CaseError, Region, RowFormat
 
@@ -22,6 +23,8 @@ _PART_ELEMENTS = 1 << 18
 
 def store_region(machine: Machine, region: Region, data: Array | None = None) -> None:
     """Write the region's own data, or `data` in its place."""
+    if data is None and not (region.file or region.compute):
+        described(machine, region)  # before so much is made that it could not fit
     data = data_of(machine, region) if data is None else data
     region = described(machine, region, data)
     if not region.format:
@@ -51,6 +54,25 @@ def read_region(machine: Machine, region: Region) -> Array:
     return flat.reshape(region.shape)
 
 
+def read_back(case: Case, revision: Revision, regions: Sequence[Region]) -> dict[str, Array]:
+    """The numbers that XMEM holds in these regions when the case's program starts."""
+    machine = Machine(revision, case.mode)
+    if revision.mode_cr is not None and revision.mode_cr in case.cr:
+        machine.set_cr(revision.mode_cr, case.cr[revision.mode_cr])
+    for region in case.load if regions else ():
+        store_region(machine, region)
+    return {region.name: _numbers_in(machine, region) for region in regions}
+
+
+def _numbers_in(machine: Machine, region: Region) -> Array:
+    array = read_region(machine, region)
+    if region.dtype != "fp8":
+        return array
+    from ipu_emu.cases.fp8_files import values_of
+
+    return values_of(machine, region, array)
+
+
 def _read_rows(machine: Machine, region: Region) -> Array:
     assert region.format and region.shape is not None
     data = machine.read(region.address, size_of(region))
@@ -76,12 +98,8 @@ def parts(region: Region) -> Iterator[tuple[Region, Array | slice]]:
 
 
 def save_region(machine: Machine, region: Region, path: Path) -> None:
-    array = read_region(machine, region)
-    if region.dtype == "fp8" and is_array_file(path):
-        from ipu_emu.cases.fp8_files import values_of
-
-        array = values_of(machine, region, array)
-    elif region.dtype and not is_array_file(path):
+    array = (_numbers_in if is_array_file(path) else read_region)(machine, region)
+    if region.dtype and not is_array_file(path):
         array = array.astype(element_type(region), copy=False)
     write_file(path, array)
 
@@ -97,15 +115,29 @@ def region_named(case: Case, name: str) -> Region:
 
 def data_of(machine: Machine, region: Region) -> Array:
     if region.dtype == "fp8":
-        from ipu_emu.cases.fp8_files import read_codes
+        from ipu_emu.cases.fp8_files import codes_of, read_codes
 
-        return read_codes(machine, region)
-    if region.file:
-        return read_file(region, len(machine.xmem))
-    assert region.shape is not None
-    if region.seed is not None:
-        return tensor_layout.seeded(region.seed, region.shape, region.range)
-    return np.full(region.shape, region.fill or 0.0)
+        if region.file:
+            return read_codes(machine, region)
+        return codes_of(machine, region, _made(replace(region, dtype="float32")))
+    return read_file(region, len(machine.xmem)) if region.file else _made(region)
+
+
+def _made(region: Region) -> Array:
+    """The data of a region that has no file."""
+    if region.compute:
+        array = region.compute()
+    elif region.seed is None:
+        array = np.full(region.shape or (), region.fill or 0.0)
+    elif region.format or element_type(region).kind == "f":
+        array = tensor_layout.seeded(region.seed, region.shape or (), region.range)
+    else:
+        low, high = math.ceil(region.range[0]), math.floor(region.range[1])
+        array = np.floor(tensor_layout.seeded(region.seed, region.shape or (), (low, high + 1)))
+    try:
+        return converted(array, region)
+    except ValueError as error:
+        raise refusal(region, *error.args) from None
 
 
 def described(machine: Machine, region: Region, data: Array | None = None) -> Region:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -22,6 +22,8 @@ from ipu_emu.engines.tiering import EngineError
 from ipu_emu.ipu import EmulatorError
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError
 from ipu_lang.input_files import recording_opens
+from ipu_lang.project import Case
+from ipu_lang.project.hook import is_unavailable
 from ipu_lang.source import NOWHERE
 
 if TYPE_CHECKING:
@@ -29,20 +31,30 @@ if TYPE_CHECKING:
 
 
 def run_case(
-    job: Job, engine: str = "auto", *, judged: bool = True, drivers: Sequence[Driver] = ()
+    job: Job,
+    engine: str = "auto",
+    *,
+    judged: bool = True,
+    drivers: Sequence[Driver] = (),
+    on_start: Callable[[Job], None] = lambda _: None,
 ) -> Outcome:
-    """Run a case with `drivers` around each run. A fault is part of the outcome, and not raised."""
+    """Run a case with `drivers` around each run. A fault is part of the outcome, and not raised.
+
+    Unless a harness runs it, `on_start` gets the job of each run: the case's own, or a stage's.
+    """
     outcomes: list[Outcome] = []
+    stages: list[Job] = []
     checkers: dict[Machine, RunChecker] = {}
 
     def drive(machine: Machine, max_cycles: int, run_next: Runner) -> Stop:
         for region in job.case.expect if judged and not outcomes else ():
-            expectation(machine, region)  # a bad file should not wait for the end of a long run
+            if region.file:  # a bad one should not wait for the end of a long run
+                expectation(machine, region)
         if job.case.check:
             from ipu_emu.checking import check_next_run
 
             outputs = output_elements(machine, job.case)
-            checkers[machine] = check_next_run(machine, job.ignores, outputs)
+            checkers[machine] = check_next_run(machine, (stages or [job])[-1].ignores, outputs)
         before = machine.counters
         try:
             stop = run_next(machine, max_cycles)
@@ -68,14 +80,41 @@ def run_case(
                 raise
     else:
         machine = prepare(job, engine)
-        driver.chain(drivers)(machine, driver.cycle_budget(machine, job.max_cycles))
+
+        def run(part: Job) -> bool:
+            stages.append(part)
+            on_start(part)
+            driver.chain(drivers)(machine, driver.cycle_budget(machine, part.max_cycles))
+            return outcomes[-1].finished
+
+        if job.stages:
+            from ipu_emu.cases.stages import run_stages
+
+            run_stages(job, machine, run)
+        else:
+            run(job)
     for checker in checkers.values():
         checker.settle()
     found = (finding for checker in checkers.values() for finding in checker.findings)
-    outcome = replace(outcomes[-1], findings=tuple(found))
+    outcome = replace(outcomes[-1], findings=tuple(found), stages=tuple(stages))
     if judged and outcome.finished:
-        return replace(outcome, verdicts=judge(outcome.machine, job.case))
+        job = replace(job, case=_with_computed_goldens(job.case))
+        return replace(outcome, job=job, verdicts=judge(outcome.machine, job.case))
     return outcome
+
+
+def _with_computed_goldens(case: Case) -> Case:
+    """Call the hooks that give goldens. One may only now turn out to need what is not here."""
+    reasons = {}
+    for region in case.expect:
+        try:
+            if region.compute:
+                region.compute()
+        except DiagnosticError as error:
+            if not is_unavailable(error):
+                raise
+            reasons[region.name] = error.diagnostics[0].message
+    return case.leaving_unjudged(reasons)
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from ipu_emu.cases.bindings import unset_crs
 from ipu_emu.cases.data_files import is_array_file
-from ipu_emu.cases.job import Job, unset_crs
+from ipu_emu.cases.job import Job
 from ipu_emu.cases.regions import described, size_of
 from ipu_emu.core.machine import Machine
 from ipu_lang.isa.registers import Mode
@@ -27,7 +28,7 @@ def suspects(job: Job, machine: Machine) -> Iterator[str]:
         end = min(region.address + size_of(region) for region in (first, second))
         if (start := max(first.address, second.address)) < end:
             yield f"`{second.name}` is loaded over `{first.name}`, from {start:#x} to {end:#x}"
-    if (case.load or case.cr) and (unset := unset_crs(job)):
+    if (case.load or case.cr) and (unset := unset_crs(case, job.program)):
         yield f"nothing sets {', '.join(unset)}, so the program reads 0 there"
 
 

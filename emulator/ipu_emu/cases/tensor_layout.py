@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,17 @@ _FLOAT32 = np.finfo(np.float32)
 _SPARE = -1
 _OUTSIDE = -2
 _BLOCK_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class CustomLayout(Layout, ABC):
+    """A layout that moves the data itself, and only ever a whole tensor."""
+
+    @abstractmethod
+    def to_rows(self, tensor: NDArray[np.float64]) -> NDArray[np.float64]: ...
+
+    @abstractmethod
+    def from_rows(self, rows: NDArray[np.float64], shape: Shape) -> NDArray[np.float64]: ...
 
 
 class Block(NamedTuple):
@@ -37,19 +49,33 @@ def pack(tensor: ArrayLike, layout: Layout) -> NDArray[np.float32]:
     """
     with np.errstate(invalid="ignore"):  # a signalling NaN
         values = np.asarray(tensor, dtype=np.float64)
+    if isinstance(layout, CustomLayout):
+        return _clamped(layout.to_rows(values))
     # `_OUTSIDE` and `_SPARE` index the two values after the tensor's own.
     choices = np.append(values, [_FLOAT32.min, layout.pad])
-    lanes: NDArray[np.float32] = np.clip(choices, _FLOAT32.min, _FLOAT32.max).astype(np.float32)
-    return lanes[_sources(values.shape, layout)]
+    return _clamped(choices)[_sources(values.shape, layout)]
+
+
+def _clamped(values: NDArray[np.float64]) -> NDArray[np.float32]:
+    return np.clip(values, _FLOAT32.min, _FLOAT32.max).astype(np.float32)
 
 
 def crop(rows: ArrayLike, shape: Shape, layout: Layout) -> NDArray[np.float32]:
     """Read a tensor back from its rows: the inverse of `pack`."""
+    if isinstance(layout, CustomLayout):
+        with np.errstate(all="ignore"):
+            lanes = np.array(rows, dtype=np.float64).reshape(-1, LANES)
+            return layout.from_rows(lanes, shape).astype(np.float32)
     return np.asarray(rows, dtype=np.float32).reshape(-1)[positions(shape, layout)]
 
 
 def positions(shape: Shape, layout: Layout) -> Index:
     """For each element, `128 * row + lane` of the lane that `crop` reads it from."""
+    if isinstance(layout, CustomLayout):
+        every_lane = np.arange(layout.rows(shape) * LANES, dtype=np.float64).reshape(-1, LANES)
+        return (
+            layout.from_rows(every_lane.copy(), shape).astype(np.intp).clip(0, every_lane.size - 1)
+        )
     sources = _sources(shape, layout)
     if layout.name == "halo_tiled":
         # A halo repeats the columns of the neighbouring tiles.
@@ -62,6 +88,9 @@ def positions(shape: Shape, layout: Layout) -> Index:
 
 def blocks(shape: Shape, layout: Layout) -> Iterator[Block]:
     """Split a tensor in row order, as packing takes many times the memory of what is packed."""
+    if isinstance(layout, CustomLayout):
+        yield Block(np.arange(math.prod(shape), dtype=np.intp).reshape(shape), layout, 0)
+        return
     plain = replace(layout, name="plain")
     runs = (math.prod(shape[:-1]), shape[-1] if shape else 1)
     match layout.name, shape:

@@ -52,29 +52,40 @@ def is_the_users(module: str, file: str) -> bool:
     return file.endswith(".py") and not (is_installed or is_ours(module))
 
 
-def blamed(code: str, error: BaseException, fallback: Span) -> Diagnostic:
-    """The exception, at the last line of the user's own code that it passed."""
+def blamed(
+    code: str, error: BaseException, fallback: Span, *, installed: bool = True
+) -> Diagnostic:
+    """The exception, at the last line of the user's own code that it passed.
+
+    A harness may be `installed`, so that a file's folder tells nothing.
+    """
     remedy = ""
     if isinstance(error, AttributeError) and hasattr(error.obj, "inst_path"):
         remedy = f"if `{error.name}` is an argument, give it with `--arg` or in the case's `args`"
-    span, *callers = list(islice(_own_lines(error), _CALLS_SHOWN)) or [fallback]
+    span, *callers = list(islice(_own_lines(error, installed), _CALLS_SHOWN)) or [fallback]
     related = tuple(Related(caller, "called", expansion=True) for caller in callers)
     return Diagnostic(code, f"{type(error).__name__}: {error}", span, remedy, related=related)
 
 
-def _own_lines(error: BaseException) -> Iterator[Span]:
-    """Innermost first. A harness may be installed, so here a file's folder tells nothing."""
+def line_of(file: str, number: int) -> Span | None:
+    """A line of a file, without its indentation."""
+    with suppress(OSError):
+        line = Source.read(file).line_span(number)
+        return line.source.span(line.end - len(line.text.lstrip()), line.end)
+    return None
+
+
+def _own_lines(error: BaseException, installed: bool) -> Iterator[Span]:
+    """Innermost first."""
     places = [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
         if not (is_ours(name := _module_of(frame)) or name.partition(".")[0] in _BLAMELESS)
+        if installed or is_the_users(name, frame.f_code.co_filename)
     ]
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
         places.append((error.filename, error.lineno))
-    for file, number in reversed(places):
-        with suppress(OSError):
-            line = Source.read(file).line_span(number)
-            yield line.source.span(line.end - len(line.text.lstrip()), line.end)
+    return filter(None, (line_of(file, number) for file, number in reversed(places)))
 
 
 def _module_of(frame: FrameType) -> str:

@@ -35,6 +35,12 @@ class Fp8:
         """The code of 1.0, which is subnormal when there is a single exponent bit."""
         return self.bias << self.fraction_bits or 1 << (self.fraction_bits - 1)
 
+    def magnitude(self, code: int) -> float:
+        """The value of a positive, finite code."""
+        exponent, fraction = divmod(code, 1 << self.fraction_bits)
+        significand = fraction + (1 << self.fraction_bits if exponent else 0)
+        return math.ldexp(significand, max(exponent, 1) - self.bias - self.fraction_bits)
+
     def mode(self, name: str, doc: str) -> Mode:
         return Mode(name, doc, U8, F32, self)
 

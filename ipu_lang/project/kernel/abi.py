@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Mapping
 from fractions import Fraction
 
+from ipu_lang.diagnostics import did_you_mean, quoted
+from ipu_lang.isa.formats.constants import nearest_binary32
 from ipu_lang.isa.formats.cr_words import exact_constant
 from ipu_lang.project.case_keys import WORD
-from ipu_lang.project.kernel.expressions import ExpressionScope
+from ipu_lang.project.expressions import ExpressionScope
+from ipu_lang.project.hook import unavailable
 from ipu_lang.project.kernel.variables import Instance, derive
 from ipu_lang.project.schema import Invalid, reporting
 from ipu_lang.project.tensor_layout import RowFormat
 
+_FIXED = {"CR0": 0, "CR1": 1}
 
-def register_values(instance: Instance, placed: Mapping[str, range]) -> dict[str, int]:
-    """Unsigned words by names like `CR7`. CR0 is checked, but left out."""
-    tables = instance.selection.kernel.tables
+
+def register_values(
+    instance: Instance, placed: Mapping[str, range], numbers: Mapping[str, int] | None
+) -> dict[str, int]:
+    """Unsigned words by names like `CR7`. CR0 and CR1 are checked, but left out.
+
+    A tensor's register holds its first row, or with `numbers` its table number.
+    """
+    tables = instance.kernel.tables
     scope = ExpressionScope(
         instance.scope.values
         | {
@@ -29,21 +38,42 @@ def register_values(instance: Instance, placed: Mapping[str, range]) -> dict[str
     derive(scope, tables["derived"], instance.at / "derived", "needs a tensor that is not there")
     if instance.at.document.diagnostics:
         return {}
-    words = {"CR0": 0}
+    words, values = dict(_FIXED), instance.values
+    scope.values |= {name: Fraction(v) for name, v in values.items() if isinstance(v, int)}
     for name, register in instance.registers.items():
-        at, value = instance.at / "abi" / name, instance.parameters.get(name)
+        at, binding = instance.at / "abi" / name, instance.abi[name]
         with reporting(at):
+            if numbers is not None and instance.needs_flat_rows(name, binding):
+                raise Invalid("binds an LR or a row number, which a kernel with tables may not")
             if name in placed:
-                word = placed[name].start + scope.whole(tables["abi"][name].get("offset", 0))
-            elif isinstance(value, float):
-                word = float_word(value, instance.format)
-            else:
+                start = placed[name].start + scope.whole(binding.get("offset", 0))
+                word = start if numbers is None else numbers[name]
+            elif isinstance(values.get(name), float):
+                word = float_word(values[name], instance.format)
+            elif name in scope.values:
                 word = scope.whole(name)
+            elif tensor := instance.tensor_of_qf(name):
+                word = instance.format_of(tensor).qf
+            else:
+                _require_override(instance, name, register)
+                continue
             word = WORD.convert(word, at)
             if words.setdefault(register, word) != word:
                 raise Invalid(f"is {word}, but {register} already holds {words[register]}")
-    del words["CR0"]
-    return words
+    return {register: word for register, word in words.items() if register not in _FIXED}
+
+
+def _require_override(instance: Instance, name: str, register: str) -> None:
+    """A name that nothing declares is one that some other harness gives a value."""
+    bank, index = register[:2].lower(), int(register[2:])
+    if any(index in settings.get(bank, ()) for settings, _ in instance.selection.overrides):
+        return
+    problem = f"{quoted(name)} has no value: it is not a parameter, a tensor or a derived value"
+    known = [*instance.scope.bases, *instance.parameters, *instance.kernel.tables["derived"]]
+    remedy = f"give it one with `--{bank} {index}=VALUE`, or with `{bank}` in a case of ipu.toml"
+    remedy = did_you_mean(name, known) or remedy
+    found = unavailable(problem, (instance.at / "abi" / name).key, remedy)
+    instance.at.document.diagnostics.append(found)
 
 
 def float_word(value: float, row_format: RowFormat) -> int:
@@ -55,10 +85,9 @@ def float_word(value: float, row_format: RowFormat) -> int:
                 return word
         raise Invalid(f"is {value}, which no NX8 constant equals", "choose a value that one does")
     try:
-        bits = struct.pack("<f", value)
-    except OverflowError:
-        raise Invalid(f"is {value}, beyond the range of binary32") from None
-    (nearest,) = struct.unpack("<f", bits)
+        word, nearest = nearest_binary32(value)
+    except ValueError as error:
+        raise Invalid(f"is {value}, {error}") from None
     if nearest != value:
         raise Invalid(f"is {value}, which no binary32 equals", f"the nearest is {nearest}")
-    return int.from_bytes(bits, "little")
+    return word

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 
-from ipu_lang.diagnostics import did_you_mean, quoted
+from ipu_lang.diagnostics import Diagnostic, did_you_mean, quoted
 from ipu_lang.isa.values import LANES
-from ipu_lang.project.kernel.expressions import ExpressionScope
+from ipu_lang.project.expressions import ExpressionScope
+from ipu_lang.project.hook import unavailable
 from ipu_lang.project.kernel.variables import Instance
-from ipu_lang.project.kernel_toml.definition import EXPRESSION, Kernel, Table
+from ipu_lang.project.kernel_toml.definition import Kernel, Table
+from ipu_lang.project.kernel_toml.keys import EXPRESSION
+from ipu_lang.project.kernel_toml.variants import Provided
 from ipu_lang.project.schema import TEXT, Invalid, reporting, shown, wrong
-from ipu_lang.project.tensor_layout import Layout
+from ipu_lang.project.tensor_layout import Layout, Shape
 from ipu_lang.project.toml_file import TomlEntry
 from ipu_lang.source import Source
 
-# A layout is Python that we never run, so it is known by its family and name. None is any family.
+# These stand in for a layout's Python where it is not run or not found. None is any family.
 _LAYOUTS = {
     (None, "output_major_weights"): "plain",
     (None, "channel_major"): "channel_major",
@@ -41,35 +45,54 @@ class KernelTensor:
     table: Table
     at: TomlEntry
     layout: Layout | None
-    """None if the user has given ready-made rows in place of a Python hook."""
+    """None if it is taken as plain rows: ready-made ones, or those of an unknown layout."""
     rows: int
+    most_rows: int = 0
+    """For an output whose layout is unknown, how many rows it may turn out to take."""
 
 
 def tensors_of(instance: Instance) -> Iterator[KernelTensor]:
     """The tensors that exist in a case, each with its layout and size."""
-    for role, name, table in instance.selection.kernel.tensors():
+    for role, name, table in instance.kernel.tensors():
         if name not in instance.shapes:
             continue
         at = instance.at / role / name
         if table.get("unit") == "bytes":
             (at / "unit").report(f"`{name}` is addressed in bytes, but tensors must be whole rows")
-        layout = _layout(instance, str(table.get("pack", "")))
-        hook = "bytes" if "bytes" in table else None if layout else "pack"
-        key = "expect" if role == "outputs" else "load"
-        given = instance.selection.given.get((key, name))
-        if hook and not given:
-            problem = f"`{name}` needs {quoted(str(table[hook]))}, which is Python and is never run"
-            remedy = f"`{key}` ready-made rows as `{name}`: a [rows, 128] `.npy`, or raw bytes"
-            (at / hook).report(problem, remedy)
-            continue
         try:
-            if given and hook:
-                rows = _rows_in(given["file"], instance.format.row_bytes)
-            if layout:
-                rows = layout.rows(instance.shapes[name])
-            yield KernelTensor(role, name, table, at, None if hook else layout, rows)
+            yield _tensor(instance, KernelTensor(role, name, table, at, None, 0))
         except (OSError, ValueError) as error:
             at.report(f"cannot lay out `{name}`: {error}")
+
+
+def _tensor(instance: Instance, tensor: KernelTensor) -> KernelTensor:
+    name, shape = tensor.name, instance.shapes[tensor.name]
+    provided = instance.selection.provided or Provided()
+    file = instance.selection.given_for(tensor.role, name).get("file")
+    built_in = _layout(instance, str(tensor.table.get("pack", "")))
+    layout = provided.layouts.get(name, built_in)
+    if "bytes" in tensor.table:
+        if not (file or name in provided.data):
+            instance.at.document.diagnostics.append(_needs_python(tensor, "bytes", provided))
+        return replace(tensor, rows=Layout().rows(shape))
+    if layout:
+        is_ready_made = file and not built_in and _array_shape(file) != shape
+        return replace(tensor, layout=None if is_ready_made else layout, rows=layout.rows(shape))
+    if file:
+        return replace(tensor, rows=_rows_in(file, instance.format.row_bytes))
+    if tensor.role == "inputs":
+        instance.at.document.diagnostics.append(_needs_python(tensor, "pack", provided))
+    rows = Layout().rows(shape)
+    return replace(tensor, rows=rows, most_rows=rows + math.prod(shape))
+
+
+def _needs_python(tensor: KernelTensor, key: str, provided: Provided) -> Diagnostic:
+    instead = f"`load` ready-made rows as `{tensor.name}`: a [rows, 128] `.npy`, or raw bytes"
+    if missing := provided.missing.get(tensor.name):
+        return replace(missing, remedy=f"{missing.remedy}, or {instead}")
+    hook = quoted(str(tensor.table[key]))
+    problem = f"`{tensor.name}` needs {hook}, which is Python, and hooks are switched off"
+    return unavailable(problem, (tensor.at / key).key, instead)
 
 
 def _layout(instance: Instance, pack: str) -> Layout | None:
@@ -99,36 +122,65 @@ def _is_redefined(kernel: Kernel, pack: str) -> bool:
 def _rows_in(path: Path, row_bytes: int) -> int:
     if path.suffix != ".npy":
         return -(-path.stat().st_size // row_bytes)
-    with path.open("rb") as file:
-        shape = re.search(rb"'shape': *\((\d+), *(\d+),? *\)", file.read(4096))
-    if shape is None or int(shape[2]) != LANES:
+    shape = _array_shape(path)
+    if shape is None or shape[1:] != (LANES,):
         raise ValueError(f"{path.name} must be an array of shape [rows, {LANES}]")
-    return int(shape[1])
+    return shape[0]
 
 
-def place(instance: Instance, tensors: list[KernelTensor], xmem_rows: int) -> dict[str, range]:
-    """The rows of each tensor: pinned ones first, then each other at the lowest row that fits."""
+def _array_shape(path: Path) -> Shape | None:
+    if path.suffix != ".npy":
+        return None
+    with path.open("rb") as file:
+        found = re.search(rb"'shape': *\(([\d, ]*)\)", file.read(4096))
+    return tuple(map(int, re.findall(rb"\d+", found[1]))) if found else None
+
+
+def pin_of(instance: Instance, table: Table, at: TomlEntry) -> int:
+    """The value of a tensor's `row`. Raises `Invalid`."""
     scope = ExpressionScope(
         instance.scope.values | {"row_bytes": Fraction(instance.format.row_bytes)}
     )
+    return scope.whole(EXPRESSION.convert(table["row"], at))
+
+
+def place(
+    instance: Instance, tensors: list[KernelTensor], overheads: Mapping[str, int], xmem_rows: int
+) -> dict[str, range]:
+    """The rows reserved for each tensor: pinned ones first, then each at the lowest that fits.
+
+    An output of unknown layout gets a share of the free rows, so that it overwrites nothing.
+    """
+    sizes = {tensor.name: tensor.rows + overheads.get(tensor.name, 0) for tensor in tensors}
+    unknown = [tensor for tensor in tensors if tensor.most_rows]
+    share = max(xmem_rows - sum(sizes.values()), 0) // (len(unknown) + 1)
+    ordered = _in_order(instance, tensors)
     placed: dict[str, range] = {}
-    for tensor in sorted(_in_order(instance, tensors), key=lambda t: "row" not in t.table):
+
+    def put(tensor: KernelTensor, start: int, size: int) -> None:
+        if start + size > xmem_rows:
+            needs = shown(start + size)
+            raise Invalid(f"is {start}, so it needs {needs} rows, and XMEM has {xmem_rows}")
+        placed[tensor.name] = range(start, start + size)
+
+    for tensor in (tensor for tensor in ordered if "row" in tensor.table):
         with reporting(tensor.at / "row", f"the row of `{tensor.name}`"):
-            if "row" in tensor.table:
-                start = scope.whole(EXPRESSION.convert(tensor.table["row"], tensor.at))
-                if start < 0:
-                    raise wrong("at least 0", start)
-                if other := _overlap(placed, start, tensor.rows):
-                    raise Invalid(f"is {start}, which overlaps `{other}`")
-            else:
-                ends = sorted([0, *(rows.stop for rows in placed.values())])
-                start = next(end for end in ends if not _overlap(placed, end, tensor.rows))
-            end = start + tensor.rows
-            if end > xmem_rows:
-                raise Invalid(
-                    f"is {start}, so it needs {shown(end)} rows, and XMEM has {xmem_rows}"
-                )
-            placed[tensor.name] = range(start, end)
+            start = pin_of(instance, tensor.table, tensor.at)
+            if start < 0:
+                raise wrong("at least 0", start)
+            if other := _overlap(placed, start, sizes[tensor.name]):
+                raise Invalid(f"is {start}, which overlaps `{other}`")
+            put(tensor, start, sizes[tensor.name])
+    for tensor in unknown:
+        sizes[tensor.name] += min(tensor.most_rows, share)
+        if rows := placed.get(tensor.name):
+            limits = (other.start for other in placed.values() if other.start > rows.start)
+            end = min(rows.start + sizes[tensor.name], xmem_rows, *limits)
+            placed[tensor.name] = range(rows.start, end)
+    for tensor in (tensor for tensor in ordered if "row" not in tensor.table):
+        with reporting(tensor.at / "row", f"the row of `{tensor.name}`"):
+            ends, size = sorted([0, *(rows.stop for rows in placed.values())]), sizes[tensor.name]
+            put(tensor, next(end for end in ends if not _overlap(placed, end, size)), size)
     return placed
 
 

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
+import re
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 from ipu_lang.diagnostics import did_you_mean, quoted
+from ipu_lang.project.expressions import ExpressionScope, Unavailable, holds
 from ipu_lang.project.headers.parsing import Bindings, as_text, from_text
-from ipu_lang.project.kernel.expressions import ExpressionScope, Unavailable, holds
-from ipu_lang.project.kernel_toml.definition import Table
+from ipu_lang.project.kernel_toml.definition import Kernel, Table
 from ipu_lang.project.kernel_toml.variants import Selection
 from ipu_lang.project.schema import Invalid, chosen, number, reporting, shown, wrong
 from ipu_lang.project.tensor_layout import FORMAT, RowFormat, Shape
@@ -19,6 +22,7 @@ from ipu_lang.project.toml_file import TomlEntry
 from ipu_lang.templates.objects import TemplateObject
 
 _RUN_ONLY = "is known only once tensors are placed, so it may feed only `[abi]`"
+_TABLE_KEYS = {"tables", "keeps_mask"}
 
 
 @dataclass
@@ -38,20 +42,76 @@ class Instance:
     switched_off: dict[str, str] = field(default_factory=dict)
     """The false condition of each tensor and binding that does not."""
 
+    @property
+    def kernel(self) -> Kernel:
+        return self.selection.kernel
+
+    @property
+    def case_at(self) -> TomlEntry:
+        return self.at / "cases" / self.selection.key
+
+    @property
+    def abi(self) -> Table:
+        stage = self.selection.stage
+        abi: Table = self.kernel.tables["abi"]
+        return stage.abi if stage and stage.abi is not None else abi
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """The parameters, with those of the stage."""
+        return self.parameters | dict(self.selection.stage.params if self.selection.stage else {})
+
+    @property
+    def derived(self) -> dict[str, int]:
+        """The derived values that do not depend on placement or on the format."""
+        values = {name: self.scope.values.get(name) for name in self.kernel.tables["derived"]}
+        return {name: int(value) for name, value in values.items() if isinstance(value, Fraction)}
+
+    @cached_property
+    def follows_table_rules(self) -> bool:
+        """Whether CRs hold table numbers, and the kernel starts with garbage in its registers."""
+        kernel = self.kernel
+        if "tables" in kernel.document.data or kernel.tables["kernel"].keys() & _TABLE_KEYS:
+            return not any(self.needs_flat_rows(*entry) for entry in kernel.tables["abi"].items())
+        return False
+
+    def needs_flat_rows(self, name: str, binding: Table) -> bool:
+        """Tell whether a binding is of an LR, or has an offset, or uses `base()`."""
+        from_base = set[str]()
+        for key, expression in self.kernel.tables["derived"].items():
+            text = str(expression)
+            if re.search(r"\bbase\s*\(", text) or from_base.intersection(re.findall(r"\w+", text)):
+                from_base.add(key)
+        return binding["register"].startswith("LR") or "offset" in binding or name in from_base
+
+    def format_of(self, tensor: str) -> RowFormat:
+        """A tensor's own format counts only in the mode that it belongs to."""
+        own = self.kernel.tensor_formats.get(tensor, self.format)
+        return own if own.mode == self.format.mode else self.format
+
+    def tensor_of_qf(self, name: str) -> str | None:
+        """The tensor whose format an undeclared binding like `qf_x` asks for."""
+        tensor = name.removeprefix("qf_")
+        return tensor if tensor != name and tensor in self.scope.bases else None
+
     def bindings(self) -> Bindings:
         tables = self.selection.kernel.tables
         places = {name: self.at / "params" / name for name in tables["params"]}
+        if self.kernel.has_stages:
+            places |= {name: self.at / "derived" / name for name in tables["derived"]}
         places["format"] = self.at / "kernel" / "formats"
         for role, name, _ in self.selection.kernel.tensors():
             places[f"shapes.{name}"] = self.at / role / name
         for name, register in self.registers.items():
             places[f"{register[:2].lower()}.{name}"] = self.at / "abi" / name
+        is_open = bool(self.selection.stage and self.selection.stage.is_guessed)
         variables = {
-            **self.parameters,
+            **(self.derived if self.kernel.has_stages else {}),
+            **self.values,
             "format": self.format.name,
             "shapes": {name: list(shape) for name, shape in self.shapes.items()},
-            "cr": Bank("cr", self.registers, self.switched_off),
-            "lr": Bank("lr", self.registers, self.switched_off),
+            "cr": Bank("cr", self.registers, self.switched_off, is_open),
+            "lr": Bank("lr", self.registers, self.switched_off, is_open),
         }
         definitions = {name: place.key for name, place in places.items()}
         return Bindings(variables, definitions, list(self.at.document.diagnostics))
@@ -64,6 +124,8 @@ class Bank(TemplateObject):
     bank: str
     registers: Mapping[str, str]
     switched_off: Mapping[str, str]
+    is_open: bool = False
+    """Whether an unknown name gets a sample register."""
 
     def __post_init__(self) -> None:
         self.label = f"`{self.bank}`"
@@ -75,6 +137,8 @@ class Bank(TemplateObject):
         name = str(name)
         if name in self.names():
             return self.registers[name]
+        if self.is_open:  # one of 2 to 14, the same for each use of the name
+            return f"{self.bank.upper()}{2 + zlib.crc32(name.encode()) % 13}"
         if register := self.registers.get(name):
             raise ValueError(
                 f"`{name}` is bound to {register}; write `{register[:2].lower()}.{name}`"
@@ -201,16 +265,14 @@ def _shapes(instance: Instance) -> None:
 
 
 def _registers(instance: Instance) -> None:
-    kernel = instance.selection.kernel
-    known = [*instance.scope.bases, *instance.parameters, *kernel.tables["derived"]]
-    for name, binding in kernel.tables["abi"].items():
+    """A name that has no value still has its register, so that the kernel assembles."""
+    values = instance.values
+    for name, binding in instance.abi.items():
         at, register = instance.at / "abi" / name, binding["register"]
-        is_tensor, value = name in instance.scope.bases, instance.parameters.get(name)
-        if name not in known:
-            problem = f"{quoted(name)} is not a parameter, a tensor or a derived value"
-            at.report(problem, did_you_mean(name, known))
-        elif not is_tensor and (register == "CR0" or "offset" in binding):
-            at.report(f"`{name}` is not a tensor, so it can have neither CR0 nor an `offset`")
+        is_tensor, value = name in instance.scope.bases, values.get(name)
+        if not is_tensor and (register in ("CR0", "CR1") or "offset" in binding):
+            problem = f"`{name}` is not a tensor, so it can have neither CR0, CR1 nor an `offset`"
+            at.report(problem, did_you_mean(name, instance.scope.bases))
         elif not is_tensor and isinstance(value, str):
             at.report(f"`{name}` is text, which no register can hold")
         elif not is_tensor and isinstance(value, float) and register.startswith("LR"):

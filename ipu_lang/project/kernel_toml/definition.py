@@ -1,35 +1,30 @@
-"""Reading `kernel.toml`. Keys that only a run needs are checked when a run is set up."""
+"""Reading `kernel.toml`, and the `kernelgen.toml` that a generated kernel has beside it."""
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ipu_lang.paths import absolute
-from ipu_lang.project.schema import (
-    ANY,
-    PATH,
-    TEXT,
-    ValueSchema,
-    list_of,
-    matching,
-    number,
-    one_of,
-    table,
-    table_of,
-    wrong,
-)
-from ipu_lang.project.tensor_layout import FORMAT
+from ipu_lang.diagnostics import Diagnostic
+from ipu_lang.paths import absolute, files_under, is_file
+from ipu_lang.project.kernel_toml.checkout import package_folders
+from ipu_lang.project.kernel_toml.keys import KERNEL_TOML, SECTIONS
+from ipu_lang.project.schema import ANY, table, table_of
+from ipu_lang.project.tensor_layout import FORMAT, RowFormat
 from ipu_lang.project.toml_cache import cached_loader
-from ipu_lang.project.toml_file import KERNEL_FILE, Reader, TomlDocument, TomlEntry
+from ipu_lang.project.toml_file import KERNEL_FILE, Reader, TomlDocument
 
 ROLES = ("inputs", "outputs", "scratch")
 
 Table = Mapping[str, Any]
+
+_KERNELGEN_FILE = "kernelgen.toml"
+_TENSOR_FORMAT = table({"format": FORMAT}, rest=ANY)
+_KERNELGEN = table({"format": table_of(ANY)}, rest=ANY)
 
 
 @dataclass(frozen=True)
@@ -38,6 +33,9 @@ class Kernel:
     tables: Table
     """The checked top-level tables, all present, without their bad entries."""
     program: Path
+    tensor_formats: Mapping[str, RowFormat] = field(default_factory=dict)
+    """The formats that `kernelgen.toml` gives to single tensors."""
+    kernelgen_problems: tuple[Diagnostic, ...] = ()
 
     @property
     def folder(self) -> Path:
@@ -47,6 +45,10 @@ class Kernel:
     def family(self) -> str:
         return self.folder.parent.name
 
+    @property
+    def has_stages(self) -> bool:
+        return "stages" in self.tables["kernel"]
+
     def tensors(self) -> Iterator[tuple[str, str, Table]]:
         """Role, name and table: inputs, then outputs, then scratch, each in file order."""
         for role in ROLES:
@@ -54,88 +56,40 @@ class Kernel:
                 yield role, name, tensor
 
     def search_folders(self) -> list[Path]:
-        libraries = (above / "ipu_kernels" / "asm_lib" for above in self.folder.parents)
-        return [self.folder, self.folder.parent, *list(filter(os.path.isdir, libraries))[:1]]
+        libraries = (package / "asm_lib" for package in package_folders(self.folder))
+        return [self.folder, self.folder.parent, *islice(filter(os.path.isdir, libraries), 1)]
 
 
 def load_kernel(folder: Path, read: Reader) -> Kernel:
     """Never raises: problems are in `document.diagnostics`."""
-    return _load(absolute(folder) / KERNEL_FILE, read)
+    kernel = _load(absolute(folder) / KERNEL_FILE, read)
+    if kernel.has_stages and not is_file(kernel.program):
+        # No stage need be named after the folder, and any of them stands for the kernel.
+        programs = files_under(kernel.folder, ".asm", max_folders=1)
+        kernel = replace(kernel, program=next(programs, kernel.program))
+    if is_file(kernelgen := kernel.folder / _KERNELGEN_FILE):
+        formats, problems = _load_kernelgen(kernelgen, read)
+        kernel = replace(kernel, tensor_formats=formats, kernelgen_problems=problems)
+    return kernel
 
 
 def _kernel(document: TomlDocument) -> Kernel:
     folder = document.folder
-    given = {} if document.diagnostics else _KERNEL_TOML.read(document.data, document.root)
-    tables = {name: given.get(name, {}) for name in _TABLES}
+    given = {} if document.diagnostics else KERNEL_TOML.read(document.data, document.root)
+    tables = {name: given.get(name, {}) for name in SECTIONS}
     return Kernel(document, tables, tables["kernel"].get("asm", folder / f"{folder.name}.asm"))
 
 
+def _kernelgen(document: TomlDocument) -> tuple[dict[str, RowFormat], tuple[Diagnostic, ...]]:
+    """The file belongs to the generator, so all but the tensors' formats is passed over."""
+    formats = {}
+    for name, entry in _KERNELGEN.read(document.data, document.root).get("format", {}).items():
+        if isinstance(entry, Mapping):
+            settings = _TENSOR_FORMAT.read(entry, document.root / "format" / name)
+            if "format" in settings:
+                formats[name] = settings["format"]
+    return formats, tuple(document.diagnostics)
+
+
 _load = cached_loader(_kernel, code="template")
-
-
-def lenient(keys: Mapping[str, ValueSchema], *unchecked: str) -> ValueSchema:
-    """A table whose unknown keys are only warnings, since later toolchains add keys."""
-    return table({**keys, **dict.fromkeys(unchecked, ANY)}, unknown="warning")
-
-
-def _required(kind: ValueSchema) -> ValueSchema:
-    return replace(kind, required=True)
-
-
-def _expression(floats: bool) -> ValueSchema:
-    def convert(value: object, _: TomlEntry) -> object:
-        if type(value) in (int, str) or (floats and type(value) is float and math.isfinite(value)):
-            return value
-        raise wrong(f"{'a number' if floats else 'an integer'} or an expression in quotes", value)
-
-    return ValueSchema({}, convert)
-
-
-def _binding(value: object, at: TomlEntry) -> object:
-    if isinstance(value, Mapping):
-        return _BINDING.convert(value, at)
-    return {"register": _REGISTER.convert(value, at)}
-
-
-def _formats(formats: tuple[object, ...]) -> object:
-    if not formats:
-        raise wrong("a list of at least one format", [])
-    return formats
-
-
-EXPRESSION = _expression(floats=False)
-FLOAT_EXPRESSION = _expression(floats=True)
-FORMATS = list_of(FORMAT).then(_formats)
-
-_REGISTER = matching("(?i:CR[02-9]|LR[0-9]|[CL]R1[0-5])", "CR0, CR2 to CR15, or an LR").then(
-    str.upper
-)
-_BINDING = lenient({"register": _required(_REGISTER), "offset": EXPRESSION, "when": TEXT})
-_PARAMETER = lenient(
-    {
-        "type": _required(one_of(("int", "float", "bool", "str"))),
-        "min": number(),
-        "max": number(),
-        "multiple_of": number(),
-        "choices": list_of(ANY),
-    },
-    "default",
-    "query_required",
-)
-_TENSOR = {"shape": _required(list_of(EXPRESSION)), "when": TEXT}
-_PLACEMENT = ("row", "after", "store", "unit", "query_required")
-_TABLES = {
-    "kernel": _required(
-        lenient({"formats": _required(FORMATS), "asm": PATH}, "op", "cost", "stages")
-    ),
-    "params": table_of(_PARAMETER),
-    "derived": table_of(EXPRESSION),
-    "inputs": table_of(lenient(_TENSOR, *_PLACEMENT, "pack", "range")),
-    "outputs": table_of(lenient(_TENSOR, *_PLACEMENT, "pack")),
-    "scratch": table_of(lenient(_TENSOR, *_PLACEMENT, "fill", "bytes")),
-    "abi": table_of(ValueSchema({}, _binding)),
-    "cases": table_of(table({"formats": FORMATS}, rest=ANY)),
-    "golden": ANY,
-    "benchmark": ANY,
-}
-_KERNEL_TOML = lenient(_TABLES)
+_load_kernelgen = cached_loader(_kernelgen)

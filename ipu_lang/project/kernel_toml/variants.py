@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import itertools
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ipu_lang.diagnostics import Diagnostic, did_you_mean, quoted
 from ipu_lang.paths import is_file
-from ipu_lang.project.kernel_toml.definition import FORMATS, Kernel, Table, lenient
-from ipu_lang.project.schema import ANY, TEXT, list_of, table, table_of
-from ipu_lang.project.tensor_layout import RowFormat
+from ipu_lang.project.combinations import combinations, name_suffix
+from ipu_lang.project.kernel_toml.definition import Kernel, Table
+from ipu_lang.project.kernel_toml.keys import FORMATS, lenient
+from ipu_lang.project.schema import ANY, TEXT, Invalid, list_of, table, table_of
+from ipu_lang.project.tensor_layout import Layout, RowFormat
 from ipu_lang.project.toml_cache import cached_loader
 from ipu_lang.project.toml_file import Reader, TomlDocument, TomlEntry
+from ipu_lang.source import Span
 
-_MAX_COMBINATIONS = 1024
 _NOT_PARAMETERS = ("formats", "inputs", "expected", "generator", "tier")
 _VARIANT = lenient(
     {
@@ -30,6 +30,34 @@ _VARIANT = lenient(
     "cost",
 )
 _REGISTRY = table({"kernel": list_of(ANY)}, rest=ANY)
+
+
+@dataclass(frozen=True)
+class Provided:
+    """What a kernel's hooks gave, by tensor. Only a run has it."""
+
+    layouts: Mapping[str, Layout] = field(default_factory=dict)
+    data: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
+    """The generator's inputs, and the raw bytes of scratch."""
+    missing: Mapping[str, Diagnostic] = field(default_factory=dict)
+    """Why a `pack` or `bytes` could not be loaded."""
+    tables: object = field(default_factory=dict)
+    """The contents of `[tables]`, not yet checked."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One program of a kernel that has `stages`."""
+
+    index: int = 0
+    params: Table = field(default_factory=dict)
+    """Further template variables."""
+    abi: Table | None = None
+    """In place of `[abi]`, and in the same form."""
+    numbers: Mapping[str, int] = field(default_factory=dict)
+    """The table numbers that earlier stages gave to tensors."""
+    is_guessed: bool = False
+    """Whether only running the hook would tell its `abi`, so that any name may be bound."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +80,13 @@ class Selection:
     """The user's files, by keys like `("load", "x")` and `("expect", "y")`."""
     overrides: tuple[tuple[Mapping[str, Any], TomlEntry], ...] = ()
     """The user's other settings, to lay over the case whenever it is worked out again."""
+    span: Span | None = None
+    """The case of `ipu.toml` that extends this one, if any."""
+    provided: Provided | None = None
+    stage: Stage | None = None
+
+    def given_for(self, role: str, name: str) -> Table:
+        return self.given.get(("expect" if role == "outputs" else "load", name), {})
 
     @property
     def table(self) -> Table:
@@ -118,12 +153,9 @@ def _combinations(
     """Multiply the lists out, last key fastest, each with a name suffix like `[rows=2,s=0.5]`."""
     lists = {key: value for key, value in parameters.items() if isinstance(value, list)}
     single = {key: (value, at / key) for key, value in parameters.items() if key not in lists}
-    count = math.prod(map(len, lists.values()))
-    if not 0 < count <= _MAX_COMBINATIONS:
-        problem = f"the lists of {at} make {count} cases, not from 1 to {_MAX_COMBINATIONS}"
-        problems.append(at.diagnostic(problem))
-        return
-    for items in itertools.product(*map(enumerate, lists.values())):
-        picked = {key: (v, at / key / index) for key, (index, v) in zip(lists, items, strict=True)}
-        labels = (f"{k}={str(v).lower() if type(v) is bool else v}" for k, (v, _) in picked.items())
-        yield f"[{','.join(labels)}]" if picked else "", single | picked
+    try:
+        for indices in combinations(lists):
+            picked = {key: (lists[key][index], at / key / index) for key, index in indices.items()}
+            yield name_suffix({key: value for key, (value, _) in picked.items()}), single | picked
+    except Invalid as error:
+        problems.append(at.diagnostic(f"the lists of {at} {error.problem}"))

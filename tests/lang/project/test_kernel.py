@@ -14,8 +14,8 @@ from ipu_lang.project import (
     cases_under,
     settings_for,
 )
+from ipu_lang.project.expressions import ExpressionScope, holds
 from ipu_lang.project.kernel.abi import float_word
-from ipu_lang.project.kernel.expressions import ExpressionScope, holds
 from ipu_lang.source import Source
 
 SCALE = """\
@@ -229,7 +229,7 @@ def test_a_golden_counts_only_for_the_inputs_it_was_made_from(kernel, tmp_path):
 def test_a_layout_is_known_by_family_and_name(kernel, write):
     def layouts(pack, family):
         case = cases_for(kernel("[outputs.y]", f'[outputs.y]\npack = "{pack}"', family).path)[0]
-        return [region.layout for region in case.unjudged]
+        return [region.layout for region in case.unjudged if not region.is_packed]
 
     assert layouts("transposed", "linear") == [Layout("transposed")]
     assert layouts("transposed", "eltwise") == []
@@ -255,7 +255,7 @@ def test_ready_made_rows_stand_in_for_a_python_layout(kernel, tmp_path):
     [
         ("[inputs.x]", '[inputs.x]\npack = "spiral"', "`x` needs `spiral`, which is Python"),
         ('fill = "s / 8"', 'bytes = "masks.py:make"', "`ones` needs `masks.py:make`"),
-        ("[kernel]", '[kernel]\nstages = "run.py"', "`stages`"),
+        ("[kernel]", '[kernel]\nstages = "run.py:main"', "`stages`"),
         ("[outputs.y]", '[outputs.y]\nunit = "bytes"', "whole rows"),
         ("default = 2 }", "default = 0.1 }", "no binary32 equals"),
         ('fill = "s / 8"', "row = 0", "but CR0 already holds 0"),
@@ -263,6 +263,7 @@ def test_ready_made_rows_stand_in_for_a_python_layout(kernel, tmp_path):
         ('fill = "s / 8"', 'after = "ones"', "cycle"),
         ("[scratch.ones]", "row = 20\n[scratch.ones]\nrow = 21", "overlaps `y`"),
         ('s = "CR5"', 's = "CR4"', "CR4 already holds"),
+        ('end = "LR2"', 'ned = "LR2"', "did you mean `end`?"),
         ("base(y) +", "base(y) * 0x100000000 +", "to 4294967295"),
         ("{ nx8 = [0, 4] }", "[4]", "`[low, high]`"),
         ('"FP32_ORDER"', '"FP32_ODER"', "did you mean `FP32_ORDER`?"),
@@ -288,9 +289,8 @@ def test_what_only_a_run_needs_does_not_stop_rendering(kernel, old, new, message
         ("ceil(width / 128)", "width / 128", '"width / 128"', "25/16, which is not an integer"),
         ('["width"]\nwhen = "biased"', '["end"]', '"end"', "may feed only `[abi]`"),
         ('when = "biased"', 'when = "(biased)"', '"(biased)"', "without parentheses"),
-        ('s = "CR5"', 's = "CR1"', '"CR1"', "CR2 to CR15"),
+        ('s = "CR5"', 's = "CR1"', "s", "neither CR0, CR1"),
         ('s = "CR5"', 's = "LR5"', "s", "only a CR"),
-        ('end = "LR2"', 'ned = "LR2"', "ned", "did you mean `end`?"),
         ('"e4"]', '"s1e7w4"]', '"s1e7w4"', "more than 4 bits"),
     ],
 )
@@ -301,7 +301,7 @@ def test_a_mistake_in_the_kernel_is_a_template_error(kernel, old, new, place, me
 
 
 def test_unknown_keys_are_warnings(kernel):
-    settings = settings_for(kernel("[golden]", "[tables]\n[golden]"))
+    settings = settings_for(kernel("[golden]", "[later]\n[golden]"))
     assert [d.severity for d in settings.diagnostics] == ["warning"]
     assert settings.variables["rows"] == 4
 

@@ -1,4 +1,4 @@
-"""The expressions of `kernel.toml`, computed in exact fractions and never by Python itself."""
+"""The expressions of configuration files, computed in exact fractions and without `eval`."""
 
 from __future__ import annotations
 
@@ -32,27 +32,49 @@ class ExpressionScope:
     values: dict[str, Fraction | str] = field(default_factory=dict)
     bases: dict[str, Fraction | str] = field(default_factory=dict)
     """The first row of each tensor."""
+    queries: Mapping[str, Mapping[str, Fraction | str]] = field(default_factory=dict)
+    """More functions of a tensor's name, like `base`."""
+    builders: Mapping[str, Callable[..., int]] = field(default_factory=lambda: BUILDERS)
+    float_names: frozenset[str] = frozenset()
 
-    def whole(self, expression: int | str) -> int:
-        """Raises `Invalid`, as `exact` does."""
-        return _whole(self.exact(expression, floats=False))
+    def whole(self, expression: int | str, remedy: str = "round it with `ceil` or `//`") -> int:
+        """Raises `Invalid`, as the other methods do."""
+        return _whole(self.exact(expression, floats=False), remedy)
+
+    def real(self, expression: float | str) -> float:
+        try:
+            return float(self.exact(expression, floats=True))
+        except OverflowError:
+            raise Invalid("is too large for a float") from None
 
     def exact(self, expression: float | str, *, floats: bool) -> Fraction:
         if not isinstance(expression, str):
             return Fraction(expression)
-        if len(expression) > _MAX_LENGTH:
-            raise Invalid(f"is longer than {_MAX_LENGTH} characters")
         try:
-            with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(expression.strip(), mode="eval")
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            raise Invalid(f"is not an expression: {quoted(expression)}") from None
-        try:
-            return self._value(tree.body, floats)
+            return self._value(_parse(expression), floats)
         except ZeroDivisionError:
             raise Invalid("divides by zero") from None
         except RecursionError:
             raise Invalid("is nested too deeply") from None
+
+    def is_float(self, expression: str) -> bool:
+        """Tell whether a float takes part in the result, whatever value that comes to."""
+        pending = [_parse(expression)]
+        while pending:
+            match pending.pop():
+                case ast.Constant(float()):
+                    return True
+                case ast.Name(name) if name in self.float_names:
+                    return True
+                case ast.Call(ast.Name(name)) if name in _REAL_FUNCTIONS:
+                    return True
+                case ast.Call(ast.Name("min" | "max"), arguments):
+                    pending += arguments
+                case ast.UnaryOp(_, operand):
+                    pending.append(operand)
+                case ast.BinOp(left, _, right):
+                    pending += (left, right)
+        return False
 
     def _value(self, node: ast.expr, floats: bool) -> Fraction:
         match node:
@@ -72,12 +94,26 @@ class ExpressionScope:
                 return result
             case ast.Call(ast.Name("base"), [ast.Name(name)], []):
                 return _look_up(name, self.bases, "tensor")
+            case ast.Call(ast.Name(query), [ast.Name(name)], []) if query in self.queries:
+                return _look_up(name, self.queries[query], "tensor")
+            case ast.Call(ast.Name(name), [argument], []) if floats and name in _REAL_FUNCTIONS:
+                return _real(name, self._value(argument, floats))
             case ast.Call(ast.Name(name), arguments, keywords) if name != "base":
                 positional = [self._value(argument, floats) for argument in arguments]
                 named = {str(k.arg): self._value(k.value, floats) for k in keywords}
-                return Fraction(_call(name, positional, named))
+                return Fraction(_call(name, positional, named, self.builders))
         remedy = "expressions have integers, names, `+ - * / // %` and calls"
         raise Invalid(f"cannot use {quoted(ast.unparse(node))}", remedy)
+
+
+def _parse(expression: str) -> ast.expr:
+    if len(expression) > _MAX_LENGTH:
+        raise Invalid(f"is longer than {_MAX_LENGTH} characters")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(expression.strip(), mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise Invalid(f"is not an expression: {quoted(expression)}") from None
 
 
 def holds(condition: str, flags: Mapping[str, bool]) -> bool:
@@ -110,30 +146,40 @@ def _look_up(name: str, values: Mapping[str, Fraction | str], noun: str) -> Frac
     return value
 
 
-def _whole(value: Fraction) -> int:
+def _whole(value: Fraction, remedy: str = "round it with `ceil` or `//`") -> int:
     if value.denominator != 1:
-        raise Invalid(
-            f"evaluates to {value}, which is not an integer", "round it with `ceil` or `//`"
-        )
+        raise Invalid(f"evaluates to {value}, which is not an integer", remedy)
     return value.numerator
 
 
-def _call(name: str, positional: list[Fraction], named: dict[str, Fraction]) -> Fraction | int:
+def _real(name: str, argument: Fraction) -> Fraction:
+    try:
+        return Fraction(_REAL_FUNCTIONS[name](argument))
+    except (ValueError, OverflowError):
+        raise Invalid(f"calls `{name}` with a number for which it has no finite value") from None
+
+
+def _call(
+    name: str,
+    positional: list[Fraction],
+    named: dict[str, Fraction],
+    builders: Mapping[str, Callable[..., int]],
+) -> Fraction | int:
     if name == "ceil" and len(positional) == 1 and not named:
         return math.ceil(positional[0])
     if name in ("min", "max") and positional and not named:
         return min(positional) if name == "min" else max(positional)
     if name in ("ceil", "min", "max"):
         raise Invalid(f"calls `{name}` with the wrong arguments")
-    if name not in _BUILDERS:
-        known = ["ceil", "min", "max", "base", *_BUILDERS]
+    if name not in builders:
+        known = ["ceil", "min", "max", "base", *builders]
         remedy = did_you_mean(name, known) or f"the functions are {', '.join(known)}"
         raise Invalid(f"calls the unknown function `{name}`", remedy)
     try:
-        given = inspect.signature(_BUILDERS[name]).bind(*positional, **named).arguments
+        given = inspect.signature(builders[name]).bind(*positional, **named).arguments
     except TypeError as error:
         raise Invalid(f"calls `{name}` wrongly: {error}") from None
-    return _BUILDERS[name](**{key: _whole(value) for key, value in given.items()})
+    return builders[name](**{key: _whole(value) for key, value in given.items()})
 
 
 def _field(name: str, value: int, low: int, high: int) -> int:
@@ -180,7 +226,14 @@ def _halves(low: int, high: int = 0) -> int:
     return halves_word(low, high)
 
 
-_BUILDERS: Mapping[str, Callable[..., int]] = {
+_REAL_FUNCTIONS: Mapping[str, Callable[[Fraction], float]] = {
+    "float": float,
+    "sqrt": math.sqrt,
+    "exp": math.exp,
+    "log": math.log,
+    "log2": math.log2,
+}
+BUILDERS: Mapping[str, Callable[..., int]] = {
     "ds": _ds,
     "qf": _qf,
     "constant": _constant,
