@@ -14,6 +14,7 @@ import click
 
 from ipu_cli.output import report
 from ipu_lang.diagnostics import quoted
+from ipu_lang.isa import HOST_DEFAULT, LIBRARY_DEFAULT
 from ipu_lang.paths import absolute
 
 _PACKAGE = "src/ipu_apps/$name"
@@ -27,30 +28,46 @@ _FILES = {
     "test.py": "test/test_$name.py",
 }
 """Where each template of starter/ goes."""
+_KERNEL_FOLDER = "kernels/elementwise/$name"
+_LIBRARY_FILES = {
+    "library/README.md": "README.md",
+    "library/pytest.ini": "pytest.ini",
+    "library/kernel.asm": "$package/$name.asm",
+    "library/kernel.toml": "$package/kernel.toml",
+    "library/data.py": "$package/data.py",
+}
 
 
 @click.command("new")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
-def command(folder: Path) -> None:
-    """Create a small working application.
+@click.option(
+    "--isa",
+    type=click.Choice([HOST_DEFAULT, LIBRARY_DEFAULT]),
+    default=HOST_DEFAULT,
+    help=f"{LIBRARY_DEFAULT} makes a library kernel instead. Default: {HOST_DEFAULT}.",
+)
+def command(folder: Path, isa: str) -> None:
+    """Create a small working application, or a library kernel.
 
-    It has a kernel, its cases, an application class, a debug runner and tests, and is named after
+    An application has a kernel, its cases, an application class, a debug runner and tests. A
+    library kernel has a kernel.toml, whose cases run in fp32 and NX8. Either is named after
     FOLDER, which must be new or empty.
     """
     if folder.exists() and any(not entry.name.startswith(".") for entry in folder.iterdir()):
         raise click.UsageError(f"{quoted(str(folder))} is not empty")
     name = _module_name(absolute(folder).name)
-    package = Template(_PACKAGE).substitute(name=name)
+    is_library = isa == LIBRARY_DEFAULT
+    package = Template(_KERNEL_FOLDER if is_library else _PACKAGE).substitute(name=name)
     names = {"name": name, "package": package, "app": _class_name(name)}
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".new-", dir=folder) as draft:
-        _write_templates(Path(draft), names)
-        _write_data(Path(draft, package, "test_data"))
+        _write_templates(Path(draft), _LIBRARY_FILES if is_library else _FILES, names)
+        if not is_library:
+            _write_data(Path(draft, package, "test_data"))
         for entry in list(Path(draft).iterdir()):
             entry.rename(folder / entry.name)
-    report.echo(
-        f"Created the application `{name}`. In the folder {report.short_path(folder)}, try:\n"
-    )
+    kind = "kernel" if is_library else "application"
+    report.echo(f"Created the {kind} `{name}`. In the folder {report.short_path(folder)}, try:\n")
     report.echo(f"  ipu run {package}/{name}.asm\n  ipu test")
 
 
@@ -67,8 +84,8 @@ def _class_name(module: str) -> str:
     return "MyIpuApp" if name == "IpuApp" else name
 
 
-def _write_templates(folder: Path, names: dict[str, str]) -> None:
-    for template, place in _FILES.items():
+def _write_templates(folder: Path, places: dict[str, str], names: dict[str, str]) -> None:
+    for template, place in places.items():
         text = (files("ipu_cli") / "starter" / f"{template}.tmpl").read_text("utf-8")
         path = folder / Template(place).substitute(names)
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -36,3 +36,17 @@ def test_nothing_is_overwritten(ipu, folder):
     assert [path.read_text() for path in (folder / "old").iterdir()] == ["mine"]
     ipu("new empty")
     assert [path.name for path in (folder / "empty").glob(".*")] == [".git"]
+
+
+def test_a_new_library_kernel_passes_in_both_modes_with_numpy_alone(ipu, folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    ipu("new my-scale --isa 2026.10")
+    monkeypatch.chdir(folder / "my-scale")
+    ipu("check --strict .")
+    ipu("fmt --check .")
+    report = ipu("test -j1 --check --scramble").stdout
+    assert "4 passed" in report and "large@e4" in report
+    kernel = folder / "my-scale/kernels/elementwise/my_scale/my_scale.asm"
+    assert ipu(f"run {kernel} --format e4 -D rows=2").stdout.endswith("passed\n")
+    kernel.write_text(kernel.read_text().replace("relu", "identity"))
+    assert "4 failed" in ipu("test -j1", status=1).stdout
