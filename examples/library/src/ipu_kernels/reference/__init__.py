@@ -1,0 +1,1 @@
+"""Goldens: PyTorch functions of a kernel's stored inputs."""
