@@ -62,9 +62,7 @@ class _Commands(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            # Sources hold characters that a legacy console or locale lacks.
-            sys.stdout.reconfigure(errors="backslashreplace")
+        configure_streams()
         try:
             with _explaining(ctx):
                 return super().invoke(ctx)
@@ -72,6 +70,15 @@ class _Commands(click.Group):
             if _is_translating():
                 atexit.register(_abandon_translation, ending.exit_code)
             raise
+
+
+def configure_streams() -> None:
+    """Let the output hold any character, as sources and paths do."""
+    # On Windows a pipe or a file would get the ANSI code page.
+    wants_utf8 = sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8" if wants_utf8 else None, errors="backslashreplace")
 
 
 def guard_outputs(ctx: click.Context) -> None:

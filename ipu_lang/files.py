@@ -6,6 +6,7 @@ import errno
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -53,9 +54,14 @@ def _as_saved(source: Source, text: str) -> bytes:
     if saved.encoding == "cp1252" and "\0" in saved.text:  # damaged UTF-16, or no text at all
         raise OSError(errno.EILSEQ, f"the file is not valid {saved.encoding}", name)
     try:
-        return saved.encode(_with_line_ends(text, saved.text))
+        return encoded_like(saved, text)
     except UnicodeError:
         raise OSError(errno.EILSEQ, f"the new text does not fit {saved.encoding}", name) from None
+
+
+def encoded_like(saved: DecodedFile, text: str) -> bytes:
+    """Encode new text with a file's encoding and line ends. Raises `UnicodeError`."""
+    return saved.encode(_with_line_ends(text, saved.text))
 
 
 def _with_line_ends(text: str, model: str) -> str:
@@ -90,11 +96,34 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
             with temporary.open("xb") as file:
                 yield file
             check_declared(name)  # the command may have read it since
-            if target.exists():
+            # On Windows the mode is the read-only flag, which would keep us from cleaning up.
+            if target.exists() and sys.platform != "win32":
                 shutil.copymode(target, temporary)
-            temporary.replace(target)
+            _move_over(temporary, target)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+def _move_over(temporary: Path, target: Path) -> None:
+    try:
+        temporary.replace(target)
+    except PermissionError:
+        # Windows does not replace a file that another process has open, but may let us write it.
+        if sys.platform != "win32" or not target.exists():
+            raise
+        old = target.read_bytes()
+        try:
+            _overwrite(target, temporary.read_bytes())
+        except BaseException:
+            _overwrite(target, old)
+            raise
+
+
+def _overwrite(path: Path, data: bytes) -> None:
+    """Truncate last, so that the old contents still fit if the disk is full."""
+    with path.open("r+b") as file:
+        file.write(data)
+        file.truncate()
 
 
 @contextmanager

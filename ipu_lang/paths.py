@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import sys
+import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -33,13 +35,23 @@ def real_path(path: Path) -> Path:
 
 def file_key(path: Path) -> str:
     """Return a key that is the same for every name of one file."""
-    return os.path.normcase(os.path.realpath(path))
+    real = os.path.realpath(path)
+    # `normcase` leaves a path as it is on macOS, where each volume may or may not ignore case.
+    if sys.platform == "darwin" and _ignores_case(Path(real)):
+        return unicodedata.normalize("NFC", real.lower())
+    return os.path.normcase(real)
+
+
+def _ignores_case(path: Path) -> bool:
+    existing = next(filter(os.path.exists, (path, *path.parents)), path)
+    swapped = "".join(c.swapcase() if c.isascii() else c for c in str(existing))
+    return same_file(existing, Path(swapped))
 
 
 def is_inside(path: Path, folders: Iterable[Path]) -> bool:
     """Tell whether a path lies in one of the folders, once all links are followed."""
-    target = real_path(path)
-    return any(target.is_relative_to(real_path(folder)) for folder in folders)
+    target = Path(file_key(path))
+    return any(target.is_relative_to(file_key(folder)) for folder in folders)
 
 
 def link_targets(file: Path, folders: Iterable[Path]) -> list[Path]:

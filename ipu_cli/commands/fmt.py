@@ -10,7 +10,7 @@ import click
 from ipu_cli.options.common import source_options
 from ipu_cli.options.source_files import SourceFiles, paths_argument
 from ipu_cli.output import report
-from ipu_cli.output.diffs import unified
+from ipu_cli.output.diffs import echo_patch
 from ipu_lang.diagnostics import counted
 from ipu_lang.files import rewrite
 from ipu_lang.formatter import FormatError, format_source
@@ -51,8 +51,10 @@ def command(
         except OSError as error:
             sources.failed(error)
         else:
-            verb = "would format" if is_dry else "formatted"
-            report.echo(unified(source, text, name) if diff else f"{verb} {name}")
+            if diff:
+                echo_patch(source, text, name)
+            else:
+                report.echo(f"{'would format' if check else 'formatted'} {name}")
             changed += 1
     outcome = "would change" if is_dry else "changed"
     report.echo(f"{changed} of {counted(len(sources.given), 'file')} {outcome}", err=True)

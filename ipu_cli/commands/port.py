@@ -13,7 +13,7 @@ import click
 
 from ipu_cli.options.source_files import SourceFiles
 from ipu_cli.output import comparisons, report
-from ipu_cli.output.diffs import unified
+from ipu_cli.output.diffs import echo_patch, unified
 from ipu_lang.diagnostics import Diagnostic, counted, quoted
 from ipu_lang.files import rewrite_all
 from ipu_lang.isa import REVISIONS
@@ -101,7 +101,7 @@ def _as_on_disk(note: Diagnostic, written: Mapping[Source, str]) -> Diagnostic:
 def _print(results: list[FileResult], texts: Mapping[Source, str], diff: bool) -> None:
     """With `--diff`, standard output holds the patch alone."""
     for source, text in texts.items() if diff else ():
-        report.echo(unified(source, text, report.short_path(source.name)))
+        echo_patch(source, text, report.short_path(source.name))
     for result in results:
         report.show(result.notes)
     for result in results:
