@@ -12,7 +12,7 @@ import click
 
 import ipu_lang
 from ipu_as import lark_tree
-from ipu_cli import guard_outputs
+from ipu_cli import configure_streams, guard_outputs
 from ipu_cli.errors import explain
 from ipu_cli.options.common import all_of, define_option, include_option
 from ipu_cli.options.output_paths import check_outputs
@@ -26,6 +26,7 @@ from ipu_lang.source import Source
 @click.group("ipu-as")
 def cli() -> None:
     """Assemble and disassemble IPU programs, for existing build scripts. `ipu` does more."""
+    configure_streams()
     guard_outputs(click.get_current_context())
 
 
