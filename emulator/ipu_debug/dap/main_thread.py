@@ -9,12 +9,12 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from queue import SimpleQueue
 from typing import NoReturn
 
 from ipu_debug.core.debuggee import Script, Together, debug_case, debug_script
 from ipu_debug.dap.launch import LaunchConfig
+from ipu_debug.dap.process_group import join_a_job, lead_a_group
 from ipu_debug.errors import MISTAKES, message_of
 from ipu_debug.run import Run
 from ipu_emu.cases import summary
@@ -33,7 +33,8 @@ class MainThread:
             SimpleQueue()
         )
         self._is_busy = self._is_unwanted = self._has_started = self._is_leaving = False
-        self._owns_group = may_leave_group and _lead_a_group()
+        self._owns_group = may_leave_group and lead_a_group()
+        join_a_job()
         signal.signal(signal.SIGINT, self._on_interrupt)
         signal.signal(signal.SIGTERM, self._on_terminate)
         self._pid = os.getpid()
@@ -89,17 +90,6 @@ class MainThread:
         if os.getpid() == self._pid:
             self.leave()
         os._exit(128 + signal.SIGTERM)  # a forked child has inherited this handler
-
-
-def _lead_a_group() -> bool:
-    """Whether every process in our group is one of ours. A shell's pipeline has others."""
-    if sys.platform == "win32":
-        return False
-    if os.getpgrp() == os.getpid():
-        return os.getsid(0) == os.getpid()
-    with suppress(OSError):
-        os.setpgid(0, 0)
-    return os.getpgrp() == os.getpid()
 
 
 def _run(launch: LaunchConfig, front: Together) -> int:

@@ -3,6 +3,7 @@
 import io
 import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -106,9 +107,9 @@ def test_restarts_in_quick_succession(dap, program, saved):
 
 
 STUBBORN = """\
-import socket, subprocess, sys, ipu_emu
-line = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
-subprocess.Popen([sys.executable, "-c", "import time; time.sleep(90)"], pass_fds=[line.fileno()])
+import subprocess, sys, ipu_emu
+child = "import socket, sys; socket.create_connection(('127.0.0.1', int(sys.argv[1]))).recv(1)"
+subprocess.Popen([sys.executable, "-c", child, sys.argv[1]])
 print("started")
 while True:
     try:
@@ -118,23 +119,29 @@ while True:
 """
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no process groups")
+def terminate(dap):
+    dap.process.terminate()
+
+
 @pytest.mark.parametrize(
     "leave",
     [
         lambda dap: dap.ask("disconnect"),
         pytest.param(lambda dap: dap.process.stdin.close(), marks=pytest.mark.slow),
-        pytest.param(lambda dap: dap.process.terminate(), marks=pytest.mark.slow),
+        pytest.param(terminate, marks=pytest.mark.slow),
     ],
     ids=["disconnect", "end of input", "signal"],
 )
 def test_no_process_is_left_behind(saved, leave):
-    """The script and its child hold one connection, which closes when both are gone."""
+    """The script's child holds a connection, which closes when it is gone."""
     with socket.create_server(("127.0.0.1", 0)) as server, Adapter() as dap:
         dap.start(script=saved(STUBBORN, "main.py"), argv=[server.getsockname()[1], saved(ENDLESS)])
         dap.wait_for_output("started")
+        server.settimeout(TIMEOUT)
         with server.accept()[0] as connection:
             leave(dap)
             connection.settimeout(TIMEOUT)
-            assert connection.recv(1) == b""
-        assert dap.process.wait(TIMEOUT) == 0
+            with suppress(ConnectionResetError):  # as Windows closes it
+                assert connection.recv(1) == b""
+        is_killed = sys.platform == "win32" and leave is terminate
+        assert dap.process.wait(TIMEOUT) == int(is_killed)
