@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ipu_emu.engines.virtual_memory import allocate
 from ipu_lang.isa import Revision
 from ipu_lang.isa.registers import Storage
 
-Buffer = bytearray | mmap.mmap
+Buffer = bytearray | mmap.mmap | memoryview
 
 _MEMORY_SIZE = 1 << 15
 """No register is as large, and no memory is smaller."""
@@ -34,9 +35,8 @@ class State:
 
     def buffer(self, storage: Storage) -> Buffer:
         if storage.name not in self.buffers:
-            # The system gives a mapping its pages only as they are touched.
             self.buffers[storage.name] = (
-                mmap.mmap(-1, storage.size, access=mmap.ACCESS_COPY)
+                allocate(storage.size)
                 if storage.size >= _MEMORY_SIZE
                 else bytearray(self.at_reset(storage.name, storage.size))
             )
