@@ -19,7 +19,9 @@ time.sleep(60)
 """
 each_signal = pytest.mark.parametrize(
     ("number", "status"),
-    [(signal.SIGINT, 130), (signal.SIGTERM, -signal.SIGTERM), (signal.SIGHUP, -signal.SIGHUP)],
+    [(signal.SIGINT, 130), (signal.SIGTERM, -signal.SIGTERM), (signal.SIGHUP, -signal.SIGHUP)]
+    if hasattr(signal, "SIGHUP")
+    else [],  # Windows cannot send them
 )
 
 
