@@ -60,6 +60,8 @@ def run_of_tile(tile: TileRun, outer: tuple[Caller, ...], test: str | None) -> R
     if floats := arrays.pop(FLOAT_LINE, None):
         arrays |= _float_attributes(tile.machine, floats)
     callers = tuple(dict.fromkeys(tile.callers + outer))
+    if callers and tile.layer:  # a model's nodes have no Python line of their own
+        callers = (replace(callers[0], name=tile.step), *callers)
     return Run(tile.machine, tile.max_cycles, None, tile.tile, callers, arrays, tile.values, test)
 
 

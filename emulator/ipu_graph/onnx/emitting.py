@@ -50,7 +50,7 @@ class KernelWriter:
         return {name: own.folder / own.cycles.most_common(1)[0][0] for name, own in layers}
 
     def _run(self, run: TileRun) -> Stop:
-        machine, layer = run.machine, self._layer(run.layer)
+        machine, layer = run.machine, self._layer(run.layer or run.step)
         program, key = _program(layer, run), (machine.words, tuple(machine.cr))
         if key in layer.cases:
             stop = machine.run(run.max_cycles)

@@ -51,6 +51,7 @@ class TileRun:
     callers: tuple[Caller, ...]
     """The lines of the body that recorded the step, innermost first. A lone call has none."""
     layer: str = ""
+    """The step's scope, if it has one."""
     kernel: str = ""
 
 

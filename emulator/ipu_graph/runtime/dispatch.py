@@ -153,7 +153,7 @@ def _intercepted(
     step, runs = parts[0].step, []
     for part in parts:
         cores.set_up(part.job, core := memory.core(part.tile))
-        context = part.operands, part.values, step.callers, step.scope or step.name, part.kernel
+        context = part.operands, part.values, step.callers, step.scope, part.kernel
         runs.append(TileRun(part.tile, core, part.job.max_cycles, step.title, *context))
     ended = zip(parts, runs, interceptor(runs), strict=True)
     return [_passed(part, cores.outcome(part.job, run.machine, stop)) for part, run, stop in ended]

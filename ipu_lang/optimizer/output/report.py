@@ -63,7 +63,8 @@ def loop_reports(
     for loop in before.loops:
         new = matches.get(loop)
         bound, slot, obstacle = None, "", ""
-        if new and after.is_innermost(new):
+        # An outer loop may come to start at its inner loop, and then looks innermost.
+        if new and before.is_innermost(loop) and after.is_innermost(new):
             bound, slot = resource_bound(op.instruction for op in after.vector_operations(new))
             tried = (p.obstacle for name, p in pipelines.items() if name.address in loop.body)
             obstacle = _obstacle(source, loop, before, next(filter(None, tried), None))

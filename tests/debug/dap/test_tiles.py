@@ -3,10 +3,13 @@
 import base64
 
 import numpy as np
+import onnx
 import pytest
 
+from ipu_graph.lowering.kernel_library import KERNELS
 from tests.debug.dap.client import Refused
 from tests.debug.dap.kernels import write
+from tests.graph.onnx.small_models import perceptron
 
 VERTEX = """\
 {# ipu:vertex
@@ -41,6 +44,13 @@ class Net(Graph):
 y, _ = Net()(np.arange(30, dtype=np.float32).reshape(3, 2, 5), np.ones(8, np.float32), n=6)
 print(y.array[:, 0, 0])
 """
+MODEL_SCRIPT = """\
+import numpy as np
+from ipu_graph import onnx
+
+onnx.load("net.onnx", "nx8").run({"x": np.full((2, 20), 0.5, np.float32)})
+"""
+MATMUL = KERNELS / "staged/matmul.asm"
 
 
 @pytest.fixture
@@ -141,3 +151,18 @@ def test_a_vertex_on_its_own_runs_in_the_mode_of_its_operands(dap, saved):
     assert dap.view("Machine")["mode"] == "fp32"
     dap.launch(program=saved(VERTEX), stopOnEntry=True, mode="int8")
     assert dap.view("Machine")["mode"] == "int8"
+
+
+def test_a_models_kernel_stops_under_the_name_of_its_node(dap, tmp_path):
+    onnx.save(perceptron(), tmp_path / "net.onnx")
+    write(tmp_path, {"model.py": MODEL_SCRIPT})
+    lines = (MATMUL.read_text("utf-8")).splitlines()
+    line = next(n for n, text in enumerate(lines, 1) if "LD.MULT r0" in text)
+    dap.break_at(MATMUL, line)
+    stop = dap.launch(script="model.py", cwd=str(tmp_path))
+    frames = [
+        frame["name"] for frame in dap.ask("stackTrace", threadId=stop["threadId"])["stackFrames"]
+    ]
+    assert frames == ["products", "matmul.asm", "MatMul in hidden", "<module>"]
+    assert {"a", "b", "bias", "out"} <= set(dap.view("Memory"))
+    assert dap.evaluate("a[0, 0, :2]") == "[0.5, 0.5]"

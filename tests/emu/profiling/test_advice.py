@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.conftest import ROOT
+
 BODY = """\
     LD.MULT.CYCLIC lr1 cr0 lr0;;
     MULT.RC.VS lr0 0 lr0 cr15.L cr15.H;;
@@ -29,6 +31,12 @@ def test_a_for_loop_gets_the_advice_of_its_expansion(ipu, profile):
     assert (looped["merges"], flat["merges"]) == ([1, 2, 6, 7], [1, 2, 4, 6, 7])
     table = " ".join(ipu(f"profile looped.asm {SET_UP}").stdout.split())
     assert "looped.asm:4 merging this bundle with the next saves 100 cycles" in table
+
+
+def test_an_outer_loop_gets_no_estimate(ipu, profile):
+    ipu.write({"product.asm": (ROOT / "examples/kernels/matmul_nx8.asm").read_text("utf-8")})
+    found = profile("product.asm --mode fp32 --cr 5=4 --cr 6=0x7f0000 --cr 4=200")
+    assert all(advice["saving"] < 10 for advice in found["advice"])
 
 
 def test_an_optimized_profile_speaks_of_the_lines_as_written(ipu, profile):

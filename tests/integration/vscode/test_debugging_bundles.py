@@ -5,9 +5,10 @@ import re
 
 import pytest
 
+from tests.conftest import ROOT
 from tests.debug.dap.test_instructions import SHADOW
 from tests.debug.dap.test_optimized import PLAIN
-from tests.debug.dap.test_tiles import SCRIPT, VERTEX
+from tests.debug.dap.test_tiles import MATMUL, SCRIPT, VERTEX
 
 pytestmark = pytest.mark.tools
 
@@ -88,6 +89,31 @@ def test_lanes_and_the_console_follow_the_selected_tile(code, expect):
         code.keyboard.insert_text("tile_index + 0")
         code.keyboard.press("Enter")
         expect(code.find(".repl")).to_contain_text("2 (on tile 5)")
+        code.stop_debugging()
+
+
+@pytest.mark.parametrize(
+    ("layer", "shape", "step"),
+    [
+        ("encoder_layer(64, 2, 128)", (12, 64), "attention"),
+        ("residual_block(64)", (1, 64, 6, 6), "products"),
+    ],
+)
+def test_a_breakpoint_in_a_shipped_2026_10_kernel(code, expect, layer, shape, step):
+    script = f"""\
+import sys
+sys.path.insert(0, {str(ROOT)!r})
+from tests.graph.staged.test_layers import *
+with IpuDevice(num_tiles=1, isa="2026.10"):
+    {layer}(normal(*{shape}))
+"""
+    with code.file("layer.py", script), launch_json(code, script="layer.py"):
+        code.open(str(MATMUL))
+        code.toggle_breakpoint("LD.MULT r0", str(MATMUL))
+        start_configured(code, expect)
+        code.expect_stop("LD.MULT r0", "matmul.asm")
+        expect(code.find(".debug-call-stack")).to_contain_text(step)
+        code.screenshot(f"staged-{step}")
         code.stop_debugging()
 
 

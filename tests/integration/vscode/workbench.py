@@ -3,6 +3,7 @@
 import re
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from playwright.sync_api import Error, expect
 
@@ -68,7 +69,9 @@ class Workbench:
         self._pick_from(f">{name}", re.compile(rf"^(\w+: )?{re.escape(name)}(\.\.\.)?$"))
 
     def open(self, name):
-        self._pick_from(name, re.compile(rf"^{re.escape(name)}$"))
+        """Open a file of the workspace by its name, or another by its absolute path."""
+        typed, name = name, Path(name).name
+        self._pick_from(typed, re.compile(rf"^{re.escape(name)}$"))
         expect(self.find(".editor-group-container.active .tab.active")).to_contain_text(name)
         expect(self.editor(name).locator(".view-line").first).to_be_visible()
 
@@ -104,7 +107,8 @@ class Workbench:
         self.expect_cursor(line, column)
 
     def position(self, text, name="conv3.asm"):
-        source = next(self.folder.rglob(name)).read_text(encoding="utf-8")
+        file = Path(name) if Path(name).is_absolute() else next(self.folder.rglob(name))
+        source = file.read_text(encoding="utf-8")
         lines = source[: source.index(text)].split("\n")
         return len(lines), len(lines[-1]) + 1
 
@@ -161,7 +165,7 @@ class Workbench:
     def toggle_breakpoint(self, text, name="conv3.asm"):
         self.go_to(text, name)
         self.keyboard.press("F9")
-        self.expect_marked(".codicon-debug-breakpoint", text, name)
+        self.expect_marked(".codicon-debug-breakpoint", text, Path(name).name)
 
     def debug_to(self, text, case="eight rows"):
         """Stop at a line of conv3.asm, and take the breakpoint away."""
