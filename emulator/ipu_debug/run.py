@@ -61,7 +61,7 @@ def run_of_tile(tile: TileRun, outer: tuple[Caller, ...], test: str | None) -> R
         arrays |= _float_attributes(tile.machine, floats)
     callers = tuple(dict.fromkeys(tile.callers + outer))
     if callers and tile.layer:  # a model's nodes have no Python line of their own
-        callers = (replace(callers[0], name=tile.step), *callers)
+        callers = (replace(callers[0], name=tile.step, is_step=True), *callers)
     return Run(tile.machine, tile.max_cycles, None, tile.tile, callers, arrays, tile.values, test)
 
 

@@ -16,7 +16,7 @@ from tests.conftest import ROOT
 
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PROMPT = re.compile(r"^debug >>> (.*\n)", re.MULTILINE)
-KERNEL = Path("src/ipu_apps/scale/scale.asm")
+KERNEL = Path("scale.asm")
 
 
 @pytest.mark.parametrize("page", ["tutorial.md", "testing.md"])

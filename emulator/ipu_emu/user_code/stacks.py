@@ -30,6 +30,8 @@ class Caller:
     name: str
     path: Path
     line: int
+    is_step: bool = False
+    """Whether it stands for the step itself, and has its name."""
 
     @classmethod
     def at(cls, frame: FrameType, line: int) -> Caller:

@@ -38,7 +38,7 @@ def stack_trace(session: DapSession, arguments: Arguments) -> Json:
             "source": places.of_path(caller.path),
             "line": places.of_line(caller.line),
             "column": places.first_column,
-            "presentationHint": "subtle",
+            "presentationHint": "normal" if caller.is_step else "subtle",
         }
         for caller in debugger.run.callers
     ]
