@@ -2,6 +2,15 @@
 
 _ASSEMBLE = '"$${{IPU_AS:-ipu-as}}" assemble --input $(location {src}) --output {out} --format {format}'
 
+_REQUIRE_ASSEMBLER = """
+command -v "$${IPU_AS:-ipu-as}" >/dev/null || {
+  echo "assemble_asm: cannot find $${IPU_AS:-ipu-as} (PATH is $$PATH)." >&2
+  echo "Activate the environment that has ipu-tools and add 'build --action_env=PATH' to .bazelrc," >&2
+  echo "or pass --action_env=IPU_AS=/path/to/ipu-as." >&2
+  exit 1
+}
+"""
+
 # Bazel offers each file as a link, and `include` follows no link out of its folder.
 _AMONG_COPIES = """
 root="$$PWD" && copies="$$(mktemp -d)" && trap 'rm -rf "$$copies"' EXIT
@@ -11,7 +20,8 @@ tar -chf - $(SRCS) | tar -xf - -C "$$copies" && cd "$$copies"
 def assemble_asm(name, src, output_format = "bin", **kwargs):
     """Assembles `src` to `<name>.<output_format>`.
 
-    It runs the `ipu-as` on PATH, or the one named with `--action_env=IPU_AS=...`.
+    It runs the `ipu-as` on PATH, or the one named with `--action_env=IPU_AS=...`. Bazel 9 hides
+    the user's PATH from actions, unless `.bazelrc` has `build --action_env=PATH`.
 
     Args:
       name: The name of the rule, and of its output.
@@ -31,6 +41,6 @@ def assemble_asm(name, src, output_format = "bin", **kwargs):
         name = name,
         srcs = [src] + others,
         outs = ["{}.{}".format(name, output_format)],
-        cmd = (_AMONG_COPIES if others else "") + command + " >/dev/null",
+        cmd = _REQUIRE_ASSEMBLER + (_AMONG_COPIES if others else "") + command + " >/dev/null",
         **kwargs
     )

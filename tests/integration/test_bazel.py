@@ -14,6 +14,16 @@ pytestmark = pytest.mark.tools
 
 EXAMPLE = ROOT / "examples/bazel"
 OFFLINE = ["--noenable_bzlmod", "--experimental_repository_disable_download"]
+AS_BAZEL_9 = ["--incompatible_strict_action_env"]
+
+# The real rules_python is a download.
+RULES_PYTHON = """
+def py_library(**kwargs):
+    native.py_library(tags = ["loaded"], **kwargs)
+
+def py_test(**kwargs):
+    native.py_test(tags = ["loaded"], **kwargs)
+"""
 
 KERNELS = {
     "BUILD": """
@@ -38,8 +48,9 @@ def bazel(workspace, command, *arguments):
     if (java := program.parents[1] / "lib/jvm/bin/java").exists():  # conda-forge's brings its own
         environment["JAVA_HOME"] = str(java.parents[1])
     start = [program, "--batch", f"--output_base={workspace.parent / 'output'}"]
+    rules = f"--override_repository=rules_python={workspace.parent / 'rules_python'}"
     return subprocess.run(
-        [*start, command, *OFFLINE, *arguments],
+        [*start, command, *OFFLINE, rules, *arguments],
         cwd=workspace,
         env=environment,
         capture_output=True,
@@ -54,12 +65,18 @@ def workspace(tmp_path_factory):
     (folder / "kernels/lib").mkdir(parents=True)
     for name, text in KERNELS.items():
         (folder / "kernels" / name).write_text(text)
+    rules = folder.parent / "rules_python"
+    (rules / "python").mkdir(parents=True)
+    (rules / "WORKSPACE").touch()
+    (rules / "python/BUILD").touch()
+    (rules / "python/defs.bzl").write_text(RULES_PYTHON)
     return folder
 
 
 @pytest.fixture(scope="module")
 def build(workspace):
-    return bazel(workspace, "build", "--keep_going", "//:assemble_square.bin", "//kernels:all")
+    targets = ["//:assemble_square.bin", "//kernels:all"]
+    return bazel(workspace, "build", *AS_BAZEL_9, "--keep_going", *targets)
 
 
 def test_the_example_s_test_passes_on_the_built_program(workspace, build):
@@ -89,7 +106,7 @@ def test_a_wrong_source_fails_the_build_at_its_line(workspace, build):
 
 
 def test_the_targets_are_declared_as_the_guide_has_them(workspace):
-    query = "//:all + attr(tags, passed_on, //kernels:all)"
+    query = "kind(genrule, //:all) + attr(tags, 'loaded|passed_on', //:all + //kernels:all)"
     done = bazel(workspace, "query", "--output=label_kind", query)
     assert sorted(done.stdout.splitlines()) == [
         "genrule rule //:assemble_square",
@@ -97,3 +114,9 @@ def test_the_targets_are_declared_as_the_guide_has_them(workspace):
         "py_library rule //:ipu_apps_lib",
         "py_test rule //:test_square",
     ], done.stderr
+
+
+def test_a_missing_assembler_is_reported_with_the_remedy(workspace, build):
+    done = bazel(workspace, "build", "--action_env=IPU_AS=absent", "//kernels:wrong")
+    assert "cannot find absent" in done.stderr
+    assert "add 'build --action_env=PATH' to .bazelrc" in done.stderr
