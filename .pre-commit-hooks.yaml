@@ -1,9 +1,10 @@
 - id: ipu-check
   name: ipu check
   description: Assemble and lint IPU kernels.
-  entry: ipu check
+  entry: ipu check --changed
   language: python
-  files: \.asm(\.j2)?$
+  files: (\.(asm|j2|inc)|(^|/)(ipu|kernel)\.toml)$
+  require_serial: true  # or a program is checked, and fixed, in several batches at once
 
 - id: ipu-fmt
   name: ipu fmt

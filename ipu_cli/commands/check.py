@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from ipu_cli.options.changed_files import affected_by
 from ipu_cli.options.common import source_options
 from ipu_cli.options.source_files import SourceFiles, paths_argument
 from ipu_cli.output import report
@@ -34,6 +35,11 @@ from ipu_lang.source import Source
     multiple=True,
     help="Only the cases of this name.",
 )
+@click.option(
+    "--changed",
+    is_flag=True,
+    help="Also check the programs that include these files, or that they configure.",
+)
 @click.option("--fix", is_flag=True, help="Apply the safe fixes, and list them.")
 @click.option("--unsafe-fixes", is_flag=True, help="Like --fix, and apply the unsafe fixes too.")
 @click.option("--strict", is_flag=True, help="Exit with status 1 for a warning too.")
@@ -44,6 +50,7 @@ def command(
     /,
     paths: tuple[Path, ...],
     names: tuple[str, ...],
+    changed: bool,
     fix: bool,
     unsafe_fixes: bool,
     strict: bool,
@@ -56,6 +63,9 @@ def command(
     working folder. A file that a program includes is checked as part of that program. A program is
     checked in each of its cases, and a problem that only some have names them.
     """
+    if changed and paths and not (paths := tuple(affected_by(paths))):
+        click.echo("[]" if as_json else _summary([], 0), err=not as_json)
+        return
     sources = SourceFiles(paths, ".asm", PROJECT_FILE, KERNEL_FILE)
     workspace = sources.workspace(settings)
     by_source = {source: _diagnose(source, workspace, names) for source in sources}
