@@ -19,7 +19,7 @@ from ipu_graph import (
     tile_put_replicated,
     tile_put_sharded,
 )
-from ipu_graph.operators import GEMM, Copy
+from ipu_graph.operators import GEMM, Copy, ReLU
 from tests.graph.samples import I32, BoundedRelu, launches, ramp
 
 TILES = (0, 2, 5)
@@ -92,6 +92,43 @@ def test_graphs_and_operators_run_under_jit_and_vmap(jax):
     graph = jit(lambda x: x @ x.T)
     for function in (graph, lambda x: GEMM()(x, x.T)):
         assert_array_equal(jax.jit(jax.vmap(function))(X), [graph(x) for x in X])
+
+
+@with_jax
+@pytest.mark.parametrize("format", ["fp32", "nx8"])
+def test_a_graph_runs_on_2026_10_eagerly_and_under_jit(jax, format):
+    weights = ramp(130, 8) / 50
+    graph = jit(lambda x: ReLU()(x @ weights))
+    x = jax.numpy.asarray(X[0])
+    with IpuDevice(isa="2026.10", format=format), profile() as recorded:
+        eager = graph(x)
+        count = len(launches(recorded))
+        staged = jax.block_until_ready(jax.jit(graph)(x))
+    assert count and len(launches(recorded)) == 2 * count
+    assert isinstance(staged, jax.Array)
+    assert_array_equal(staged, eager)
+    expected = np.maximum(X[0] @ weights, 0)
+    assert_allclose(eager, expected, atol=expected.max() * (1e-5 if format == "fp32" else 0.1))
+
+
+@with_jax
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda xp, x: xp.reshape(x, (3, 2, 260)),
+        lambda xp, x: xp.reshape(x, -1),
+        lambda xp, x: xp.reshape(x, (12, 130), order="F"),
+        lambda xp, x: xp.ravel(x),
+        lambda xp, x: xp.repeat(x, 2),
+        lambda xp, x: xp.broadcast_to(x, (2, *X.shape)),
+        lambda xp, x: xp.max(x, axis=0),
+    ],
+)
+def test_numpy_and_jax_numpy_take_a_sharded_array(jax, function):
+    x, expected = tile_put_sharded(X, TILES), function(np, X)
+    assert_array_equal(function(np, x), expected, strict=True)
+    assert_array_equal(function(jax.numpy, x), expected, strict=True)
+    assert_array_equal(jax.jit(lambda x: function(jax.numpy, x))(x), expected, strict=True)
 
 
 @with_jax

@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass, replace
 from importlib import import_module
 from threading import Event, Lock
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -82,8 +82,18 @@ class TileShardedArray:
     def __jax_array__(self) -> Any:
         return import_module("jax.numpy").asarray(self.array)
 
-    def reshape(self, *shape: Any) -> TileShardedArray:
-        """Axis 0 must stay as it is."""
+    @overload
+    def reshape(self, *shape: Any) -> TileShardedArray: ...
+    @overload
+    def reshape(self, *shape: Any, order: str) -> Any: ...
+    def reshape(self, *shape: Any, order: str | None = None) -> Any:
+        """Axis 0 must stay as it is.
+
+        `numpy.reshape` and `jax.numpy.reshape` call this with `order`. Like the other functions of
+        those modules they give a plain array, of any shape.
+        """
+        if order is not None:
+            return self.array.reshape(*shape, order=order)
         return TileShardedArray(self.array.reshape(*shape), self.tiles)
 
     def __getitem__(self, key: Any) -> TileShardedArray:
