@@ -10,6 +10,7 @@ NPM_RUN := npm --prefix $(EXTENSION) run --silent
 vsix: $(VENV) $(NODE_MODULES)
 	rm -rf $(EXTENSION)/dist
 	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir $(EXTENSION)/dist .
+	IPU_WHEEL=interpreter $(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir $(EXTENSION)/dist .
 	$(NPM_RUN) build
 	mkdir -p dist
 	$(NPM_RUN) package -- --out ../dist/ipu-tools.vsix

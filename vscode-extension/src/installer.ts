@@ -61,8 +61,9 @@ export class PrivateEnvironment {
         report(step.toLowerCase());
       }
     };
+    const file = (await this.platformWheel(options)) ?? wheel.file;
     const pip = (...args: string[]) =>
-      outputOf(isolated(pythonIn(this.folder)), ["-m", "pip", "install", ...args, wheel.file], {
+      outputOf(isolated(pythonIn(this.folder)), ["-m", "pip", "install", ...args, file], {
         ...options,
         onOutput,
       });
@@ -80,8 +81,23 @@ export class PrivateEnvironment {
     await writeFile(this.stamp, wheel.digest);
   }
 
+  /** The wheel for platforms that have no llvmlite, if pip says that this is one of them. */
+  private async platformWheel(options: RunOptions): Promise<string | undefined> {
+    const name = (await readdir(this.wheelFolder)).find(isPlatformWheel);
+    if (!name) {
+      return undefined;
+    }
+    const file = path.join(this.wheelFolder, name);
+    const dryRun = ["-m", "pip", "install", "--dry-run", "--no-index", "--no-deps", file];
+    return outputOf(isolated(pythonIn(this.folder)), dryRun, { signal: options.signal }).then(
+      () => file,
+      () => undefined,
+    );
+  }
+
   private async wheel() {
-    const name = (await readdir(this.wheelFolder)).find((file) => file.endsWith(".whl"));
+    const files = await readdir(this.wheelFolder);
+    const name = files.find((file) => file.endsWith(".whl") && !isPlatformWheel(file));
     if (!name) {
       throw new Error("this build of the extension has no wheel; build it with `make vsix`");
     }
@@ -89,6 +105,10 @@ export class PrivateEnvironment {
     const bytes = await readFile(file);
     return { file, digest: createHash("sha256").update(bytes).digest("hex") };
   }
+}
+
+function isPlatformWheel(name: string): boolean {
+  return name.endsWith(".whl") && name.includes("musllinux");
 }
 
 async function basePython(preferred: string[], options: RunOptions): Promise<string> {
