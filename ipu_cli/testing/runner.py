@@ -100,7 +100,9 @@ def try_case(
         except USER_ERRORS as error:
             result = CaseResult.of(case, "error", describe(error))
     for warning in raised:
-        text = f"{report.short_path(Path(warning.filename))}:{warning.lineno}: {warning.message}"
+        place = f"{report.short_path(Path(warning.filename))}:{warning.lineno}: "
+        is_ours = warning.category.__module__.startswith("ipu_")
+        text = f"{'' if is_ours else place}{warning.message}"
         warned.append(click.unstyle(report.heading("warning", text)))
     result = replace(result, warnings=tuple(warned))
     seconds = time.perf_counter() - started

@@ -61,6 +61,10 @@ class EngineError(RuntimeError):
     """The native engine was asked for, and cannot be used."""
 
 
+class EngineWarning(RuntimeWarning):
+    """The interpreter runs what the native engine would have."""
+
+
 class ThreadStartError(Exception):
     """The system refused a thread. That may be temporary, so only the caller gives up."""
 
@@ -286,7 +290,10 @@ _warned = threading.Event()
 
 
 def _problem(failure: Exception) -> str:
-    return f"the native engine cannot be used ({type(failure).__name__}: {failure})"
+    cause = f"{type(failure).__name__}: {failure}"
+    if isinstance(failure, ModuleNotFoundError) and (failure.name or "").startswith("llvmlite"):
+        cause = "it needs llvmlite, which is not installed; not every platform has a wheel of it"
+    return f"the native engine cannot be used ({cause})"
 
 
 def warn_of_interpreting(failure: Exception) -> None:
@@ -294,4 +301,4 @@ def warn_of_interpreting(failure: Exception) -> None:
     if not _warned.is_set():
         _warned.set()
         message = f"{_problem(failure)}; interpreting instead, which is much slower"
-        warnings.warn(message, RuntimeWarning, stacklevel=1)
+        warnings.warn(message, EngineWarning, stacklevel=1)

@@ -175,7 +175,7 @@ ipu_emu.run(ipu_lang.assemble(source), engine="native")
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert run.stdout.split() == ["120002", "120003"]
     assert run.stderr.count("interpreting instead") == 1
-    assert "EngineError: the native engine cannot be used" in run.stderr
+    assert "EngineError: the native engine cannot be used (it needs llvmlite" in run.stderr
 
 
 def test_a_translation_survives_the_cycle_collector():
