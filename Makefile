@@ -37,12 +37,13 @@ test-models: $(DEV_VENV)
 test-release: $(DEV_VENV)
 	$(PYTEST) -m release
 
-# `test`, with the lowest version of each dependency that pyproject.toml allows.
+# `test` and the tests of JAX and Dask, with the lowest versions that pyproject.toml allows.
 test-oldest:
 	$(BASE_PYTHON) -m venv --clear build/oldest
-	grep -oE '"[a-z0-9_-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>/=/' > build/oldest/lowest.txt
-	$(OLDEST) -m pip install -q -c build/oldest/lowest.txt -e ".[test]"
+	grep -oE '"[][a-z0-9_-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/\[.*]//; s/>/=/' > build/oldest/lowest.txt
+	$(OLDEST) -m pip install -q -c build/oldest/lowest.txt -e ".[test,jax,dask,onnx]"
 	$(OLDEST) -m pytest -q -n auto -m "not tools and not slow"
+	$(OLDEST) -m pytest -q -m tools $(addprefix tests/graph/test_,jax.py subnormals.py executors.py)
 
 # The extension's installer may pick the system's Python, which on Debian 12 is 3.11.2.
 test-system-python: build/system/.test
