@@ -5,12 +5,14 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
 from tests.conftest import ROOT
 from tests.debug.dap.client import Adapter
+from tests.graph.onnx.small_models import perceptron
 from tests.lsp.client import Client
 
 pytestmark = pytest.mark.tools
@@ -20,6 +22,11 @@ def run(*command, cwd=None):
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def installed_files():
+    listed = "import importlib.metadata as m; print(*m.files('ipu-tools'), sep='\\n')"
+    return run("python", "-c", listed).splitlines()
 
 
 def built(kind, folder):
@@ -73,14 +80,27 @@ def test_the_files_that_are_not_python_are_there(tmp_path):
 
 
 def test_the_grammar_is_installed_and_the_documentation_generators_are_not():
-    listed = "import importlib.metadata as m; print(*m.files('ipu-tools'), sep='\\n')"
-    files = run("python", "-c", listed).splitlines()
+    files = installed_files()
     assert "ipu_lang/syntax/grammar.lark" in files
     packages = {file.partition("/")[0] for file in files if file.endswith(".py")}
     assert packages == {
         f"ipu_{name}" for name in ["apps", "as", "cli", "debug", "emu", "graph", "lang", "lsp"]
     }
     assert [file for file in files if file.endswith("page.py")] == []
+
+
+def test_every_file_of_the_packages_is_installed():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+    tracked = run("git", "ls-tree", "-r", "--name-only", "HEAD", *packages, cwd=ROOT).splitlines()
+    assert {name.removeprefix("emulator/") for name in tracked} - set(installed_files()) == set()
+
+
+def test_a_model_asks_for_its_extra(tmp_path):
+    (tmp_path / "net.onnx").write_bytes(perceptron().SerializeToString())
+    done = subprocess.run(["ipu", "model", "net.onnx"], capture_output=True, text=True)
+    assert done.returncode == 2
+    assert 'pip install "ipu-tools[onnx]"' in done.stderr and "Traceback" not in done.stderr
 
 
 def test_the_server_reports_a_mistake():
