@@ -4,7 +4,7 @@ try:
     import onnxscript  # noqa: F401
     import tomli_w  # noqa: F401
 except ModuleNotFoundError as error:
-    problem = f"ONNX models need {error.name}; install it with `pip install 'ipu-tools[onnx]'`"
+    problem = f'ONNX models need {error.name}; install it with `pip install "ipu-tools[onnx]"`'
     raise ModuleNotFoundError(problem, name=error.name) from None
 
 from ipu_graph.onnx import backend
