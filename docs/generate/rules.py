@@ -8,6 +8,7 @@ from ipu_lang.lints import RULES, Topic
 from ipu_lang.lints.error_kinds import ERROR_KINDS
 from ipu_lang.lints.optimizer_warnings import NOT_OPTIMIZED
 from ipu_lang.lints.runtime_checks import RUN_TIME_CHECKS
+from ipu_lang.lints.table_audit import TABLE_AUDIT
 
 _OPENING = """\
 <!-- `make generate` writes this page, from the files in ipu_lang/lints/. -->
@@ -83,6 +84,7 @@ def rules_page() -> str:
         "Run-time checks": RUN_TIME_CHECKS.values(),
         "Errors of the assembler": ERROR_KINDS.values(),
         "Warnings of the optimizer": [NOT_OPTIMIZED],
+        "Findings of the profiler": [TABLE_AUDIT],
     }
     sections = [f"## {title}\n\n{_index(topics)}" for title, topics in groups.items()]
     entries = [f"### {t.code}\n\n{t.doc}" for topics in groups.values() for t in topics]

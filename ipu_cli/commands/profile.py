@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ipu_cli.errors import status_of
+from ipu_cli.errors import WRONG_PROGRAM, status_of
 from ipu_cli.options.common import OUTPUT
 from ipu_cli.options.run import RunCommand, RunOptions, run_options
 from ipu_cli.output import report
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 @click.option(
     "--precision", is_flag=True, help="Run fp32 beside NX8, and show what each store loses."
 )
+@click.option("--strict", is_flag=True, help="Exit with status 1 if the audit of [tables] fails.")
 @click.option(
     "--top",
     type=click.IntRange(min=0),
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
     help="The maximum rows in each list, or 0 for all. Default: 10.",
 )
 def command(
-    launch: RunOptions, html: Path | None, as_json: bool, precision: bool, top: int
+    launch: RunOptions, html: Path | None, as_json: bool, precision: bool, strict: bool, top: int
 ) -> None:
     """Run a program, and show where its cycles went.
 
@@ -62,6 +63,8 @@ def command(
     with redirect_stdout(sys.stderr) if as_json else nullcontext():  # a harness may print
         outcome, reports = _run(launch, precision)
     problems = [report.render(*finding) for finding in findings(outcome, launch.engine)]
+    audits = [audit for each in reports for audit in each.audits]
+    problems += (report.render(problem) for audit in audits for problem in audit.problems)
     for problem in problems:
         report.echo(problem + "\n", err=True)
     if as_json:
@@ -76,7 +79,10 @@ def command(
         write_whole(html, page(reports, [*map(click.unstyle, problems)]).encode(errors="replace"))
         report.echo(f"wrote {report.short_path(html)}", err=True)
     save_dumps(launch.dumps, outcome)
-    click.get_current_context().exit(status_of(outcome))
+    status = status_of(outcome)
+    if strict and not all(audit.passed for audit in audits):
+        status = status or WRONG_PROGRAM
+    click.get_current_context().exit(status)
 
 
 def _run(launch: RunOptions, precision: bool) -> tuple[Outcome, list[Report]]:

@@ -14,6 +14,7 @@ from ipu_emu.profiling.model import WORK
 from ipu_emu.profiling.number_format import mean, percent, size
 from ipu_emu.profiling.precision.sites import Precision, decibels
 from ipu_emu.profiling.report import Report
+from ipu_emu.profiling.tables.audit import Audit
 from ipu_lang.diagnostics import counted
 
 Row = Sequence[str]
@@ -36,6 +37,7 @@ def tables(report: Report, top: int) -> str:
         _table("<mergeable <", _merges(profile), limit),
         _table("<never_run <", _never_run(profile), limit),
         _table("<XMEM < >address >size <stored_to", _areas(profile.memory), limit),
+        *map(_audit, report.audits),
         _precision(report.precision) if report.precision else "",
     )
     return "\n\n".join(part for part in parts if part)
@@ -117,6 +119,23 @@ def _areas(areas: Sequence[Area]) -> Iterator[Row]:
         extent = "all" if written == len(area.bytes) else size(written) if written else "none"
         name, role = (printable(area.name), area.role) if area.name else ("(no region)", "")
         yield name, role, hex(area.bytes.start), size(len(area.bytes)), extent
+
+
+def _audit(audit: Audit) -> str:
+    rows = [
+        (
+            printable(use.table.name),
+            f"cr{use.table.cr}",
+            *(f"{n:,}" for n in (use.table.rows, use.accesses, use.walks, use.reach)),
+            f"{use.overhead_rows:,}",
+        )
+        for use in audit.uses
+    ]
+    table = _table(f"<{audit.section} <base >rows >accesses >walks >reach >overhead", rows)
+    if audit.proposal:
+        note = "kernel.toml has no such section; this one fits this case:"
+        return f"{table}\n\n{note}\n{audit.proposal}"
+    return f"{table}\nthe audit {audit.result}"
 
 
 def _precision(precision: Precision) -> str:

@@ -35,6 +35,7 @@ from ipu_lang.lints.rules import (
     wrapped_immediate,
 )
 from ipu_lang.lints.runtime_checks import RUN_TIME_CHECKS
+from ipu_lang.lints.table_audit import TABLE_AUDIT
 from ipu_lang.project import check_case
 
 __all__ = ["IGNORABLE", "RULES", "TOPICS", "Rule", "Topic", "diagnose"]
@@ -51,7 +52,12 @@ RULES: Mapping[str, Rule] = {
     m.RULE.code: m.RULE for m in (*_CHECKED, swallowed_code, undefined_name, ignores)
 }
 IGNORABLE: Mapping[str, Topic] = {**RULES, **RUN_TIME_CHECKS}
-TOPICS: Mapping[str, Topic] = {**IGNORABLE, **ERROR_KINDS, NOT_OPTIMIZED.code: NOT_OPTIMIZED}
+TOPICS: Mapping[str, Topic] = {
+    **IGNORABLE,
+    **ERROR_KINDS,
+    NOT_OPTIMIZED.code: NOT_OPTIMIZED,
+    TABLE_AUDIT.code: TABLE_AUDIT,
+}
 """Every code that a diagnostic can have."""
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import itemgetter
 
 from ipu_emu.cases import Job, Outcome, run_case
@@ -26,11 +26,14 @@ _NO_CASE = "no case sets up this program, so it reads 0 in XMEM; give it a `[[ca
 
 
 def profile_case(
-    job: Job, engine: str = "auto", drivers: Sequence[Driver] = ()
+    job: Job,
+    engine: str = "auto",
+    drivers: Sequence[Driver] = (),
+    on_start: Callable[[Job], None] | None = None,
 ) -> tuple[Outcome, list[Profile]]:
     """Run a case. Its own program comes first, and then any others that its harness ran."""
     recorded: list[Recording] = []
-    outcome = run_case(job, engine, drivers=[*drivers, recorder(recorded)])
+    outcome = run_case(job, engine, drivers=[*drivers, recorder(recorded)], on_start=on_start)
     size = len(job.program.words)
     own = [record for record in recorded if record.program.words[:size] == job.program.words]
     others = (profile_of(record) for record in recorded if record not in own)

@@ -9,6 +9,7 @@ from ipu_emu.profiling.memory_map import Area
 from ipu_emu.profiling.model import Bundle, Line, Loop, Profile
 from ipu_emu.profiling.precision.sites import Precision, Site
 from ipu_emu.profiling.report import Report
+from ipu_emu.profiling.tables.audit import Audit
 from ipu_lang.isa.revision import COUNTERS
 
 _NO_SIGNAL = -999.0
@@ -35,6 +36,7 @@ def as_json(report: Report) -> dict[str, object]:
         "optimized": profile.unoptimized is not None,
         "warnings": list(profile.warnings),
         "precision": report.precision and _precision(report.precision),
+        "tables": [_audit(audit) for audit in report.audits],
         "memory": {"page_size": PAGE_SIZE, "areas": [_area(area) for area in profile.memory]},
     }
 
@@ -96,6 +98,30 @@ def _loss(site: Site) -> dict[str, object]:
 def _decibels(snr: float) -> float | None:
     """JSON has no infinities."""
     return None if snr == math.inf else max(snr, _NO_SIGNAL)
+
+
+def _audit(audit: Audit) -> dict[str, object]:
+    return {
+        "section": audit.section,
+        "passed": audit.passed,
+        "proposal": audit.proposal,
+        "tensors": [
+            {
+                "name": use.table.name,
+                "cr": use.table.cr,
+                "rows": use.table.rows,
+                "accesses": use.accesses,
+                "walks": use.walks,
+                "reach": use.reach,
+                "overhead_rows": use.overhead_rows,
+            }
+            for use in audit.uses
+        ],
+        "problems": [
+            {"file": p.file, "line": p.line, "severity": p.severity, "message": p.message}
+            for p in audit.problems
+        ],
+    }
 
 
 def _area(area: Area) -> dict[str, object]:

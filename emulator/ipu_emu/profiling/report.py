@@ -12,6 +12,8 @@ from ipu_emu.profiling.build import profile_case
 from ipu_emu.profiling.model import Profile
 from ipu_emu.profiling.precision.recorder import PrecisionRecorder
 from ipu_emu.profiling.precision.sites import Precision, precision_of
+from ipu_emu.profiling.tables.audit import Audit, audits
+from ipu_emu.profiling.tables.recorder import AccessRecorder
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Report:
     advice: Sequence[Suggestion]
     precision: Precision | None = None
     """None unless it was asked for, and the program ran in NX8."""
+    audits: Sequence[Audit] = ()
+    """Of the tables in each of its runs, if it belongs to a library kernel."""
 
     @property
     def no_advice(self) -> str | None:
@@ -38,12 +42,15 @@ def report_case(
     recorder = PrecisionRecorder(job.case)
     if precision:
         drivers = [*drivers, recorder.driver]
-    outcome, profiles = profile_case(job, engine, drivers)
+    accesses = AccessRecorder()
+    outcome, profiles = profile_case(job, engine, [*drivers, accesses.driver], accesses.start)
+    audited = list(audits(accesses.runs))
     reports, inputs = [], recorder.inputs
     for profile in profiles:
         measured = None
         if precision and profile.setup.mode.scaled:
             measured = precision_of(profile, recorder.stores[profile.program.words], inputs)
             inputs = {}
-        reports.append(Report(profile, advise(profile, outcome), measured))
+        own = [audit for run, audit in audited if run.job.program.words == profile.program.words]
+        reports.append(Report(profile, advise(profile, outcome), measured, own))
     return outcome, reports

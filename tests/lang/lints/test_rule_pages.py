@@ -6,12 +6,13 @@ import ipu_lang
 from ipu_lang.lints import RULES, TOPICS
 from ipu_lang.lints.optimizer_warnings import NOT_OPTIMIZED
 from ipu_lang.lints.runtime_checks import RUN_TIME_CHECKS
+from ipu_lang.lints.table_audit import TABLE_AUDIT
 from tests.annotated import clean
 
 STATIC = {
     code: topic
     for code, topic in TOPICS.items()
-    if code not in (*RUN_TIME_CHECKS, NOT_OPTIMIZED.code)
+    if code not in (*RUN_TIME_CHECKS, NOT_OPTIMIZED.code, TABLE_AUDIT.code)
 }
 
 
