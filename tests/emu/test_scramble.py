@@ -7,7 +7,7 @@ import ipu_emu
 import ipu_lang
 from ipu_emu.checking import check_next_run
 from ipu_emu.core.machine import Machine
-from ipu_emu.core.scramble import scramble, start_seed
+from ipu_emu.core.scramble import scramble, scramble_unset, start_seed
 from ipu_lang.isa import REVISIONS
 
 STORE = "SET lr0 cr0;; ACTIVATE.EXACT identity cr15.L cr0 lr0;; HALT;;"
@@ -44,6 +44,15 @@ def test_a_kept_mask_is_the_previous_kernels():
     machine.view("r_mask")[:] = mask = bytes(range(128))
     scramble(machine, 2, keeps_mask=True)
     assert machine.view("r_mask") == mask
+
+
+def test_what_a_harness_has_set_is_spared():
+    machine = Machine(REVISIONS["2026.08"])
+    machine.set_lr(3, 7)
+    machine.view("r_mask")[0] = 1
+    scramble_unset(machine, 1)
+    assert (machine.lr[3], machine.view("r_mask")[0]) == (7, 1)
+    assert machine.lr[2] and any(machine.view("r_acc"))
 
 
 def test_a_fault_names_the_lr_that_was_never_set():

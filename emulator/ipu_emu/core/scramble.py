@@ -28,6 +28,17 @@ def start_seed(kernel: str, case: str, stage: int = 0) -> int:
     return zlib.crc32(f"{kernel}/{case}/kernel start 0.{stage}".encode())
 
 
+def scramble_unset(machine: MachineState, seed: int) -> None:
+    """Scramble after a harness has set a machine up, sparing each register that it has changed."""
+    fresh = MachineState(machine.revision, machine.mode.name)
+    registers = (register for register in machine.revision.registers if not register.memory)
+    names = (place.name for register in registers for place in register.places)
+    changed = {n: bytes(machine.view(n)) for n in names if machine.view(n) != fresh.view(n)}
+    scramble(machine, seed)
+    for name, data in changed.items():
+        machine.view(name)[:] = data
+
+
 def scramble(machine: MachineState, seed: int, *, keeps_mask: bool = False) -> None:
     """Fill the registers with seeded garbage, except for the CRs and the flags.
 
