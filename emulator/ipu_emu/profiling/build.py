@@ -29,7 +29,7 @@ def profile_case(
     job: Job,
     engine: str = "auto",
     drivers: Sequence[Driver] = (),
-    on_start: Callable[[Job], None] | None = None,
+    on_start: Callable[[Job], None] = lambda _: None,
 ) -> tuple[Outcome, list[Profile]]:
     """Run a case. Its own program comes first, and then any others that its harness ran."""
     recorded: list[Recording] = []

@@ -147,6 +147,36 @@ def test_a_run_longer_than_the_log_is_counted_whole(kernel, profile):
     assert (audit["tensors"][0]["accesses"], audit["tensors"][0]["walks"]) == (5 * passes, passes)
 
 
+STAGES = """\
+def run(ctx):
+    ctx.run_stage("k.asm")
+    ctx.run_stage("last.asm")
+"""
+
+
+def test_each_stage_has_its_own_section(ipu, profile):
+    def audits():
+        first = profile("k/k.asm --strict")
+        return [audit for each in (first, *first["other_programs"]) for audit in each["tables"]]
+
+    staged = KERNEL.replace("[params]", 'stages = "stages.py:run"\n[params]')
+    programs = {"k/k.asm": PROGRAM, "k/last.asm": loading([1, 0])}
+    ipu.write({"k/kernel.toml": staged, "k/stages.py": STAGES, **programs})
+    first, second = (audit["proposal"] for audit in audits())
+    assert first.startswith("[tables.stage1]\n")
+    assert second == "[tables.stage2]\nx = { jump_back = 1 }"
+    ipu.write({"k/kernel.toml": f"{staged}{first}\n{second}"})
+    assert [(audit["proposal"], audit["problems"]) for audit in audits()] == [(None, [])] * 2
+
+
+def test_the_entries_of_a_hook_are_audited(ipu, profile):
+    hooked = KERNEL.replace("[params]", 'tables = "t.py:tables"\n[params]')
+    hook = "def tables(plan):\n    return {'x': {'overhead_rows': 1}, 'y': {}}"
+    ipu.write({"k/kernel.toml": hooked, "k/t.py": hook, "k/k.asm": PROGRAM})
+    [problem] = problems(profile("k/k.asm")["tables"][0])
+    assert problem.startswith("error: `x` is walked 3 times")
+
+
 def test_the_tables_and_the_page_show_the_audit(kernel, ipu):
     kernel()
     output = ipu("profile k/k.asm --html p.html").stdout

@@ -7,12 +7,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ipu_lang.project.tensor_tables import TensorTable
-
 from ipu_emu.core.source_locations import placed
 from ipu_emu.profiling.tables.recorder import RunAccesses
 from ipu_emu.profiling.tables.walks import Extreme, Walks
 from ipu_lang.diagnostics import Diagnostic, Related, counted
+from ipu_lang.project.tensor_tables import TensorTable
 from ipu_lang.source import NOWHERE
 
 CODE = "table-audit"

@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
-from ipu_lang.project.tensor_tables import TensorTable
 
 from ipu_emu.cases import Job
 from ipu_emu.core.driver import Driver, Layer, Runner
@@ -21,6 +20,7 @@ from ipu_emu.profiling.tables.walks import Walks
 from ipu_lang.isa.registers import Storage, contents
 from ipu_lang.isa.semantics import Setup, semantics
 from ipu_lang.isa.values import INT, const, element
+from ipu_lang.project.tensor_tables import TensorTable
 
 if TYPE_CHECKING:
     from ipu_lang.templates import Origin

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from ipu_lang.project.tensor_tables import TensorTable
 
 from ipu_emu.engines.numpy.ops import Array
+from ipu_lang.project.tensor_tables import TensorTable
 
 _ABOVE_ANY_ROW = 1 << 34
 
