@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ipu_emu.core.machine import Machine
-from ipu_emu.core.scramble import scramble, start_seed
+from ipu_emu.core.scramble import scramble, scramble_unset, start_seed
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError
 from ipu_lang.project import Case
 from ipu_lang.source import NOWHERE
@@ -27,13 +27,12 @@ def start(machine: Machine, case: Case) -> None:
 
 
 def _scramble(machine: Machine, case: Case) -> None:
-    """The LRs that a harness has set are part of the set-up, and keep their values."""
-    kept = {index: value for index, value in enumerate(machine.lr) if value and case.app}
     if case.kernel:
         kernel, _, name = case.kernel.seed_name.partition("/")
         seed = start_seed(kernel, name, case.kernel.stage.index if case.kernel.stage else 0)
     else:
         seed = start_seed(case.program.stem if case.program else "", case.name)
-    scramble(machine, seed, keeps_mask=case.keeps_mask)
-    for index, value in kept.items():
-        machine.set_lr(index, value)
+    if case.app:
+        scramble_unset(machine, seed)
+    else:
+        scramble(machine, seed, keeps_mask=case.keeps_mask)
