@@ -13,6 +13,7 @@ from ipu_lang.editor.workspace import Workspace
 from ipu_lang.lints import IGNORABLE
 from ipu_lang.lints.ignores import unknown_rules
 from ipu_lang.project import load_project
+from ipu_lang.project.case_lookup import extension_problems
 from ipu_lang.project.kernel import load_kernel
 from ipu_lang.project.kernel.problems import kernel_problems
 from ipu_lang.project.toml_file import KERNEL_FILE, PROJECT_FILE
@@ -43,7 +44,8 @@ def configuration_problems(source: Source, workspace: Workspace) -> list[Diagnos
     """What is wrong with an `ipu.toml` or a `kernel.toml` by itself."""
     if source.path and source.path.name == PROJECT_FILE:
         project = load_project(source.path, workspace.read)
-        return [*project.diagnostics, *unknown_rules(project.ignore.items(), IGNORABLE)]
+        extending = extension_problems(project, workspace.read)
+        return [*project.diagnostics, *extending, *unknown_rules(project.ignore.items(), IGNORABLE)]
     if source.path and source.path.name == KERNEL_FILE:
         return kernel_problems(load_kernel(source.path.parent, workspace.read), workspace.read)
     return []

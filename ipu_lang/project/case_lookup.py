@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError, did_you_mean, errors, merged, quoted
+from ipu_lang.isa import LIBRARY_DEFAULT, REVISIONS
 from ipu_lang.paths import absolute, files_under, is_file
 from ipu_lang.project.case import Case
 from ipu_lang.project.case_checks import check_case, check_for_revision
 from ipu_lang.project.case_keys import CASE_KEYS, MULTIPLYING_KEYS, multiplied, with_settings
-from ipu_lang.project.ipu_toml import extends_kernel, load_project
+from ipu_lang.project.ipu_toml import Project, extends_kernel, load_project
 from ipu_lang.project.schema import table
 from ipu_lang.project.toml_file import KERNEL_FILE, PROJECT_FILE, Reader, TomlDocument
 from ipu_lang.source import Source, StrPath
@@ -68,6 +69,13 @@ def completed(case: Case, read: Reader) -> Case:
     from ipu_lang.project.kernel import extended
 
     return extended(kernel, case, read) if kernel else case
+
+
+def extension_problems(project: Project, read: Reader) -> list[Diagnostic]:
+    """The mistakes in an `ipu.toml` that show only beside the kernels that its cases extend."""
+    cases = (completed(case, read) for case in project.cases if extends_kernel(case))
+    found = (problem for case in cases for problem in check_case(case, REVISIONS[LIBRARY_DEFAULT]))
+    return merged(problem for problem in found if problem.span.source.path == project.path)
 
 
 def rendering_groups(cases: Iterable[Case], revision: Revision) -> list[list[Case]]:

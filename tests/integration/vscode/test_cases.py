@@ -1,6 +1,10 @@
 import re
+import shutil
+import sys
 
 import pytest
+
+from tests.conftest import ROOT
 
 pytestmark = pytest.mark.tools
 
@@ -42,3 +46,22 @@ def test_a_mistake_in_ipu_toml_shows_wherever_it_matters(code, expect):
     finally:
         configuration.write_text(text, encoding="utf-8")
     expect(code.test("conv3.asm")).to_be_visible()
+
+
+def test_the_testing_view_judges_a_library_through_its_hooks(launch, expect):
+    def library(folder):
+        shutil.rmtree(folder / "kernels")
+        (folder / "ipu.toml").unlink()
+        shutil.copytree(ROOT / "examples/library", folder, dirs_exist_ok=True)
+
+    with launch(library, settings={"ipu.python": sys.executable}) as code:
+        count = code.find(".result-summary")
+        code.show_tests()
+        expect(code.test("square.asm")).to_be_visible()
+        code.command("Test: Run All Tests")
+        expect(count).to_contain_text("16/16", timeout=90_000)
+        stage = code.folder / "kernels/reduce/sum_of_squares/sum.asm"
+        stage.write_text(stage.read_text().replace("ACC.ADD;", "ACC.SUB;"))
+        code.command("Test: Run All Tests")
+        expect(count).to_contain_text("14/16", timeout=90_000)
+        code.screenshot("library")
