@@ -111,9 +111,11 @@ def try_case(
 
 def updating(cases: Iterable[Case], engine: str, check: bool) -> Iterator[CaseResult]:
     """One at a time. The first case that names a golden may write it, and the rest must match."""
+    from ipu_lang.project.kernel.regions import golden_files
+
     settled = set[Path]()
     for case in cases:
-        goldens = {region.file for region in case.expect if region.file}
+        goldens = golden_files(case)
         yield try_case(case, engine, check, goldens - settled)
         settled |= goldens
 

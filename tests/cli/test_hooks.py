@@ -276,3 +276,10 @@ def test_check_warns_of_what_would_stop_a_run(ipu, kernel):
     kernel(HOOKED.replace("data.py:x", "dat.py:x"), {"[tables]": "z = {}"})
     report = ipu("check").stdout
     assert "`dat.py:x` is missing" in report and "`z` in `tables` is not a tensor" in report
+
+
+def test_update_writes_a_golden_through_a_python_layout(ipu, kernel, folder):
+    case = 'generator = "data.py:make"\nexpected = { y = "y.npy" }'
+    kernel(case, {"[outputs.y]": 'pack = "backwards"'}, {"pack.py": REVERSED})
+    assert "1 passed, 1 updated" in ipu("test --update").stdout
+    assert np.load(folder / HERE / "y.npy")[:3].tolist() == [1, 0, 6]

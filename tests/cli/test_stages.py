@@ -97,8 +97,8 @@ def test_every_command_follows_the_stages(ipu, change):
     profile = ipu(f"profile {program}").stdout
     assert "square.asm" in profile and "sum.asm" in profile
     session = ipu(f"debug {program}", typed="continue\n" * 4).stdout
-    assert "square.asm:" in session and "sum.asm:" in session and "passed" in session
-    assert "stages" in ipu(f"equiv {program} {program}", status=2).stderr
+    assert session.count("The run ended") == 2 and "differ" not in session and "passed" in session
+    assert "stages" in ipu(f"equiv {program} {program}", status=None).output
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -48,12 +48,16 @@ class Script:
 def debug_case(job: Job, front: Front, engine: str = "auto") -> Outcome:
     """As `run_case`, with each run given to `front`."""
     front = _in_process(os.getpid(), front)
+    started: list[Job] = []
+    # Outputs are due only after the last stage, and only a run tells which that is.
+    last = len(run_case(job, engine, judged=False).stages) if job.stages else 0
 
     def drive(machine: Machine, max_cycles: int, _: Runner) -> Stop:
         arrays = regions_of(machine, job.case)
-        return front(Run(machine, max_cycles, job.case, callers=callers(), arrays=arrays))
+        case = replace(job.case, expect=()) if len(started) < last else job.case
+        return front(Run(machine, max_cycles, case, callers=callers(), arrays=arrays))
 
-    return run_case(job, engine, drivers=[Driver(Layer.EXECUTE, drive)])
+    return run_case(job, engine, drivers=[Driver(Layer.EXECUTE, drive)], on_start=started.append)
 
 
 def debug_script(script: Script, front: Front, together: Together | None = None) -> int:

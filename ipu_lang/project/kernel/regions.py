@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ipu_lang.isa.values import LANES
-from ipu_lang.project.case import Region
+from ipu_lang.project.case import Case, Region
 from ipu_lang.project.expressions import ExpressionScope
 from ipu_lang.project.kernel.hooks import expected_of, input_files
 from ipu_lang.project.kernel.placement import KernelTensor
@@ -57,6 +57,13 @@ def output_regions(
             region = replace(region, file=file)
         region = replace(region, **_tolerance(instance, instance.format_of(tensor.name)))
         yield _with_given(instance, "expect", region)
+
+
+def golden_files(case: Case) -> set[Path]:
+    """Those of `expect`, and those of outputs whose layout only a hook will tell."""
+    named = expected_of(instantiate(case.kernel)).values() if case.kernel else ()
+    files = (*(region.file for region in case.expect), *named)
+    return {file for file in files if isinstance(file, Path)}
 
 
 def stale_because(instance: Instance) -> str:

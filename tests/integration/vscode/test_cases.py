@@ -56,7 +56,8 @@ def test_the_testing_view_judges_a_library_through_its_hooks(launch, expect):
 
     with launch(library, settings={"ipu.python": sys.executable}) as code:
         count = code.find(".result-summary")
-        code.show_tests()
+        code.status.filter(has_text="bundles").wait_for()
+        code.find(".activitybar .codicon-test-view-icon").click()
         expect(code.test("square.asm")).to_be_visible()
         code.command("Test: Run All Tests")
         expect(count).to_contain_text("16/16", timeout=90_000)
