@@ -34,6 +34,8 @@ def compare_jobs(
     A `Program` starts from the same state. A `Job`, which may be of another revision, sets up its
     own.
     """
+    if job.stages:
+        return Comparison("unchecked", "the kernel has `stages`, so it is not one program")
     starts, fault = starting_states(job, engine)
     if isinstance(other, Job):
         others, _ = starting_states(other, engine)
