@@ -163,11 +163,13 @@ class _Translator:
                 return
             self._cycles_to_review = int(self._heat.sum()) // 8
             region = self._translated | (self._heat >= max(2, self._heat.max() // _HOT_SHARE))
-            if (region == self._translated).all():
+            # A run too short for even a cached translation never looks at the disk.
+            if (region == self._translated).all() or not self._pays(region, is_cached=True):
                 return
-            is_cached = bool((region <= self._earlier_region).all())
-            if self._pays(region, is_cached):
-                self._start(self._earlier_region if is_cached else region)
+            if (region <= self._earlier_region).all():
+                self._start(self._earlier_region)
+            elif self._pays(region, is_cached=False):
+                self._start(region)
 
     @cached_property
     def _region_key(self) -> str:
@@ -180,7 +182,7 @@ class _Translator:
         flags = disk_cache.load(self._region_key) or bytes(len(self._translated))
         return np.frombuffer(flags, bool)
 
-    def _pays(self, region: Array, is_cached: bool) -> bool:
+    def _pays(self, region: Array, *, is_cached: bool) -> bool:
         """Whether interpreting these bundles has cost as much as translating them would."""
         cost, operations = self._switches * _SWITCHING_ENGINES, 0
         for address in np.flatnonzero(region).tolist():
