@@ -84,7 +84,8 @@ def test_the_grammar_is_installed_and_the_documentation_generators_are_not():
     assert "ipu_lang/syntax/grammar.lark" in files
     packages = {file.partition("/")[0] for file in files if file.endswith(".py")}
     assert packages == {
-        f"ipu_{name}" for name in ["apps", "as", "cli", "debug", "emu", "graph", "lang", "lsp"]
+        f"ipu_{name}"
+        for name in ["apps", "as", "cli", "debug", "emu", "graph", "isa", "lang", "lsp"]
     }
     assert [file for file in files if file.endswith("page.py")] == []
 
