@@ -33,7 +33,7 @@ def test_the_manuals_cases_pass_until_the_kernel_is_broken(ipu):
     assert "cr5 = 0.01 is rounded to 0.0100097656 in `nx8`" in report
     runs = ipu(COMMAND.removeprefix("ipu ").replace("\\\n", "")).stdout
     assert runs.count("passed") == 4
-    ipu("run scale.asm -D rows=2 --dump y.npy@y --dump row.npy@row=2:512:fp32")
+    ipu("run scale.asm --param rows=2 --dump y.npy@y --dump row.npy@row=2:512:fp32")
     assert (np.load("y.npy")[0] == np.load("row.npy")[0, :100]).all()
     ipu.write({"scale.asm": SCALE.replace("identity", "relu")})
     assert "8 failed" in ipu("test -j1", status=1).stdout
