@@ -39,6 +39,8 @@ class OpenBuffer:
 def path_of(uri: str) -> Path | None:
     """None for a buffer that is no file, such as one that was never saved."""
     path = to_fs_path(uri)
+    if path and path[1:2] == ":":  # pygls lowers a drive letter, which Windows writes as a capital
+        path = path[0].upper() + path[1:]
     return absolute(Path(path)) if path and Path(path).name and "\0" not in path else None
 
 

@@ -53,7 +53,13 @@ class _Pipe:
         self._outlet, self._inlet = os.pipe()
         os.dup2(self._inlet, descriptor)
         self.stream = os.fdopen(
-            descriptor, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False
+            descriptor,
+            "w",
+            buffering=1,
+            encoding="utf-8",
+            errors="backslashreplace",
+            newline="\n",
+            closefd=False,
         )
         threading.Thread(target=self._pump, name="ipu-console", daemon=True).start()
 
