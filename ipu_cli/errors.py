@@ -45,7 +45,7 @@ def explain(error: BaseException) -> int | None:
         report.show(replace(found, severity="warning") for found in error.diagnostics)
         report.echo(report.heading("note", "the case is not run, so it is unchecked"), err=True)
         return 0
-    if isinstance(error, BrokenPipeError):
+    if _is_broken_pipe(error):
         return BROKEN_PIPE
     report.echo(describe(error), err=True)
     if isinstance(error, DiagnosticError):
@@ -64,6 +64,12 @@ def describe(error: Exception) -> str:
         name = report.short_path(os.fsdecode(error.filename)) if error.filename else "output"
         return report.heading("error", f"{name}: {error.strerror}")
     return report.heading("error", str(error).removeprefix(f"{Path.cwd()}{os.sep}"))
+
+
+def _is_broken_pipe(error: Exception) -> bool:
+    if sys.platform == "win32" and isinstance(error, OSError):  # its C library has no EPIPE here
+        return error.errno in (errno.EINVAL, errno.EPIPE) and not error.filename
+    return isinstance(error, BrokenPipeError)
 
 
 def _drop_unwritable_output() -> None:
