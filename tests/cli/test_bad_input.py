@@ -2,6 +2,7 @@ import io
 import os
 import pickle
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from tests.cli.kernels import DOUBLE, PROJECT, X, case
 
 BINARY = ipu_lang.assemble(DOUBLE).binary
 
-full_disk = pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+full_disk = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 
 
 def npy(array, **options):
@@ -81,7 +82,7 @@ def npy(array, **options):
         ("test absent", "does not exist"),
         ("test --junit absent/out", "No such file"),
         ("test --junit double.asm", "would be overwritten"),
-        ("new double.asm/app", "Not a directory"),
+        ("new double.asm/app", "Not a directory" if os.name == "posix" else "error: double.asm"),
     ],
 )
 def test_a_wrong_call(ipu, folder, line, message):

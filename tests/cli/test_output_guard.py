@@ -31,7 +31,8 @@ def contents(folder):
 def test_an_output_is_refused(ipu, folder, line, target):
     ipu.write(INCLUDING | {"locked": "mine", "other.inc": "mine"})
     (folder / "locked").chmod(0o444)
-    (folder / "soft").symlink_to("lib.part")
+    if target == "soft":
+        (folder / "soft").symlink_to("lib.part")
     os.link(folder / "lib.part", folder / "hard")
     if line.startswith("disassemble") and target == "other.inc":
         ipu(line.format(target))  # it writes assembly
@@ -79,7 +80,8 @@ def test_update_writes_only_goldens_of_the_project(ipu, folder, golden, reason):
     files["ipu.toml"] = case(expect=f'{{ file = "{golden}", address = 0x8000 }}')
     ipu.write({f"p/{name}": data for name, data in files.items()} | {"outside.bin": b"\1" * 8})
     (folder / "p/locked.bin").chmod(0o444)
-    (folder / "p/link.bin").symlink_to("../outside.bin")
+    if golden == "link.bin":
+        (folder / "p/link.bin").symlink_to("../outside.bin")
     before = contents(folder)
     assert reason in ipu("test p --update", status=1).stdout
     assert contents(folder) == before

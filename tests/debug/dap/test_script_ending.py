@@ -1,5 +1,7 @@
 """A debugged Python program ends as under `python`."""
 
+import os
+
 import pytest
 
 from tests.debug.dap.client import Adapter
@@ -36,6 +38,7 @@ def test_restart_and_disconnect_end_the_program(tmp_path):
     assert effects(tmp_path, "")[1] == files
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_child_process_is_joined(dap, saved):
     text = """\
 import multiprocessing, time

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 from pathlib import Path
@@ -172,6 +173,7 @@ def test_a_wrong_result_fails_and_is_counted_once(nested, ipu):
     assert "error[mismatch]" in result.stderr
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_ctrl_c_ends_an_endless_run_with_its_profile(ipu):
     harness = (
         "import threading\nfrom ipu_apps.base import IpuApp\n"
