@@ -15,7 +15,8 @@ VENV := .venv/.runtime
 TEST_VENV := .venv/.test
 DEV_VENV := .venv/.dev
 
-.PHONY: demo test test-all test-models test-release test-oldest test-system-python lint format generate bench clean
+.PHONY: demo test test-all test-models test-release test-oldest test-system-python \
+	test-platforms test-windows-sample lint format generate bench clean
 
 demo: $(VENV)
 	$(PYTHON) examples/fully_connected/prepare.py
@@ -49,6 +50,16 @@ test-oldest:
 test-system-python: build/system/.test
 	$(SYSTEM) -m pytest -q -n auto -m "not tools and not slow" \
 		tests/lang tests/lsp tests/cli/test_check_fmt_explain.py
+
+# Windows CPython under Wine, and arm64 Linux under qemu. docs/platforms.md has the details.
+PLATFORM_TESTS := -q -m "not tools and not slow" @tests/platforms/sample.txt
+
+test-platforms: | $(PYTHON)
+	bash .ci/test-platform windows $(PLATFORM_TESTS) @tests/platforms/windows.txt
+	bash .ci/test-platform arm64 $(PLATFORM_TESTS) @tests/platforms/arm64.txt
+
+test-windows-sample: | $(PYTHON)
+	bash .ci/test-platform windows $(PLATFORM_TESTS)
 
 lint: $(DEV_VENV)
 	$(PYTHON) -m ruff check
