@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 
-TIMEOUT = 60
+TIMEOUT = 300 if sys.platform == "win32" else 60  # Wine starts slowly on a busy machine
 
 MARKDOWN = {"documentationFormat": ["markdown", "plaintext"]}
 CAPABILITIES = {

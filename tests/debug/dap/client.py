@@ -9,7 +9,7 @@ from queue import SimpleQueue
 
 from tests.debug.dap.schema import validate
 
-TIMEOUT = 60
+TIMEOUT = 300 if sys.platform == "win32" else 60  # Wine starts slowly on a busy machine
 
 
 class Refused(Exception):
