@@ -91,7 +91,7 @@ def test_tile_and_translation_threads_keep_subnormals(jax, monkeypatch):
         run(thread)
 
     monkeypatch.setattr(threading.Thread, "run", record_mode)
-    monkeypatch.setattr(tiering._Translator, "_pays", lambda *_, **__: True)  # however short the run
+    monkeypatch.setattr(tiering._Translator, "_pays", lambda *_, **__: True)  # even a short run
     tiering.forget_translations()
     gemm = jit(lambda a, b: GEMM.step(a, b, num_tiles=2))
     assert_array_equal(bits(jax.jit(gemm)(a, b)), bits(np.float32(2.0**-133)))
