@@ -7,6 +7,8 @@ import pytest
 from tests.cli.conftest import COMMAND
 from tests.endings import ENDINGS, effects, under_python, write_program
 
+pytestmark = pytest.mark.slow
+
 APP = """
 from ipu_apps.base import IpuApp
 class App(IpuApp):

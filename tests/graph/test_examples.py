@@ -85,6 +85,7 @@ sys.exit(int(sys.argv[2]))
 """
 
 
+@pytest.mark.slow
 def test_ipu_run_keeps_a_scripts_status_and_shows_its_mistakes(tmp_path):
     (script := tmp_path / "script.py").write_text(SCRIPT)
     assert "5 cycles in all" in ipu_run("--engine", "interpreter", script, 2, 0)

@@ -157,8 +157,8 @@ def test_a_debugger_gets_all_tiles_of_a_launch_with_their_operands():
     with intercepted(intercept):
         assert_array_equal(graph(x, n=3), np.maximum(x, 0))
     assert seen == [
-        (2, "ReLU", {"n": 3, "lines": 2}, x[2].tolist()),
-        (5, "ReLU", {"n": 3, "lines": 4}, x[0].tolist()),
+        (2, "ReLU", {"n": 3, "tile_index": 1, "lines": 2}, x[2].tolist()),
+        (5, "ReLU", {"n": 3, "tile_index": 0, "lines": 4}, x[0].tolist()),
     ]
     assert len(launches(graph.last_profile)) == 2
     with (

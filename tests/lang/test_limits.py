@@ -66,6 +66,7 @@ print(json.dumps([[d.message for d in ipu_lang.check(text)] for text in json.loa
 """
 
 
+@pytest.mark.slow
 def test_each_limit_holds_under_a_memory_cap():
     texts = json.dumps([text for text, _ in REFUSALS])
     child = subprocess.run(

@@ -142,6 +142,7 @@ def test_completion_is_answered_although_typing_goes_on(client, folder):
     assert client.response(asked)["items"][0]["label"] == "p"
 
 
+@pytest.mark.slow
 def test_a_runaway_template_blocks_nothing_and_is_dropped():
     def was_refused():
         return "limit of 5 s" in str(client.heard)

@@ -20,6 +20,7 @@ def test_an_edit_is_reported_once_and_a_restart_clears_it(dap, saved):
     assert (dap.line(), dap.number("lr1")) == (3, 1)
 
 
+@pytest.mark.slow
 def test_a_breakpoint_in_a_source_that_differs_from_the_binary_says_so(dap, saved, tmp_path):
     saved(ipu_lang.assemble(COUNT).binary, "kernel.bin")
     dap.break_at(saved(COUNT.replace("2", "3")), 2)

@@ -7,6 +7,8 @@ import pytest
 from tests.debug.dap.client import Adapter
 from tests.endings import ENDINGS, effects, under_python, write_program
 
+pytestmark = pytest.mark.slow
+
 STOPS = "import ipu_emu, ipu_lang\nipu_emu.run(ipu_lang.assemble('BREAK;; BKPT;;'))"
 
 

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = """\
 import sys, numpy as np, ipu_emu, ipu_lang
 program = ipu_lang.assemble("INC lr0 1;; LD.MULT r0 lr0 cr2;; HALT;;", "2026.10")

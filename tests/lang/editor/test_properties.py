@@ -102,6 +102,7 @@ def ask_everything(text, offsets):
             assert prepare_rename(document, offset).text
 
 
+@pytest.mark.slow
 def test_no_query_raises_at_any_position_of_any_prefix():
     for size in range(len(PROGRAM) + 1):
         ask_everything(PROGRAM[:size], range(size + 1))

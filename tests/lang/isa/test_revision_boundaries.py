@@ -17,7 +17,7 @@ def test_only_one_module_reads_the_environment_variable():
 
 
 def test_a_table_imports_nothing_from_another_but_its_parent():
-    tables = (ROOT / "ipu_lang/isa/revisions").glob("*.py")
+    tables = (ROOT / "ipu_lang/isa/revisions").glob("[!p]*.py")  # port rules know both sides
     pattern = r"^(?:from|import) .*\br\d{4}_\d\d\b(.*)"
     imports = {m for table in tables for m in re.findall(pattern, table.read_text("utf-8"), re.M)}
     assert imports == {" import ISA as PARENT"}
