@@ -1,7 +1,5 @@
 import os
-import sys
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -27,19 +25,6 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs third-party files in ../shared")
     return SHARED
-
-
-@pytest.fixture(autouse=sys.platform == "win32")
-def _skip_without_symbolic_links(monkeypatch):
-    """Windows needs a privilege to make one, and Wine only pretends to."""
-
-    def symlink_to(link, target):
-        with suppress(OSError):
-            os.symlink(target, link, (link.parent / target).is_dir())  # noqa: PTH211
-        if not link.is_symlink():
-            pytest.skip("cannot make symbolic links")
-
-    monkeypatch.setattr(Path, "symlink_to", symlink_to)
 
 
 @pytest.fixture(autouse=True)

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.cli.kernels import COPY, LIBRARY
+from tests.links import symlink
 
 MAIN = '{% set p = "lr1" %}\n{% include "lib/step.asm" %}\nBKPT;;\n'
 TREE = {"main.asm": MAIN, "lib/step.asm": "INC {{ p }} 1;;\n"}
@@ -12,7 +13,7 @@ def link_tree(real, tree):
     for file in [path for path in real.rglob("*") if path.is_file()]:
         link = tree / file.relative_to(real)
         link.parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to(file)
+        symlink(link, file)
 
 
 def under(folder, files):
@@ -55,6 +56,6 @@ def test_a_link_out_of_the_real_folder_is_still_refused(ipu, folder):
     for name in ("lib/step.asm", "kernels/eltwise/copy/x.npy"):
         link = folder / "runfiles" / name
         link.unlink()
-        link.symlink_to(folder / f"secret{link.suffix}")
+        symlink(link, folder / f"secret{link.suffix}")
     assert "is a link that leads out" in ipu("check runfiles/main.asm", 1).stdout
     assert "leads out of the kernel's folder" in ipu("test -j1 runfiles", 1).stdout

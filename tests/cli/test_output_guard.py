@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from ipu_as.cli import cli
 from tests.cli.kernels import APP, DOUBLE, PROJECT, case
+from tests.links import symlink
 
 INCLUDING = PROJECT | {"double.asm": '{% include "lib.part" %}\n' + DOUBLE, "lib.part": "# mine\n"}
 
@@ -32,7 +33,7 @@ def test_an_output_is_refused(ipu, folder, line, target):
     ipu.write(INCLUDING | {"locked": "mine", "other.inc": "mine"})
     (folder / "locked").chmod(0o444)
     if target == "soft":
-        (folder / "soft").symlink_to("lib.part")
+        symlink(folder / "soft", "lib.part")
     os.link(folder / "lib.part", folder / "hard")
     if line.startswith("disassemble") and target == "other.inc":
         ipu(line.format(target))  # it writes assembly
@@ -81,7 +82,7 @@ def test_update_writes_only_goldens_of_the_project(ipu, folder, golden, reason):
     ipu.write({f"p/{name}": data for name, data in files.items()} | {"outside.bin": b"\1" * 8})
     (folder / "p/locked.bin").chmod(0o444)
     if golden == "link.bin":
-        (folder / "p/link.bin").symlink_to("../outside.bin")
+        symlink(folder / "p/link.bin", "../outside.bin")
     before = contents(folder)
     assert reason in ipu("test p --update", status=1).stdout
     assert contents(folder) == before

@@ -9,6 +9,7 @@ import ipu_lang
 from ipu_lang.source import Source
 from ipu_lang.templates import expand
 from tests.lang.programs import TEMPLATES
+from tests.links import symlink
 
 FILES = {
     "ops.j2": "{% set base = 4 %}{% macro bump(r) -%}\n INC {{ r }} {{ base }};;\n{%- endmacro %}",
@@ -134,8 +135,8 @@ def test_frames_lead_from_an_included_macro_to_the_loop(folder):
 def test_includes_stay_inside_their_folders(folder, tag):
     outside = folder.parent / "outside.j2"
     outside.write_text("NOP;;")
-    (folder / "link.j2").symlink_to(outside)
-    (folder / "door").symlink_to(folder.parent)
+    symlink(folder / "link.j2", outside)
+    symlink(folder / "door", folder.parent)
     names = ["../outside.j2", "sub/../../outside.j2", "..\\outside.j2", str(outside), "C:x"]
     for name in (*names, "link.j2", "door/outside.j2"):
         expansion = expand(Source(f"{{% {tag.format(name)} %}}"), folders=[folder])
@@ -145,7 +146,7 @@ def test_includes_stay_inside_their_folders(folder, tag):
 
 
 def test_an_include_that_is_no_file_is_not_found(folder):
-    (folder / "loop").symlink_to(folder / "loop")
+    symlink(folder / "loop", folder / "loop")
     for name in ("sub", "", "part.j2/x", "loop", "x" * 5000, "a\0b"):
         [error] = expand(Source(f"{{% include {name!r} %}}"), folders=[folder]).errors
         assert error.problem.startswith(("cannot find", "cannot read")), error.problem

@@ -6,6 +6,7 @@ from ipu_lang.analysis import analyse
 from ipu_lang.project import cases_for, cases_under, load_project
 from ipu_lang.project.toml_file import TomlDocument
 from ipu_lang.source import Source
+from tests.links import symlink
 
 CASE = '[[case]]\nname = "one"\nprogram = "k.asm"\n'
 
@@ -48,7 +49,7 @@ def test_cases_follow_a_link_that_is_changed(write, tmp_path):
     first, second, link = write("a.asm", ""), write("b.asm", ""), tmp_path / "k.asm"
     for target, other in ((first, second), (second, first)):
         link.unlink(missing_ok=True)
-        link.symlink_to(target)
+        symlink(link, target)
         assert (len(cases_for(target)), len(cases_for(other))) == (1, 0)
 
 
