@@ -51,12 +51,21 @@ def run_bench(folder):
     assert "agree on all" in python(folder / "bench.py", cwd=folder.parent)
 
 
-MARKS = {"models": [pytest.mark.tools, pytest.mark.models], "rtl": [pytest.mark.tools]}
+def run_library(folder):
+    assert "16 passed" in python("-m", "ipu_lang", "test", "-j1", folder, cwd=folder.parent)
+
+
+MARKS = {
+    "library": [pytest.mark.tools],
+    "models": [pytest.mark.tools, pytest.mark.models],
+    "rtl": [pytest.mark.tools],
+}
 CHECKS = {
     "bazel": run_bazel_test_directly,
     "fully_connected": lambda folder: run_cases(folder, "fully_connected.asm", 3),
     "graphs": run_graphs,
     "kernels": lambda folder: run_cases(folder, "softmax.asm", 8),
+    "library": run_library,
     "models": run_model,
     "rtl": run_bench,
 }
