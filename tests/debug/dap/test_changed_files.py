@@ -1,5 +1,7 @@
 """Sources that change during a run, or that are not those of the machine code."""
 
+import pytest
+
 import ipu_lang
 from tests.debug.dap.client import Adapter
 
