@@ -11,7 +11,11 @@ from ipu_emu import nx8
 from ipu_emu.core.stops import NO_STOPS, Stops
 from ipu_emu.engines import tiering
 from ipu_emu.engines.llvm import outlining, region
+from ipu_emu.engines.llvm.values import size_of
 from ipu_lang.isa import REVISIONS
+from ipu_lang.isa.values import BOOL, MASK
+from tests.conformance.cases import all_cases, name_of
+from tests.conformance.test_execute import check_case
 from tests.emu.engines.random_programs import contents, random_machine, random_program, scramble
 
 SETUPS = [(name, mode) for name, revision in REVISIONS.items() for mode in revision.modes]
@@ -91,3 +95,9 @@ def test_what_an_inner_loop_hoists_follows_the_outer_loop(mode):
         for engine in ("interpreter", "native")
     )
     assert native.register("r_acc") == interpreted.register("r_acc") != bytes(512)
+
+
+def test_a_mask_that_is_passed_to_a_routine_has_room_on_the_stack():
+    case = next(c for c in all_cases("execute") if name_of(c) == "2026.10/agg/no_lanes/nx8")
+    check_case(case, "native")
+    assert size_of(BOOL, 128) == size_of(MASK) == 16

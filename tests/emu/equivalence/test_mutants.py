@@ -62,11 +62,11 @@ def run_on_garbage(machine, image):
 
 @pytest.mark.parametrize("isa", REVISIONS)
 @pytest.mark.parametrize(
-    "batch", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))]
+    "seeds", [range(4), pytest.param(range(4, 16), marks=pytest.mark.slow)], ids=["sample", "rest"]
 )
-def test_a_proved_mutant_runs_like_its_source(isa, batch, monkeypatch):
+def test_a_proved_mutant_runs_like_its_source(isa, seeds, monkeypatch):
     monkeypatch.setattr("ipu_emu.equivalence.proof.MAX_CYCLES", 2000)
-    proved, refused = map(sum, zip(*(check(batch * 4 + n, isa) for n in range(4)), strict=True))
+    proved, refused = map(sum, zip(*(check(seed, isa) for seed in seeds), strict=True))
     assert proved and refused
 
 

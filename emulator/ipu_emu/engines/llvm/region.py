@@ -17,7 +17,7 @@ from ipu_emu.engines.invariants import Invariants
 from ipu_emu.engines.llvm.loops import entries_of, innermost_loops
 from ipu_emu.engines.llvm.outlining import Call, Routine, plan_calls
 from ipu_emu.engines.llvm.routines import RoutineModule, module_of, passed_as
-from ipu_emu.engines.llvm.values import LIKELY, LlvmValue, ValueEmitter, type_of
+from ipu_emu.engines.llvm.values import LIKELY, LlvmValue, ValueEmitter, size_of, type_of
 from ipu_emu.engines.lowering import LoweredBundle, Store
 from ipu_lang.isa.ops import Op
 from ipu_lang.isa.registers import Storage, contents
@@ -173,7 +173,7 @@ class _Region(ValueEmitter):
 
     def _call(self, call: Call) -> None:
         arguments = [self._argument(value) for value in call.arguments]
-        places = [self._scratch(max(r.lanes * r.kind.size, 16)) for r in call.results]
+        places = [self._scratch(size_of(r.kind, r.lanes)) for r in call.results]
         self._call_routine(call.routine, [*arguments, *(f"ptr {place}" for place in places)])
         for result, place in zip(call.results, places, strict=True):
             text = place if result.lanes else self.let(f"load {type_of(result.kind)}, ptr {place}")
@@ -207,7 +207,7 @@ class _Region(ValueEmitter):
         last = storage.count - max(value.lanes, 1)
         place = self.offset(self.pointer(storage), storage.kind, store.start, last)
         if outlined and value.lanes and self.emit(value).in_memory:
-            source = contents(Storage("source", U8, value.lanes * value.kind.size))
+            source = contents(Storage("source", U8, size_of(value.kind, value.lanes)))
             self._call_routine(
                 Routine((source,), (source,)), [f"ptr {self.emit(value).text}", f"ptr {place}"]
             )

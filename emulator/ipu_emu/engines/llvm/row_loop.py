@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from ipu_emu.engines.llvm import jit
 from ipu_emu.engines.llvm.outlining import Routine
 from ipu_emu.engines.llvm.routines import module_of
+from ipu_emu.engines.llvm.values import size_of
 from ipu_emu.engines.numpy.ops import Array
 
 
@@ -19,7 +20,7 @@ class RowLoop:
         arrays = "".join(f", ptr %array{index}" for index in range(len(values)))
         rows = ", ".join(f"ptr %row{index}" for index in range(len(values)))
         addresses = "\n".join(
-            f"%row{index} = getelementptr [{max(value.lanes, 1) * value.kind.size} x i8], "
+            f"%row{index} = getelementptr [{size_of(value.kind, value.lanes)} x i8], "
             f"ptr %array{index}, i64 %i"
             for index, value in enumerate(values)
         )

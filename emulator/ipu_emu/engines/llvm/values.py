@@ -51,6 +51,11 @@ def type_of(kind: Kind, lanes: int = 0) -> str:
     return f"<{lanes} x {scalar}>" if lanes else scalar
 
 
+def size_of(kind: Kind, lanes: int = 0) -> int:
+    """Count the bytes that LLVM stores, where a truth value takes a bit."""
+    return -(-kind.bits * max(lanes, 1) // 8)
+
+
 class ValueEmitter(Emitter[LlvmValue]):
     """Appends to `lines`, in the block named `block`."""
 
@@ -121,7 +126,7 @@ class ValueEmitter(Emitter[LlvmValue]):
         return self.scratch.setdefault((size, self.scratch_in_use[size]), f"%t{len(self.scratch)}")
 
     def _copy(self, vector: Value, lanes: int = 0) -> str:
-        address = self._scratch((lanes or vector.lanes) * vector.kind.size)
+        address = self._scratch(size_of(vector.kind, lanes or vector.lanes))
         self.store(vector, vector.kind, address)
         return address
 
