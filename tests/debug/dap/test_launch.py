@@ -189,7 +189,7 @@ def test_it():
     pytest.register_assert_rewrite("ipu_cli", "ipu_debug", "ipu_emu", "ipu_graph", "ipu_lang")
 """
     argv = [str(saved(text, "test_it.py")), "-p", "no:cacheprovider", "-W", "error"]
-    assert dap.launch(module="pytest", argv=argv)["exitCode"] == 0
+    assert dap.launch(module="pytest", argv=argv)["exitCode"] == 0, dap.output()
 
 
 def test_a_source_that_exists_only_in_a_script(dap, saved):
