@@ -62,6 +62,10 @@ def _is_finite(number: float) -> bool:
     return isinstance(number, int) or math.isfinite(number)
 
 
+def _is_word(number: float) -> bool:
+    return number.is_integer() and -(2**31) <= number <= WORD_MASK
+
+
 def _is_untyped(region: Region) -> bool:
     return not (region.file or region.dtype or region.format)
 
@@ -122,6 +126,8 @@ class _Evaluation:
     def word(self, bank: str, index: int, formula: float | str) -> int:
         if isinstance(formula, str) and not self._scope.is_float(formula):
             word = self._scope.whole(formula, "for a float, write a number in it like `1.0`")
+        elif isinstance(formula, float) and _is_word(formula):
+            word = self._whole_float(bank, index, formula)
         elif bank == "lr":
             raise Invalid("is a float, which only a CR can hold")
         else:
@@ -129,6 +135,18 @@ class _Evaluation:
         if not -(2**31) <= word <= WORD_MASK:
             raise wrong(f"from {-(2**31)} to {WORD_MASK}", word)
         return word & WORD_MASK
+
+    def _whole_float(self, bank: str, index: int, value: float) -> int:
+        """It means the integer, as in version 0.1.0 and in JSON, which cannot tell them apart."""
+        with suppress(ValueError):
+            constant, _ = nearest_constant(value, self._revision, self._mode)
+            is_fixed = index in self._revision.fixed_crs
+            if bank == "cr" and not is_fixed and constant != int(value) & WORD_MASK:
+                self.notes.append(
+                    f"cr{index} = {value} is the integer {int(value)}; "
+                    f'for the constant that multiplies by it, write "float({int(value)})"'
+                )
+        return int(value)
 
     def _constant(self, index: int, value: float) -> int:
         if self._revision.fixed_crs.get(index) == value:

@@ -42,7 +42,8 @@ def test_the_manuals_cases_pass_until_the_kernel_is_broken(ipu):
 @pytest.mark.parametrize(
     ("isa", "mode", "written", "word"),
     [
-        ("2026.10", "fp32", 2.0, 0x40000000),
+        ("2026.10", "fp32", "float(2)", 0x40000000),
+        ("2026.10", "fp32", 2.0, 2),
         ("2026.10", "fp32", "1 / sqrt(n)", 0x3F000000),
         ("2026.10", "fp32", "n / 2", 2),
         ("2026.10", "nx8", -1.5, 0x117FA0),
@@ -51,7 +52,7 @@ def test_the_manuals_cases_pass_until_the_kernel_is_broken(ipu):
         ("2026.08", "fp32", -3.0, 0xFFFFFFFD),
         ("2026.08", "fp32", "ds(100, 2, 1)", 0x2264),
         ("2026.08", "fp8_e4m3", -1.3, 0xBA),
-        ("2026.03", "fp8_e4m3", 448.0, 0x7E),
+        ("2026.03", "fp8_e4m3", "448.0", 0x7E),
     ],
 )
 def test_a_cr_is_encoded_for_its_mode(ipu, folder, isa, mode, written, word):
