@@ -72,6 +72,7 @@ CHECKS = {
 
 
 @pytest.mark.parametrize("name", [pytest.param(n, marks=MARKS.get(n, ())) for n in FOLDERS])
+@pytest.mark.slow
 def test_a_copy_works(name, tmp_path):
     copy = tmp_path / "my copy"
     # As `cp -r` does, keep links as links.

@@ -40,6 +40,7 @@ def ipu_run(*arguments, status=0):
         for path in sorted(ROOT.glob("examples/graphs/*.py"))
     ],
 )
+@pytest.mark.slow
 def test_an_example_runs_and_is_profiled(path):
     output = ipu_run(path)
     for text in EXPECTED[path.name]:

@@ -58,6 +58,7 @@ def test_check_never_raises_on_a_prefix():
         assert_sound(text[:end])
 
 
+@pytest.mark.slow
 def test_check_never_raises_on_a_mutation():
     rng = random.Random(0)
     for _ in range(300):

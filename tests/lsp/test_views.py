@@ -73,6 +73,7 @@ def test_a_revision_that_the_case_sets_is_not_changed_by_a_comment(client, tmp_p
         client.ask("ipu/revisionEdit", uri, isa="2026.10")
 
 
+@pytest.mark.slow
 def test_the_lens_gains_the_optimized_figure_and_the_view_is_linked(client):
     def title():
         (lens,) = client.ask("codeLens", uri)

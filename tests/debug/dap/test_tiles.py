@@ -153,6 +153,7 @@ def test_a_vertex_on_its_own_runs_in_the_mode_of_its_operands(dap, saved):
     assert dap.view("Machine")["mode"] == "int8"
 
 
+@pytest.mark.slow
 def test_a_models_kernel_stops_under_the_name_of_its_node(dap, tmp_path):
     onnx.save(perceptron(), tmp_path / "net.onnx")
     write(tmp_path, {"model.py": MODEL_SCRIPT})

@@ -242,7 +242,9 @@ def test_fp32_and_the_cpu_backend_agree_with_numpy(name):
         np.testing.assert_allclose(result, wanted, rtol=1e-5, atol=1e-5 * np.abs(wanted).max())
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * bool(i % 4)) for i, n in enumerate(CASES)]
+)
 def test_nx8_keeps_27_decibels_in_the_cycles_of_fp32(name):
     result, profile = run(name, check=True)
     assert snr(result, expected(name)) >= 27

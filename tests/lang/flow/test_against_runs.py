@@ -71,6 +71,7 @@ def final_state(result, revision):
 
 
 @pytest.mark.parametrize("revision", REVISIONS.values(), ids=list(REVISIONS))
+@pytest.mark.slow
 def test_a_merge_keeps_the_final_state(revision):
     rng, merges = random.Random(revision.name), 0
     while merges < 120:
