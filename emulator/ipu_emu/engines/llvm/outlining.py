@@ -10,7 +10,6 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ipu_emu.engines.invariants import Invariants
-from ipu_emu.engines.llvm.loops import innermost_loops
 from ipu_emu.engines.lowering import LoweredBundle
 from ipu_lang.isa.ops import Op, OpClass
 from ipu_lang.isa.registers import Storage
@@ -40,11 +39,12 @@ class Call:
     cost: int
 
 
-def plan_calls(steps: Mapping[int, LoweredBundle], invariants: Invariants) -> dict[int, list[Call]]:
+def plan_calls(
+    steps: Mapping[int, LoweredBundle], innermost: Sequence[range], invariants: Invariants
+) -> dict[int, list[Call]]:
     """Decide what each bundle calls. The shortest loops keep their work inline, for speed."""
     calls = {address: _calls(step, invariants) for address, step in steps.items()}
     small = {address: sum(c.cost for c in own if c.cost < _LARGE) for address, own in calls.items()}
-    innermost = innermost_loops(steps)
     rest = [range(address, address + 1) for address in steps if small[address] <= _SMALL]
     inlined, budget = set[int](), _INLINE_BUDGET
     for group in (*innermost, *(rest if sum(small[r[0]] for r in rest) <= budget else ())):
@@ -84,11 +84,8 @@ def _is_work(node: Value) -> bool:
     """A view of a storage is only an address."""
     if node.op.op_class is OpClass.LEAF or (node.lanes and node.op in (Op.SLICE, Op.BITCAST)):
         return False
-    return bool(node.lanes) or node.kind is MASK or node.op is Op.TABLE or _reads_lanes(node)
-
-
-def _reads_lanes(node: Value) -> bool:
-    return node.op.op_class is OpClass.REDUCTION
+    is_reduction = node.op.op_class is OpClass.REDUCTION
+    return bool(node.lanes) or node.kind is MASK or node.op is Op.TABLE or is_reduction
 
 
 def _results(roots: Sequence[Value], depths: Container[Value]) -> Iterator[Value]:

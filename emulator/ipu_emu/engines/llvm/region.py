@@ -66,7 +66,8 @@ class _Region(ValueEmitter):
         self.preheader: _Preheader | None = None
         self.numbered: dict[str, str] = {}
         self.exits: set[int] = set()
-        self.calls = plan_calls(steps, self.invariants)
+        self.innermost = innermost_loops(steps)
+        self.calls = plan_calls(steps, self.innermost, self.invariants)
         self.routines: dict[RoutineModule, None] = {}
         self.is_large = sum(map(bool, self.calls.values())) > _MANY_CALLERS
 
@@ -74,7 +75,7 @@ class _Region(ValueEmitter):
         entries = entries_of(self.steps)
         loops = {
             loop.start: loop
-            for loop in innermost_loops(self.steps)
+            for loop in self.innermost
             if entries.isdisjoint(loop[1:]) and all(address in self.steps for address in loop)
         }
         looping = {address for loop in loops.values() for address in loop}
@@ -101,7 +102,7 @@ class _Region(ValueEmitter):
             *self.definitions.values(),
         ]
         text, libm = "\n".join(body), frozenset(self.libm)
-        short_loop = any(len(loop) <= _MANY_CALLERS for loop in innermost_loops(self.steps))
+        short_loop = any(len(loop) <= _MANY_CALLERS for loop in self.innermost)
         optimize = short_loop or not self.is_large
         return Module(text, tuple(self.storages), entries, libm, tuple(self.routines), optimize)
 
