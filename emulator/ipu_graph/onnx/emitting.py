@@ -17,7 +17,7 @@ from ipu_emu.cases.data_files import write_file
 from ipu_emu.core.machine import Machine
 from ipu_emu.core.stops import Stop
 from ipu_graph.runtime.debug_hooks import Shard, TileRun
-from ipu_graph.shapes import Array
+from ipu_graph.shapes import Array, lines_in
 from ipu_lang.files import write_whole
 from ipu_lang.isa.values import LANES
 from ipu_lang.output_guard import OutputError
@@ -154,9 +154,8 @@ def _data(
 
 
 def _rows(machine: Machine, shard: Shard) -> range:
-    *leading, last = shard.shape or (1,)
     first = shard.address // _row_bytes(machine)
-    return range(first, first + int(np.prod(leading)) * -(-last // LANES))
+    return range(first, first + lines_in(shard.shape or (1,)))
 
 
 def _row_bytes(machine: Machine) -> int:

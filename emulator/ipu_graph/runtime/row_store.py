@@ -33,10 +33,6 @@ class RowStore:
             np.full(buffer.rows + 1, meta, np.uint16),
         )
 
-    @property
-    def row_bytes(self) -> int:
-        return int(self.data[0].nbytes + (0 if self.meta is None else self.meta.itemsize))
-
     def copy_from(self, where: Index, source: RowStore, which: Index) -> None:
         _copy(self.data, where, source.data, which)
         if self.meta is not None and source.meta is not None:
