@@ -30,7 +30,6 @@ from ipu_graph.ir.staged_actions import Part, RowCopy, StagedLaunch, Upload
 from ipu_graph.ir.views import Buffer, RowBuffer
 from ipu_graph.shapes import LINE_BYTES, ceil_div
 from ipu_lang.binary.program import Program
-from ipu_lang.project import RowFormat
 from ipu_lang.project.headers.launch_values import Term
 
 
@@ -113,7 +112,7 @@ def _staged(recording: Recording) -> tuple[list[Stretch], Allocation]:
     order = dependency_order(recording)
     launches = (a for stretch in order for a in stretch.actions if isinstance(a, StagedLaunch))
     parts = sorted((part for launch in launches for part in launch.parts), key=_rows)
-    row_bytes = RowFormat.named(recording.device.target.storage()).row_bytes
+    row_bytes = recording.device.target.row_bytes
     lines = {part.tile: ceil_div(_rows(part) * row_bytes, LINE_BYTES) for part in parts}
     layout = {
         tile: TileLayout((BufferRegion("operands", "working", range(lines[tile])),))

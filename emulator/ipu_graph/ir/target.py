@@ -33,6 +33,11 @@ class Target:
         """The rows that a launch may use: those of NX8, so that both modes take the same cycles."""
         return self.revision.places["xmem_meta"].register.count
 
+    @property
+    def row_bytes(self) -> int:
+        """The size of a row in XMEM, without its metadata."""
+        return RowFormat.named(self.storage()).row_bytes
+
     def storage(self, chosen: str | None = None) -> str:
         """Pick the format of a tensor, given the one that was asked for, if any."""
         if self.format == FP32:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,6 @@ from ipu_emu.core.stops import Stop
 from ipu_graph.runtime.debug_hooks import Shard, TileRun
 from ipu_graph.shapes import Array, lines_in
 from ipu_lang.files import write_whole
-from ipu_lang.isa.values import LANES
 from ipu_lang.output_guard import OutputError
 
 _LONGEST_NAME = 60
@@ -36,8 +36,8 @@ class _Layer:
 class KernelWriter:
     """An interceptor. Launches are distinct if their kernels or their CRs are."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, row_bytes: int) -> None:
+        self._folder, self._row_bytes = folder, row_bytes
         self._layers: dict[str, _Layer] = {}
 
     def __call__(self, runs: Sequence[TileRun]) -> list[Stop]:
@@ -50,17 +50,18 @@ class KernelWriter:
         return {name: own.folder / own.cycles.most_common(1)[0][0] for name, own in layers}
 
     def _run(self, run: TileRun) -> Stop:
-        machine, layer = run.machine, self._layer(run.layer or run.step)
+        machine, layer, size = run.machine, self._layer(run.layer or run.step), self._row_bytes
         program, key = _program(layer, run), (machine.words, tuple(machine.cr))
         if key in layer.cases:
             stop = machine.run(run.max_cycles)
         else:
             case = layer.cases[key] = _set_up(run, program, f"launch{len(layer.cases) + 1}")
-            for name, rows, format in _inputs(run):
-                case["load"].append(_data(layer.folder, case, machine, name, rows, format))
+            save = partial(_data, layer.folder, case, machine, size)
+            for name, rows, format in _inputs(run.operands, size):
+                case["load"].append(save(name, rows, format))
             stop = machine.run(run.max_cycles)
             case["expect"] = [
-                _data(layer.folder, case, machine, name, _rows(machine, shard), shard.format, "out")
+                save(name, _rows(shard, size), shard.format, "out")
                 for name, shard in run.operands.items()
                 if shard.is_output
             ]
@@ -111,11 +112,11 @@ def _set_up(run: TileRun, program: str, name: str) -> dict[str, Any]:
     }
 
 
-def _inputs(run: TileRun) -> list[tuple[str, range, str | None]]:
+def _inputs(operands: Mapping[str, Shard], row_bytes: int) -> list[tuple[str, range, str | None]]:
     """Give the name, the rows and the format of each. Masks lie between the named operands."""
     inputs, end = list[tuple[str, range, str | None]](), 0
-    for name, shard in sorted(run.operands.items(), key=lambda item: item[1].address):
-        rows = _rows(run.machine, shard)
+    for name, shard in sorted(operands.items(), key=lambda item: item[1].address):
+        rows = _rows(shard, row_bytes)
         if rows.start > end:
             inputs.append((f"masks{end}", range(end, rows.start), None))
         if shard.is_input:
@@ -128,16 +129,17 @@ def _data(
     folder: Path,
     case: dict[str, Any],
     machine: Machine,
+    row_bytes: int,
     name: str,
     rows: range,
     format: str | None,
     suffix: str = "in",
 ) -> dict[str, Any]:
     """Save rows as floats, or as their bytes if floats would be encoded in another way."""
-    size = _row_bytes(machine)
-    data: Array = np.frombuffer(machine.read(rows.start * size, len(rows) * size), np.uint8)
-    data = data.reshape(-1, size)
-    entry: dict[str, Any] = {"name": name, "address": rows.start * size}
+    address = rows.start * row_bytes
+    data: Array = np.frombuffer(machine.read(address, len(rows) * row_bytes), np.uint8)
+    data = data.reshape(-1, row_bytes)
+    entry: dict[str, Any] = {"name": name, "address": address}
     if format == "fp32":
         data, entry["format"] = data.view(np.float32), format
     elif format:
@@ -153,13 +155,9 @@ def _data(
     return entry
 
 
-def _rows(machine: Machine, shard: Shard) -> range:
-    first = shard.address // _row_bytes(machine)
+def _rows(shard: Shard, row_bytes: int) -> range:
+    first = shard.address // row_bytes
     return range(first, first + lines_in(shard.shape or (1,)))
-
-
-def _row_bytes(machine: Machine) -> int:
-    return LANES * machine.mode.element.size
 
 
 def _file_name(name: str) -> str:

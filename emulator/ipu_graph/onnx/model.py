@@ -115,7 +115,7 @@ class Model:
         Gives the main kernel of each layer. Raises `OSError`.
         """
         check_is_empty(Path(folder))
-        with intercepted(writer := KernelWriter(Path(folder))):
+        with intercepted(writer := KernelWriter(Path(folder), self.device.target.row_bytes)):
             self.run(inputs)
         return writer.files
 

@@ -33,6 +33,8 @@ from ipu_graph.runtime.timeline import Timeline
 from ipu_graph.shapes import FLOAT32, Array
 from ipu_lang.isa.values import LANES
 
+_METADATA_BYTES = 2
+
 _encoded_weights: WeakKeyDictionary[Tensor, dict[Hashable, RowStore]] = WeakKeyDictionary()
 """Shared by all graphs, as laying a model's weights out takes longer than running it."""
 
@@ -42,6 +44,7 @@ class StagedCall:
     image: Image
     values: Values
     row_bytes: int
+    """What copying a row moves, with its metadata."""
     parts: dict[Dispatch, list[StagedPart]]
     picks: dict[RowCopy, Array]
     outcomes: dict[Dispatch, Sequence[CoreResult]] = field(default_factory=dict)
@@ -145,8 +148,8 @@ class StagedBackend(Backend[StagedCall]):
             elif isinstance(task, RowCopy) and task.picks is not None:
                 picks[task] = self._picks(step, task, inputs, values)
         self._tiles.last.clear()
-        row_bytes = LANES + 2 if self._target.mode == NX8 else LANES * FLOAT32.itemsize
-        return StagedCall(self._image, values, row_bytes, self._parts, picks)
+        metadata = _METADATA_BYTES if self._target.mode == NX8 else 0
+        return StagedCall(self._image, values, self._target.row_bytes + metadata, self._parts, picks)
 
     def _perform(
         self, task: Task, call: StagedCall, inputs: Inputs, executor: Executor | None

@@ -89,10 +89,7 @@ def prepare(
         known.setdefault("items", len(indices["out"]))
     crs = cr_words(step, dispatch, known, {name: place.start for name, place in places.items()})
     defaults = halves_word(ds_word(LANES, 1, 0, 1), _qf(target.storage()))
-    row_bytes, estimate = (
-        RowFormat.named(target.storage()).row_bytes,
-        evaluate(part.perf_estimate, outer),
-    )
+    row_bytes, estimate = target.row_bytes, evaluate(part.perf_estimate, outer)
     written = sorted(
         (places[name].start, places[name].stop) for name in {**part.outputs, **part.temps}
     )
