@@ -133,6 +133,8 @@ class Recording:
     """What is on tiles already and cannot change, so that it need not be put there again."""
     row_buffers: dict[Hashable, RowBuffer] = field(default_factory=dict, repr=False)
     """The same on a staged target, where each state has an entry too."""
+    tensor_names: dict[RowBuffer, str] = field(default_factory=dict, repr=False)
+    """A model's names for what its buffers hold, for the debugger."""
     open_step: Step | None = field(default=None, repr=False)
     _own: set[Tensor] = field(default_factory=set, repr=False)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,8 @@ from ipu_graph.frontend.tile_api import tile_map, tile_put_sharded
 from ipu_graph.frontend.tracing import trace
 from ipu_graph.ir.device import IpuDevice
 from ipu_graph.ir.handle import Handle
-from ipu_graph.ir.recording import scope
+from ipu_graph.ir.recording import Recording, scope
+from ipu_graph.ir.views import RowBuffer
 from ipu_graph.lowering.primitives import Primitive
 from ipu_graph.onnx.conversion import CONVERTERS, SHAPE_READERS, Conversion, Translation, Value
 from ipu_graph.onnx.host import HostProgram, HostValue, evaluator
@@ -84,6 +85,7 @@ class Compiler:
             return [output for output in outputs if isinstance(output, Handle)]
 
         recording, shared = trace(self.model.graph.name or "model", body, {}, self.device), Shared()
+        recording.tensor_names = _tensor_names(recording, translation.values)
         graph = CompiledGraph(recording, self.device.backend, False, shared)
         return Version(
             graph, shared, translation.host, tuple(translation.fed), tuple(outputs), nodes
@@ -152,6 +154,24 @@ def _apply(kernel: Kernel, cx: Conversion) -> Any:
     names = kernel.attribute_names() if isinstance(kernel, VertexPrimitive) else ()
     results = tile_map(kernel, *sharded, **{n: a for n, a in attributes.items() if n in names})
     return [result.array[0] for result in (results if isinstance(results, tuple) else [results])]
+
+
+def _tensor_names(recording: Recording, values: Mapping[ir.Value, Value]) -> dict[RowBuffer, str]:
+    """Name each buffer that holds a tensor of the file, in whatever layout."""
+    in_file = {value.name for value in values}
+    names: dict[Hashable, str] = {}
+    for value, handle in values.items():
+        # Fused nodes share one handle, which has the result of the last.
+        if isinstance(handle, Handle) and not any(
+            values.get(use.node.outputs[0]) is handle for use in value.uses()
+        ):
+            names.setdefault(handle.view.lowered().source, str(value.name))
+    for key, buffer in recording.row_buffers.items():
+        assert isinstance(key, tuple)
+        source = key[0].lowered().source
+        if (name := names.get(source, source.name)) in in_file:
+            names.setdefault(buffer, name)
+    return {buffer: name for buffer, name in names.items() if isinstance(buffer, RowBuffer)}
 
 
 def _as_output(value: Value) -> Value:

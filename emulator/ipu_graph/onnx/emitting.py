@@ -56,13 +56,14 @@ class KernelWriter:
             stop = machine.run(run.max_cycles)
         else:
             case = layer.cases[key] = _set_up(run, program, f"launch{len(layer.cases) + 1}")
+            operands = {name: shard for name, shard in run.operands.items() if not shard.is_alias}
             save = partial(_data, layer.folder, case, machine, size)
-            for name, rows, format in _inputs(run.operands, size):
+            for name, rows, format in _inputs(operands, size):
                 case["load"].append(save(name, rows, format))
             stop = machine.run(run.max_cycles)
             case["expect"] = [
                 save(name, _rows(shard, size), shard.format, "out")
-                for name, shard in run.operands.items()
+                for name, shard in operands.items()
                 if shard.is_output
             ]
             project = {"isa": machine.revision.name, "case": list(layer.cases.values())}

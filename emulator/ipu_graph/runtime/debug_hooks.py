@@ -28,6 +28,8 @@ class Shard:
     format: str = "fp32"
     is_input: bool = True
     is_output: bool = False
+    is_alias: bool = False
+    """Whether it repeats an operand, under the name that a model gives its tensor."""
 
     @property
     def offsets(self) -> Array:

@@ -149,7 +149,9 @@ class StagedBackend(Backend[StagedCall]):
                 picks[task] = self._picks(step, task, inputs, values)
         self._tiles.last.clear()
         metadata = _METADATA_BYTES if self._target.mode == NX8 else 0
-        return StagedCall(self._image, values, self._target.row_bytes + metadata, self._parts, picks)
+        return StagedCall(
+            self._image, values, self._target.row_bytes + metadata, self._parts, picks
+        )
 
     def _perform(
         self, task: Task, call: StagedCall, inputs: Inputs, executor: Executor | None
@@ -190,7 +192,7 @@ class StagedBackend(Backend[StagedCall]):
     def _prepared(self, step: Step, task: Dispatch, values: Values) -> list[StagedPart]:
         assert isinstance(task.launch, StagedLaunch)
         positions = range(len(task.launch.parts))
-        parts = (prepare(self._target, step, task, at, values, self._check) for at in positions)
+        parts = (prepare(self._recording, step, task, at, values, self._check) for at in positions)
         return sorted(filter(None, parts), key=lambda part: part.launch.tile)
 
     def _load(self, part: StagedPart) -> int:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
 from ipu_graph.compiler.image import Dispatch
 from ipu_graph.ir.per_call_values import Values, evaluate
-from ipu_graph.ir.recording import Step
+from ipu_graph.ir.recording import Recording, Step
 from ipu_graph.ir.staged_actions import Part, Rows, StagedLaunch
-from ipu_graph.ir.target import NX8, Target
+from ipu_graph.ir.target import NX8
 from ipu_graph.ir.views import MASK, PIECES, RowBuffer
 from ipu_graph.runtime.cores import CoreJob
 from ipu_graph.runtime.debug_hooks import Shard
@@ -68,10 +68,10 @@ def depends_on_call(part: Part) -> bool:
 
 
 def prepare(
-    target: Target, step: Step, dispatch: Dispatch, position: int, values: Values, check: bool
+    recording: Recording, step: Step, dispatch: Dispatch, position: int, values: Values, check: bool
 ) -> StagedPart | None:
     """None if the call's bounds leave the part nothing to do."""
-    launch = dispatch.launch
+    launch, target = dispatch.launch, recording.device.target
     assert isinstance(launch, StagedLaunch)
     part, outer = launch.parts[position], {**values, "tile_index": position}
     items = _valid_items(part, values)
@@ -114,6 +114,9 @@ def prepare(
         for name, rows in operands.items()
         if indices[name].size and rows.buffer.format not in (MASK, PIECES)
     }
+    for name in list(shards):
+        if alias := recording.tensor_names.get(operands[name].buffer):
+            shards.setdefault(alias, replace(shards[name], is_alias=True))
 
     def transfers(named: Mapping[str, Rows]) -> tuple[Transfer, ...]:
         return tuple(

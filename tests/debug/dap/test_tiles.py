@@ -165,5 +165,5 @@ def test_a_models_kernel_stops_under_the_name_of_its_node(dap, tmp_path):
         frame["name"] for frame in dap.ask("stackTrace", threadId=stop["threadId"])["stackFrames"]
     ]
     assert frames == ["products", "matmul.asm", "MatMul in hidden", "<module>"]
-    assert {"a", "b", "bias", "out"} <= set(dap.view("Memory"))
-    assert dap.evaluate("a[0, 0, :2]") == "[0.5, 0.5]"
+    assert {"a", "b", "bias", "out", "x", "w1", "b1", "r"} <= set(dap.view("Memory"))
+    assert dap.evaluate("a[0, 0, :2]") == dap.evaluate("x[0, 0, :2]") == "[0.5, 0.5]"

@@ -8,6 +8,7 @@ from ipu_emu.core.quantization import snr
 from ipu_graph import IpuDevice
 from ipu_graph import operators as ops
 from ipu_graph.onnx import ModelError, load
+from ipu_graph.runtime.debug_hooks import intercepted
 from tests.graph.onnx.small_models import (
     convolutional,
     encoder,
@@ -82,6 +83,20 @@ def test_a_layer_lists_the_nodes_that_were_fused_into_it():
     assert (hidden["nodes"], hidden["kernel"]) == (["hidden", "relu"], "matmul")
     assert hidden["floor"] == -(-5 * 20 * 150 // 128) <= hidden["cycles"]
     assert 20 < out["snr"] < out["own_snr"]
+
+
+def test_a_debugger_gets_operands_under_the_names_of_the_file_too():
+    aliases = {}
+
+    def intercept(runs):
+        for run in runs:
+            names = aliases.setdefault(run.layer, set())
+            names.update(name for name, shard in run.operands.items() if shard.is_alias)
+        return [run.machine.run(run.max_cycles) for run in runs]
+
+    with intercepted(intercept):
+        load(perceptron()).run(X)
+    assert aliases == {"hidden": {"x", "w1", "b1", "r"}, "out": {"r", "w2", "o"}, "squash": {"o"}}
 
 
 def test_calibration_chooses_a_format_for_each_layer():
