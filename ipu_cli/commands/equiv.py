@@ -22,6 +22,8 @@ from ipu_lang.project.case_lookup import cases_named
 from ipu_lang.source import Source
 
 if TYPE_CHECKING:
+    from ipu_emu.cases import Job
+    from ipu_emu.core.machine import Machine
     from ipu_emu.equivalence import Comparison
 
 
@@ -86,6 +88,8 @@ def _compare(
     job = build(replace(_for_program(case, a), optimize=False), isa, include)
     for note in job.case.notes:
         report.echo(report.heading("note", note), err=True)
+    if job.stages:
+        return _compare_stages(job, a, b, case.optimize, include, keep, engine)
     options = optimizer_options(job.program, keep)
     own = [overridden(other, flags) for other in cases_for(b) if other.name == case.name]
     if own and (other := build(own[0], isa, include)).program.revision is not job.program.revision:
@@ -98,6 +102,35 @@ def _compare(
             f"of {program.isa}, whose CRs differ; give both a case named {quoted(case.name)}"
         )
     return compare_jobs(job, program, keep=options.keep, engine=engine)
+
+
+def _compare_stages(
+    job: Job,
+    a: Path,
+    b: Path,
+    optimize: bool | None,
+    include: Sequence[Path],
+    keep: Sequence[str],
+    engine: str,
+) -> Comparison:
+    """Run both programs in place of each stage that runs either."""
+    from ipu_emu.equivalence import compare, compare_stages, with_program
+
+    def compare_stage(stage: Job, start: Machine) -> Comparison | None:
+        if stage.case.program not in (a, b):
+            return None
+        first, second = (
+            load_program(path, include=include, case=_for_program(stage.case, path), optimize=own)
+            for path, own in ((a, False), (b, optimize))
+        )
+        return compare(
+            with_program(start, first),
+            with_program(start, second),
+            keep=optimizer_options(first, keep).keep,
+            max_cycles=stage.max_cycles,
+        )
+
+    return compare_stages(job, compare_stage, engine)
 
 
 def _for_program(case: Case, program: Path) -> Case:

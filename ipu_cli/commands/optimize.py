@@ -29,6 +29,8 @@ from ipu_lang.loader import load_program
 from ipu_lang.project import Case, cases_for
 
 if TYPE_CHECKING:
+    from ipu_emu.cases import Job
+    from ipu_emu.core.machine import Machine
     from ipu_emu.equivalence import Comparison
     from ipu_lang.optimizer.api import Optimized
 
@@ -99,16 +101,27 @@ def _check(
     result: Optimized, cases: Sequence[Case], isa: str | None, include: Sequence[Path]
 ) -> Iterator[tuple[str | None, Comparison]]:
     from ipu_emu.cases import build
-    from ipu_emu.equivalence import Comparison, compare_jobs
+    from ipu_emu.equivalence import Comparison, compare, compare_jobs, compare_stages, with_program
+
+    keep = result.options.keep
+
+    def compare_stage(stage: Job, start: Machine) -> Comparison | None:
+        if stage.program.words != result.source.words:
+            return None
+        optimized = with_program(start, result.program)
+        return compare(start, optimized, keep=keep, max_cycles=stage.max_cycles)
 
     for case in cases:
         name = case.name if case.span or case.kernel else None
         limit = case.max_cycles or (None if name else _CYCLES_WITHOUT_A_CASE)
         try:
             job = build(replace(case, optimize=False, max_cycles=limit), isa, include)
-            if job.program.words != result.source.words:
+            if job.stages:
+                comparison = compare_stages(job, compare_stage)
+            elif job.program.words == result.source.words:
+                comparison = compare_jobs(job, result.program, keep=keep)
+            else:
                 continue
-            comparison = compare_jobs(job, result.program, keep=result.options.keep)
         except DiagnosticError as error:  # missing data need not keep the author from the result
             comparison = Comparison("unchecked", report.printable(error.diagnostics[0].problem))
         if name is None and comparison.agrees:

@@ -98,7 +98,17 @@ def test_every_command_follows_the_stages(ipu, change):
     assert "square.asm" in profile and "sum.asm" in profile
     session = ipu(f"debug {program}", typed="continue\n" * 4).stdout
     assert session.count("The run ended") == 2 and "differ" not in session and "passed" in session
-    assert "stages" in ipu(f"equiv {program} {program}", status=None).output
+
+
+def test_a_stage_is_compared_from_the_state_that_it_starts_in(ipu, change, folder):
+    plain, fast = f"{STAGED}/sum.asm", f"{STAGED}/fast.asm"
+    assert ipu(f"optimize {plain} -o {fast}").stdout.count("proved") == 2
+    assert ipu(f"equiv {plain} {fast} --case default").stdout.startswith("proved")
+    assert "no stage" in ipu(f"equiv {fast} {fast} --case default", status=1).stdout
+    shutil.copy(folder / plain, folder / fast)
+    change(fast, "ACC.ADD;", "ACC.ADD.FIRST;")
+    for pair in (f"{plain} {fast}", f"{fast} {plain}"):
+        assert ipu(f"equiv {pair} --case default", status=1).stdout.startswith("different")
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 
@@ -32,10 +32,8 @@ def compare_jobs(
     """Compare each run of a job's program with the other's, and return the weakest verdict.
 
     A `Program` starts from the same state. A `Job`, which may be of another revision, sets up its
-    own.
+    own. For a kernel that has stages, see `compare_stages`.
     """
-    if job.stages:
-        return Comparison("unchecked", "the kernel has `stages`, so it is not one program")
     starts, fault = starting_states(job, engine)
     if isinstance(other, Job):
         others, _ = starting_states(other, engine)
@@ -49,20 +47,52 @@ def compare_jobs(
     return weakest(comparisons or [unchecked])
 
 
+def compare_stages(
+    job: Job, compare_stage: Callable[[Job, Machine], Comparison | None], engine: str = "auto"
+) -> Comparison:
+    """Return the weakest verdict on the stages of a kernel.
+
+    `compare_stage` gets a stage's job and the machine that it starts on, and gives None to skip it.
+    """
+    stages: list[Job] = []
+    comparisons: list[Comparison] = []
+
+    def visit(machine: Machine) -> None:
+        if len(comparisons) < _MAX_RUNS and (found := compare_stage(stages[-1], machine)):
+            comparisons.append(found)
+
+    fault = _visit_starts(job, engine, visit, stages.append)
+    unchecked = Comparison("unchecked", "no stage of the case runs this program", fault=fault)
+    return weakest(comparisons or [unchecked])
+
+
 def weakest(comparisons: Iterable[Comparison]) -> Comparison:
     return max(comparisons, key=lambda comparison: _SEVERITY.index(comparison.verdict))
 
 
 def starting_states(job: Job, engine: str) -> tuple[list[Machine], Fault | None]:
-    """Run the case, as a harness or a stage may prepare a run from the one before it."""
     starts: list[Machine] = []
 
-    def drive(machine: Machine, max_cycles: int, run_next: Runner) -> Stop:
+    def visit(machine: Machine) -> None:
         if machine.program == job.program and len(starts) < _MAX_RUNS:
             starts.append(copy.copy(machine))
+
+    return starts, _visit_starts(job, engine, visit)
+
+
+def _visit_starts(
+    job: Job,
+    engine: str,
+    visit: Callable[[Machine], None],
+    on_start: Callable[[Job], None] = lambda _: None,
+) -> Fault | None:
+    """Run the case, as a harness or a stage may prepare a run from the one before it."""
+
+    def drive(machine: Machine, max_cycles: int, run_next: Runner) -> Stop:
+        visit(machine)
         return run_next(machine, max_cycles)
 
     plain = replace(job, case=replace(job.case, check=False))
+    drivers = [Driver(Layer.OBSERVE, drive)]
     with redirect_stdout(io.StringIO()):
-        outcome = run_case(plain, engine, judged=False, drivers=[Driver(Layer.OBSERVE, drive)])
-    return starts, outcome.fault
+        return run_case(plain, engine, judged=False, drivers=drivers, on_start=on_start).fault
