@@ -26,6 +26,8 @@ def assemble(case, tmp_path_factory):
     return ipu_lang.assemble(case["source"], case["isa"], case.get("defines"), path, target=target)
 
 
+# A few binaries are valid in a later revision too, and must still be read as their own.
+@pytest.mark.filterwarnings("ignore::ipu_lang.binary.detection.AmbiguousRevisionWarning")
 @pytest.mark.parametrize("case", ACCEPTED, ids=name_of)
 def test_a_valid_source_gives_the_expected_machine_code(case, tmp_path_factory):
     program = assemble(case, tmp_path_factory)

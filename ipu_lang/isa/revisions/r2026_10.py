@@ -200,7 +200,7 @@ QF = Operand("qf", H, "the NX8 format: width, exponent bits and sign")
 
 
 @dataclass(frozen=True, eq=False)
-class DStructure:
+class DsFields:
     valid: Value
     """Elements in each group."""
     log_groups: Value
@@ -214,10 +214,10 @@ class DStructure:
         return in_group & (LANE_INDEX >> log_size < self.valid_groups)
 
 
-def dstructure(m: Cycle, half: Place) -> DStructure:
+def dstructure(m: Cycle, half: Place) -> DsFields:
     """The fields of a `ds` operand. All must be legal, whichever the instruction uses."""
     word = m.old(half) & 0xFFFF
-    ds = DStructure(*unpack(word, DS_LAYOUT))
+    ds = DsFields(*unpack(word, DS_LAYOUT))
     fits = (ds.valid <= LANES >> ds.log_groups) & (ds.valid_groups <= 1 << ds.log_groups)
     message = f"{half.name} holds {{word:#06x}}, which is not a legal DS (0x1080 is all lanes)"
     m.require(fits & (ds.valid_groups >= 1) & ds.pad.ne(3), BAD_FORMAT, message, word=word)

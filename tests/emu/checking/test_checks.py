@@ -135,8 +135,9 @@ def test_an_nx8_row_is_spoilt_through_its_scale_by_active_lanes_only(found):
         MULT.RC.VS lr0 0 lr0 cr3.L cr3.H; ACC.ADD.FIRST;
         ACTIVATE.QUANTIZE relu cr3.L cr3.H cr2 lr0;;
     """
-    assert found(source, {0: ROW[:64]}, {3: 0x0148_1040}, "2026.10") == []
-    assert "lanes 0-64 are" in found(source, {0: ROW[:64]}, {3: 0x0148_1041}, "2026.10")[0][2]
+    half = {0: ROW[:64].tobytes()}
+    assert found(source, half, {3: 0x0148_1040}, "2026.10") == []
+    assert "lanes 0-64 are" in found(source, half, {3: 0x0148_1041}, "2026.10")[0][2]
 
 
 def test_a_scalar_register_carries_an_undefined_lane(found):
