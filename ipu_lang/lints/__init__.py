@@ -10,6 +10,7 @@ from ipu_lang.lints import ignores
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.error_kinds import ERROR_KINDS
 from ipu_lang.lints.optimizer_warnings import NOT_OPTIMIZED
+from ipu_lang.lints.port_notes import PORT_NOTE
 from ipu_lang.lints.rule import Rule, Topic
 from ipu_lang.lints.rules import (
     certain_fault,
@@ -34,6 +35,7 @@ from ipu_lang.lints.rules import (
     unused_result,
     wrapped_immediate,
 )
+from ipu_lang.lints.run_errors import RUN_ERRORS
 from ipu_lang.lints.runtime_checks import RUN_TIME_CHECKS
 from ipu_lang.lints.table_audit import TABLE_AUDIT
 from ipu_lang.project import check_case
@@ -55,8 +57,10 @@ IGNORABLE: Mapping[str, Topic] = {**RULES, **RUN_TIME_CHECKS}
 TOPICS: Mapping[str, Topic] = {
     **IGNORABLE,
     **ERROR_KINDS,
+    **RUN_ERRORS,
     NOT_OPTIMIZED.code: NOT_OPTIMIZED,
     TABLE_AUDIT.code: TABLE_AUDIT,
+    PORT_NOTE.code: PORT_NOTE,
 }
 """Every code that a diagnostic can have."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from ipu_lang.diagnostics import Diagnostic, Fix, Related, Severity
 from ipu_lang.isa.semantics import CautionKind
@@ -18,19 +18,20 @@ class Topic:
 
     code: str
     severity: Severity
+    _: KW_ONLY
     what: str
     """One sentence."""
     why: str
-    example: str
-    """A program that gets this diagnostic and no other."""
+    example: str = ""
+    """A program that gets this diagnostic and no other, if a program alone can."""
     remedy: str
-    corrected: str
+    corrected: str = ""
     """The example, put right."""
 
     @property
     def doc(self) -> str:
         parts = (self.why, _fenced(self.example), self.remedy, _fenced(self.corrected))
-        return "\n\n".join([self.what, *(textwrap.dedent(part).strip() for part in parts)])
+        return "\n\n".join([self.what, *(textwrap.dedent(part).strip() for part in parts if part)])
 
 
 @dataclass(frozen=True)
@@ -55,4 +56,4 @@ class Rule(Topic):
 
 
 def _fenced(program: str) -> str:
-    return f"```jinja\n{textwrap.dedent(program).strip()}\n```"
+    return program and f"```jinja\n{textwrap.dedent(program).strip()}\n```"
