@@ -12,7 +12,7 @@ from ipu_lang.flow.cfg import Cfg, members
 from ipu_lang.flow.constants import Constants
 from ipu_lang.flow.loops import NaturalLoop, Pass, find_loops, longest_pass
 from ipu_lang.flow.reaching_writes import ReachingWrites
-from ipu_lang.flow.use_def import register_set, use_def_of
+from ipu_lang.flow.use_def import use_def_of
 from ipu_lang.isa.effects import overlap
 from ipu_lang.isa.registers import Place
 from ipu_lang.isa.revision import Slot
@@ -40,9 +40,9 @@ class Flow:
         return flow
 
     def register_set(self, *places: Place | str) -> int:
-        """Places, or their names, as a set of bits like those of a `Step`."""
+        """Places, or their names, as a set of bits like those of a `UseDef`."""
         found = (self.revision.places[p] if isinstance(p, str) else p for p in places)
-        return reduce(or_, (register_set(self.revision, place) for place in found), 0)
+        return reduce(or_, map(self.revision.register_set, found), 0)
 
     # ---- Paths
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from ipu_lang.flow.cfg import Cfg
 from ipu_lang.flow.constants import Constants
-from ipu_lang.flow.use_def import UseDef, register_set
+from ipu_lang.flow.use_def import UseDef
 from ipu_lang.isa.effects import overlap
 from ipu_lang.isa.registers import Place
 from ipu_lang.isa.values import LANES
@@ -26,7 +26,7 @@ class ReachingWrites:
         adds, self.removes = [0] * len(steps), [0] * len(steps)
         extents = {}
         for address, before in known.items():
-            step, wanted = steps[address], register_set(before.revision, place)
+            step, wanted = steps[address], before.revision.register_set(place)
             if step.writes & wanted:
                 adds[address] = 1 << address
                 if step.replaces & wanted:

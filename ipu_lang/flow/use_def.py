@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache, reduce
+from functools import lru_cache, reduce
 from operator import or_
 
-from ipu_lang.isa import Revision
-from ipu_lang.isa.effects import bits, sees
-from ipu_lang.isa.registers import Place
-from ipu_lang.isa.semantics import CACHED_BUNDLES, Read, Semantics, Setup, Write, semantics
+from ipu_lang.isa.effects import sees
+from ipu_lang.isa.semantics import CACHED_BUNDLES, Read, Semantics, Setup, Write, scalar_semantics
 
 
 @dataclass(frozen=True, eq=False)
 class UseDef:
-    """Each set has one bit for each of the smallest places, as `register_set` gives them."""
+    """Each set has one bit for each of the smallest places, as in `Revision.register_set`."""
 
     meaning: Semantics
+    """From `scalar_semantics`, so its vectors mean nothing."""
     needs: int
     """What it reads of earlier bundles' writes."""
     writes: int
@@ -32,9 +31,9 @@ class UseDef:
 
 @lru_cache(maxsize=CACHED_BUNDLES)
 def use_def_of(setup: Setup, word: int) -> UseDef:
-    revision, meaning = setup.revision, semantics(setup, word)
-    incoming = {read: register_set(revision, read.place) for read in meaning.reads}
-    written = {write: register_set(revision, write.place) for write in meaning.writes}
+    revision, meaning = setup.revision, scalar_semantics(setup, word)
+    incoming = {read: revision.register_set(read.place) for read in meaning.reads}
+    written = {write: revision.register_set(write.place) for write in meaning.writes}
     # A write at a computed place is taken as partial, even where it happens to cover everything.
     whole = {w: s for w, s in written.items() if not w.partial and w.start.constant is not None}
     needed, outgoing = dict(incoming), dict(written)
@@ -54,9 +53,3 @@ def use_def_of(setup: Setup, word: int) -> UseDef:
         outgoing=outgoing,
         lr_writes=tuple(write for write in written if write.storage.name == "lr"),
     )
-
-
-@cache
-def register_set(revision: Revision, place: Place) -> int:
-    earlier = revision.registers[: revision.registers.index(place.register)]
-    return bits(place) << sum(len(register.places) for register in earlier)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cache
 
 from ipu_lang.isa.registers import Place
 from ipu_lang.isa.revision import Revision, Slot
@@ -25,15 +24,9 @@ def sees(revision: Revision, read: Read, write: Write) -> bool:
 
 
 def overlap(first: Place, second: Place) -> bool:
-    return first.register is second.register and bool(bits(first) & bits(second))
+    return first.register is second.register and bool(first.bits & second.bits)
 
 
 def runs_before(revision: Revision, first: Slot, second: Slot) -> bool:
     """Slots of one kind run side by side, so neither is before the other."""
     return revision.order.index(first.kind) < revision.order.index(second.kind)
-
-
-@cache
-def bits(place: Place) -> int:
-    """One bit for each of its register's smallest places that `place` covers."""
-    return sum(1 << place.register.places.index(part) for part in place.parts)

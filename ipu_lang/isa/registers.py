@@ -163,6 +163,11 @@ class Place:
         covered = [p for p in parts if self.start <= p.start < end] if self.count else parts
         return tuple(part.named_by(self.operand) for part in covered)
 
+    @cached_property
+    def bits(self) -> int:
+        """One bit for each of its register's smallest places that it covers."""
+        return sum(1 << self.register.places.index(part) for part in self.parts)
+
     def named_by(self, operand: Any) -> Place:
         return Place(self.name, self.register, self.start, self.count, self.half, operand)
 

@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, TypeVar
 
 from ipu_lang.isa.operands import Field, Operand, Packed
@@ -268,12 +269,25 @@ class Revision:
         """Every register, and every named part of one."""
         return {p.name: p for r in self.registers for p in (r.whole, *r.places)}
 
+    def register_set(self, place: Place) -> int:
+        """A place as a set of registers, with one bit for each of the smallest places."""
+        return place.bits << self._first_bits[place.register]
+
+    @cached_property
+    def scalar_registers(self) -> int:
+        return sum(self.register_set(p) for r in self.registers for p in r.places if p.is_scalar)
+
     @cached_property
     def word_bits(self) -> int:
         return max(slot.bits.high for slot in self.slots) + 1
 
     def _key(self, mnemonic: str) -> str:
         return mnemonic if self.dialect.exact_case else mnemonic.upper()
+
+    @cached_property
+    def _first_bits(self) -> dict[Register, int]:
+        sizes = (len(register.places) for register in self.registers)
+        return dict(zip(self.registers, accumulate(sizes, initial=0), strict=False))
 
     @cached_property
     def _by_mnemonic(self) -> dict[str, list[Instruction]]:

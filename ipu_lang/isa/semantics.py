@@ -113,6 +113,12 @@ class Write:
     def count(self) -> int:
         return max(self.value.lanes, 1)
 
+    def applied_to(self, held: Value) -> Value:
+        """The contents of the register afterwards."""
+        if self.when.constant is True:
+            return insert(held, self.start, self.value)
+        return insert(held, self.start, select(self.when, self.value, element(held, self.start)))
+
 
 @dataclass(eq=False)
 class Check:
@@ -200,54 +206,87 @@ class Semantics:
         values = [v for write in self.writes for v in (write.value, write.start, write.when)]
         return values + ([self.jump.when, self.jump.target] if self.jump else [])
 
+    def extend(self, later: Semantics) -> None:
+        """Add what a later slot does, while the bundle is being built."""
+        self.operations += later.operations
+        self.reads += later.reads
+        self.checks += later.checks
+        self.writes += later.writes
+        self.notes += later.notes
+        self.cautions += later.cautions
+        self.jump = later.jump or self.jump
+        if later.pause is not FALSE:
+            self.pause = later.pause
+        for name, when in later.raised.items():
+            self.raised[name] = self.raised.get(name, FALSE) | when
+
 
 @lru_cache(maxsize=CACHED_BUNDLES)
 def semantics(setup: Setup, word: int) -> Semantics:
-    last = setup.revision.slots_in_running_order[-1]
-    cycle = _before_last_slot(setup, word & ~last.bits.mask).copy()
-    cycle.run(last, decode_slot(setup.revision, last, word))
-    cycle.result.checks.sort(key=lambda check: check.hazard.priority)
-    return cycle.result
+    return _composed(setup, word, forwards_vectors=True)
 
 
 @lru_cache(maxsize=CACHED_BUNDLES)
-def _before_last_slot(setup: Setup, word: int) -> Cycle:
-    """The last slot branches, so it alone changes when an edit moves the bundle or its target."""
-    cycle = Cycle(setup)
-    for slot in setup.revision.slots_in_running_order[:-1]:
-        if word & slot.bits.mask != _no_op_bits(setup.revision, slot):
-            cycle.run(slot, decode_slot(setup.revision, slot, word))
+def scalar_semantics(setup: Setup, word: int) -> Semantics:
+    """The same accesses and checks, for an analysis that computes no vector.
+
+    Each instruction sees the vector registers as they were before the bundle, so only the values
+    that come from scalars alone are right. In return, most instructions are found in the cache.
+    """
+    return _composed(setup, word, forwards_vectors=False)
+
+
+def _composed(setup: Setup, word: int, *, forwards_vectors: bool) -> Semantics:
+    bundle, revision = Semantics(), setup.revision
+    forwarded = 0
+    for slot, no_op in _no_op_bits(revision):
+        bits = word & slot.bits.mask
+        if bits == no_op:
+            continue
+        own = _executed(setup, slot, bits, ())
+        if wanted := own.depends_on & forwarded:
+            earlier = tuple(w for w in bundle.writes if revision.register_set(w.place) & wanted)
+            own = _executed(setup, slot, bits, earlier)
+        bundle.extend(own.result)
+        forwarded |= own.written if forwards_vectors else own.written & revision.scalar_registers
+    bundle.checks.sort(key=lambda check: check.hazard.priority)
+    return bundle
+
+
+@lru_cache(maxsize=2 * CACHED_BUNDLES)
+def _executed(setup: Setup, slot: Slot, bits: int, earlier: tuple[Write, ...]) -> Cycle:
+    """One instruction, after some writes of earlier slots. It repeats more often than a bundle."""
+    cycle = Cycle(setup, slot, earlier)
+    cycle.run(decode_slot(setup.revision, slot, bits))
     return cycle
 
 
 @cache
-def _no_op_bits(revision: Revision, slot: Slot) -> int | None:
-    operation = filler(revision, slot, 0)
-    return operation.bits if operation.instruction.is_nop else None
+def _no_op_bits(revision: Revision) -> list[tuple[Slot, int | None]]:
+    """Each slot in running order, with its bits when it is empty, if it then does nothing."""
+    fillers = (filler(revision, slot, 0) for slot in revision.slots_in_running_order)
+    return [(each.slot, each.bits if each.instruction.is_nop else None) for each in fillers]
 
 
 class Cycle:
-    """The machine as a behaviour sees it."""
+    """The machine as the behaviour of one instruction sees it."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, slot: Slot, earlier: tuple[Write, ...]) -> None:
         self.setup = setup
         self.mode = setup.mode
         self.result = Semantics()
-        self._slot = setup.revision.slots[0]
-        self._new: dict[Register, Value] = {}
-
-    def copy(self) -> Cycle:
-        twin = Cycle(self.setup)
-        twin._new = dict(self._new)
-        twin.result = Semantics(**{name: _own(part) for name, part in vars(self.result).items()})
-        return twin
-
-    def run(self, slot: Slot, operation: Operation | None) -> None:
+        self.written = 0
+        """A register set, like the next."""
+        self.depends_on = 0
+        """The places at which an earlier slot's write would change the result."""
         self._slot = slot
+        self._earlier = earlier
+
+    def run(self, operation: Operation | None) -> None:
         meanings = (None,) if operation is None else operation.meanings
         if operation is None or None in meanings:
             what = operation.instruction.mnemonic if operation else "opcode"
-            problem = f"the {slot.kind} slot holds a reserved {what} encoding"
+            problem = f"the {self._slot.kind} slot holds a reserved {what} encoding"
             self.require(False, self.setup.revision.bad_encoding, problem)
         elif operation.instruction.behaviour:
             self.result.operations.append(operation)
@@ -265,7 +304,7 @@ class Cycle:
 
     def load(self, memory: Register, start: Value, count: int | None = None) -> Value:
         """Elements of a memory, or just one, from before this cycle's stores."""
-        held = self._contents(memory, "old")
+        held = self._contents(memory.whole, "old")
         value = element(held, start) if count is None else part(held, start, count)
         self.result.reads.append(Read(self._slot, memory.whole, "old", value, start))
         return value
@@ -278,21 +317,26 @@ class Cycle:
         take: Callable[[Value, Value], Value],
     ) -> Value:
         """Read the elements that `take`, such as `window` or `element`, picks from `start` on."""
-        held = self._contents(register, timing)
+        held = self._contents(register.whole, timing)
         used = Window(start, take(held, start))
         self.result.reads.append(Read(self._slot, register.whole, timing, held, window=used))
         return used.value
 
     def _read(self, place: Place, timing: Timing) -> Value:
-        held = self._contents(place.register, timing)
+        held = self._contents(place, timing)
         value = _extracted(held, place.start, place.count, place.half)
         self.result.reads.append(Read(self._slot, place, timing, value))
         return value
 
-    def _contents(self, register: Register, timing: Timing) -> Value:
-        if timing == "new" and register in self._new:
-            return self._new[register]
-        return _at_start(register, self.mode)
+    def _contents(self, place: Place, timing: Timing) -> Value:
+        """The contents of a place's register, which are up to date only at that place."""
+        held = _at_start(place.register, self.mode)
+        if timing == "new":
+            self.depends_on |= self.setup.revision.register_set(place)
+            for write in (*self._earlier, *self.result.writes):
+                if write.place.register is place.register:
+                    held = write.applied_to(held)
+        return held
 
     # ---- Writing
 
@@ -307,7 +351,7 @@ class Cycle:
     ) -> None:
         """Write a place, or its elements from `at` on. `when` is one truth, or one per lane."""
         place = _place(what)
-        held = self._contents(place.register, "new")
+        held = self._contents(place, "new")
         start = lift(place.start if at is None else at)
         value = lift(data, held.kind)
         if value.kind is INT:
@@ -323,16 +367,11 @@ class Cycle:
         self.result.writes.append(
             Write(self._slot, place, storage, start, value, when, partial, listed_to_end, lanes)
         )
-        if when.constant is not True:
-            value = select(when, value, element(held, start))
-        self._new[place.register] = insert(held, start, value)
+        self.written |= self.setup.revision.register_set(place)
 
     def _refuse_second_write(self, place: Place) -> None:
         if place.is_scalar and any(
-            write.place.name == place.name
-            and write.slot is not self._slot
-            and write.slot.kind == "lr"
-            for write in self.result.writes
+            write.place.name == place.name and write.slot.kind == "lr" for write in self._earlier
         ):
             problem = f"LR conflict: {place.name} is written twice in this bundle"
             self.require(False, self.setup.revision.lr_conflict, problem)
@@ -342,7 +381,7 @@ class Cycle:
         self.result.raised[name] = self.result.raised.get(name, FALSE) | when
         flags = revision.places["flags"]
         raised = select(when, 1 << revision.flags.index(name), 0)
-        self.write(flags, element(self._contents(flags.register, "new"), 0) | raised)
+        self.write(flags, element(self._contents(flags, "new"), 0) | raised)
 
     # ---- Control
 
@@ -383,10 +422,6 @@ def _extracted(held: Value, start: int, count: int, half: int | None) -> Value:
 @cache
 def _at_start(register: Register, mode: Mode) -> Value:
     return contents(register.storage(mode))
-
-
-def _own(part: Any) -> Any:
-    return part.copy() if isinstance(part, list | dict) else part
 
 
 def _place(what: Register | Place) -> Place:

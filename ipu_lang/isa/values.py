@@ -337,6 +337,7 @@ def splat(number: Number, kind: Kind, lanes: int = LANES) -> Value:
     return Value(Op.SPLAT, kind, lanes, (value,))
 
 
+@shared
 def element(vector: Value, index: Number) -> Value:
     index = lift(index)
     vector = _past_unrelated_inserts(vector, index, 1)
@@ -345,6 +346,7 @@ def element(vector: Value, index: Number) -> Value:
     return Value(Op.ELEMENT, scalar_kind(vector.kind), SCALAR, (vector, index))
 
 
+@shared
 def part(vector: Value, start: Number, lanes: int = LANES) -> Value:
     """`lanes` consecutive lanes, which must all exist."""
     start = lift(start)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from ipu_lang.binary.program import Program
 from ipu_lang.diagnostics import AssemblyError, Diagnostic, did_you_mean, quoted
-from ipu_lang.flow.use_def import register_set
 from ipu_lang.isa import Revision
 from ipu_lang.optimizer.cleanup.dead_code import Live
 from ipu_lang.optimizer.ir.effects import is_lr
@@ -49,5 +48,5 @@ class Options:
             if is_lr(place):
                 lrs.update(part.start for part in place.parts)
             else:
-                registers |= register_set(revision, place)
+                registers |= revision.register_set(place)
         return Live(frozenset(lrs), registers)

@@ -42,6 +42,7 @@ from ipu_lang.isa.values import (
     minimum,
     part,
     select,
+    shared,
     signed,
     splat,
     sqrt,
@@ -244,15 +245,20 @@ def multiply(m: Cycle, x: Value, y: Value, which: Place, shift: Place) -> None:
     m.require(m.mode is not NO_MODE, BAD_MODE, message)
     chosen = m.new(which) & 7
     m.caution(CautionKind.MASK_NOT_LOADED, chosen.ne(0), f"the mask that {which.name} picks")
-    off, lanes = bitcast(part(m.new(R_MASK), chosen * 16, 16), MASK), m.new(shift)
-    up, down = clamp(signed(lanes), 0, 127), clamp(0 - signed(lanes), 0, 127)
-    in_reach = (signed(lanes) > -LANES) & (signed(lanes) < LANES)
-    off = either(lanes.eq(0), off, select(in_reach, (off << up) >> down, 0))
+    on = lanes_left_on(m.new(R_MASK), chosen, m.new(shift))
     x, y = m.mode.decode(x), m.mode.decode(y)
     for factor in (x, y):
         if not factor.lanes:
             m.note(NoteKind.FACTOR, factor)
-    m.write(MULT_RES, masked(m, x * y, ~off, 0))
+    m.write(MULT_RES, masked(m, x * y, on, 0))
+
+
+@shared
+def lanes_left_on(masks: Value, chosen: Value, shift: Value) -> Value:
+    off, lanes = bitcast(part(masks, chosen * 16, 16), MASK), signed(shift)
+    up, down = clamp(lanes, 0, 127), clamp(0 - lanes, 0, 127)
+    in_reach = (lanes > -LANES) & (lanes < LANES)
+    return ~either(shift.eq(0), off, select(in_reach, (off << up) >> down, 0))
 
 
 def ring(m: Cycle, index: Place) -> Value:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ipu_lang.isa.formats import nx8
 from ipu_lang.isa.formats.cr_words import DS_LAYOUT, QF_LAYOUT
@@ -61,6 +62,7 @@ from ipu_lang.isa.values import (
     lift,
     part,
     select,
+    shared,
     signed,
     splat,
     sqrt,
@@ -207,7 +209,21 @@ class DsFields:
     pad: Value
     valid_groups: Value
 
-    @property
+    @classmethod
+    @shared
+    def of(cls, word: Value) -> DsFields:
+        return cls(*unpack(word, DS_LAYOUT))
+
+    @cached_property
+    def groups(self) -> Value:
+        return 1 << self.log_groups
+
+    @cached_property
+    def is_legal(self) -> Value:
+        fits = (self.valid <= LANES >> self.log_groups) & (self.valid_groups <= self.groups)
+        return fits & (self.valid_groups >= 1) & self.pad.ne(3)
+
+    @cached_property
     def active(self) -> Value:
         log_size = 7 - self.log_groups
         in_group = (LANE_INDEX & (1 << log_size) - 1) < self.valid
@@ -217,11 +233,9 @@ class DsFields:
 def dstructure(m: Cycle, half: Place) -> DsFields:
     """The fields of a `ds` operand. All must be legal, whichever the instruction uses."""
     word = m.old(half) & 0xFFFF
-    ds = DsFields(*unpack(word, DS_LAYOUT))
-    fits = (ds.valid <= LANES >> ds.log_groups) & (ds.valid_groups <= 1 << ds.log_groups)
     message = f"{half.name} holds {{word:#06x}}, which is not a legal DS (0x1080 is all lanes)"
-    m.require(fits & (ds.valid_groups >= 1) & ds.pad.ne(3), BAD_FORMAT, message, word=word)
-    return ds
+    m.require(DsFields.of(word).is_legal, BAD_FORMAT, message, word=word)
+    return DsFields.of(word)
 
 
 def number_format(m: Cycle, half: Place) -> nx8.Format | None:
@@ -349,10 +363,9 @@ class Multiplier:
         if self.format is None:
             return codes
         # A window that straddles two rows has two scales.
-        row, skipped = start >> 7, start & 127
-        first = self.decode(codes, register, row)
+        first = self.decode(codes, register, start >> 7)
         second = self.decode(codes, register, (start + 127) >> 7 & META[register].count - 1)
-        return either(skipped.eq(0), first, select(LANE_INDEX < LANES - skipped, first, second))
+        return straddling(start, first, second)
 
     def scalar(self, source: Place) -> Value:
         """The element of `r0` and `r1` that an LR picks, or the constant in a CR."""
@@ -375,9 +388,21 @@ class Multiplier:
         m = self.m
         products = convert(convert(x, y.kind) * y, F32)
         mask = bitcast(part(m.old(R_MASK), 16 * self.which, 16), MASK)
-        on = datapath.grouped_mask(mask, m.new(self.shift), 1 << self.ds.log_groups)
+        on = datapath.grouped_mask(mask, m.new(self.shift), self.ds.groups)
         m.write(MULT_RES, datapath.masked(m, products, on, datapath.padding(m, self.ds.pad)))
-        m.note(NoteKind.LANES_IN_USE, total(select(bitcast(on, BOOL) & self.ds.active, 1, 0)))
+        m.note(NoteKind.LANES_IN_USE, lanes_in_use(on, self.ds))
+
+
+@shared
+def straddling(start: Value, first: Value, second: Value) -> Value:
+    """A window's lanes from `first` up to the end of the row of `start`, and then from `second`."""
+    skipped = start & 127
+    return either(skipped.eq(0), first, select(LANE_INDEX < LANES - skipped, first, second))
+
+
+@shared
+def lanes_in_use(on: Value, ds: DsFields) -> Value:
+    return total(select(bitcast(on, BOOL) & ds.active, 1, 0))
 
 
 @instruction(

@@ -9,7 +9,7 @@ from ipu_lang.assembler.listing import ListingBundle
 from ipu_lang.diagnostics import Diagnostic
 from ipu_lang.flow.constants import Constants
 from ipu_lang.isa.revision import Slot
-from ipu_lang.isa.semantics import CACHED_BUNDLES, Check, Setup, semantics
+from ipu_lang.isa.semantics import CACHED_BUNDLES, Check, Setup, scalar_semantics
 from ipu_lang.isa.values import walk
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.rule import Rule
@@ -63,7 +63,7 @@ def _faults(
 @lru_cache(maxsize=2 * CACHED_BUNDLES)  # most bundles, and what is known at them, outlast an edit
 def _failing(setup: Setup, word: int, known: Constants) -> dict[Slot, Check]:
     """Leaves out an LR conflict and a reserved keyword, which have rules of their own."""
-    meaning = semantics(setup, word)
+    meaning = scalar_semantics(setup, word)
     return {
         test.slot: test
         for test in reversed(meaning.checks)
@@ -98,7 +98,7 @@ def _report(
     tested = set(walk([failed.passes])) if context.is_whole and not when else set()
     related = [
         place
-        for read in semantics(context.setups[0], bundle.word).reads
+        for read in scalar_semantics(context.setups[0], bundle.word).reads
         if read.slot is failed.slot and read.value in tested and read.place.is_scalar
         for place in context.writes_seen(bundle, read, f"{read.place.name} is set here")
     ]

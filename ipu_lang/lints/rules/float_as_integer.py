@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ipu_lang.assembler.listing import ListingBundle
 from ipu_lang.diagnostics import Diagnostic, Related
 from ipu_lang.isa.registers import Place
-from ipu_lang.isa.semantics import Caution, CautionKind, Semantics, Setup, semantics
+from ipu_lang.isa.semantics import Caution, CautionKind, Semantics, Setup, scalar_semantics
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.rule import Rule
 
@@ -50,7 +50,7 @@ def check(context: Context) -> Iterator[Diagnostic]:
 def _misreads(
     context: Context, setup: Setup, bundle: ListingBundle, caution: Caution, place: Place
 ) -> bool:
-    in_this_mode = _about(semantics(setup, bundle.word), CautionKind.FLOAT_AS_INTEGER, place)
+    in_this_mode = _about(scalar_semantics(setup, bundle.word), CautionKind.FLOAT_AS_INTEGER, place)
     return any(other.slot is caution.slot for other in in_this_mode) and (
         setup.mode.lane.is_float or bool(_float_writes(context, setup, bundle, place))
     )
@@ -65,7 +65,7 @@ def _float_writes(
     return [
         Related(context.instruction(writer, caution.slot).span, caution.message)
         for writer in writers
-        for caution in _about(semantics(setup, writer.word), CautionKind.LEAVES_FLOAT, place)
+        for caution in _about(scalar_semantics(setup, writer.word), CautionKind.LEAVES_FLOAT, place)
     ]
 
 

@@ -11,7 +11,7 @@ from ipu_lang.flow.use_def import UseDef
 from ipu_lang.isa.ops import Op
 from ipu_lang.isa.registers import Place
 from ipu_lang.isa.revision import Slot
-from ipu_lang.isa.semantics import Write, semantics
+from ipu_lang.isa.semantics import Write, scalar_semantics
 from ipu_lang.lints.context import Context
 from ipu_lang.lints.rule import Rule
 from ipu_lang.source import Span
@@ -105,7 +105,8 @@ def _showing_through(context: Context, slot: Slot) -> set[int]:
         return {read.place for read in reads if read.slot is slot and read.operand}
 
     def is_partial(address: int) -> bool:
-        meanings = (semantics(s, context.listing.bundles[address].word) for s in context.setups)
+        word = context.listing.bundles[address].word
+        meanings = (scalar_semantics(setup, word) for setup in context.setups)
         return any(w.partial for m in meanings for w in m.writes if w.slot is slot)
 
     return {

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from ipu_lang.flow.use_def import register_set
 from ipu_lang.isa import Revision
 from ipu_lang.isa.constant_folding import fold
 from ipu_lang.isa.encoding import Operation, encode
@@ -227,7 +226,7 @@ def _replaces_its_place(write: Write) -> bool:
 def _register_set(revision: Revision, accesses: Iterable[Read | Write]) -> int:
     registers = 0
     for access in accesses:
-        registers |= register_set(revision, access.place)
+        registers |= revision.register_set(access.place)
     return registers
 
 
