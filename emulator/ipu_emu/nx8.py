@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from ipu_emu.engines.row_function import RowFunction
 from ipu_lang.isa.formats import nx8
 from ipu_lang.isa.registers import Storage, contents
-from ipu_lang.isa.values import F32, LANE_INDEX, LANES, U8, U16, const, element
+from ipu_lang.isa.values import F32, LANE_INDEX, LANES, U8, U16, Value, const, element
 from ipu_lang.project import RowFormat
 
 _FLOATS = Storage("floats", F32, LANES)
@@ -59,20 +59,20 @@ def _rows(array: NDArray[Any]) -> NDArray[Any]:
 
 @cache
 def _encoding(format: str) -> RowFunction:
-    row = nx8.encode(contents(_FLOATS), LANE_INDEX >= 0, _format(format))
+    row = nx8.encode(contents(_FLOATS), LANE_INDEX >= 0, _qf(format))
     return RowFunction([_FLOATS], [row.codes, row.meta])
 
 
 @cache
 def _decoding(format: str) -> RowFunction:
-    floats = nx8.decode(contents(_CODES), _format(format), element(contents(_META), 0))
+    floats = nx8.decode(contents(_CODES), _qf(format), element(contents(_META), 0))
     return RowFunction([_CODES, _META], [floats])
 
 
-def _format(name: str) -> nx8.Format:
+def _qf(name: str) -> Value:
     try:
         if qf := RowFormat.named(name).qf:
-            return nx8.Format.of(const(qf))
+            return const(qf)
     except ValueError:
         pass
     raise ValueError(f"{name!r} is not an NX8 format; choose e1 to e7, dynamic, or one like s0e3w6")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copyreg
 import os
+import time
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 from typing import Any
@@ -24,6 +25,9 @@ LIBRARY_DEFAULT = "2026.10"
 """What a `kernel.toml` and an `ipu:params` header mean."""
 
 ENVIRONMENT_VARIABLE = "IPU_ISA"
+
+IMPORT_TIME = time.time()
+"""A source file that is newer may differ from the code that is running."""
 
 
 class _Revisions(Mapping[str, Revision]):

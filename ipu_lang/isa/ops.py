@@ -22,6 +22,7 @@ class Kind(Enum):
     U16 = "uint16"
     I32 = "int32"
     U32 = "uint32"
+    F16 = "float16"  # only ever converted to F32, and never infinite or NaN
     F32 = "float32"
     F64 = "float64"
 
@@ -45,6 +46,8 @@ class OpClass(Enum):
     """Bits are copied unchanged, possibly to other lanes."""
     REDUCTION = auto()
     """One scalar is computed from all lanes."""
+    COMPOSITE = auto()
+    """It stands for a graph of other operations."""
 
 
 class Op(Enum):
@@ -92,6 +95,8 @@ class Op(Enum):
     GREATEST = auto(), OpClass.REDUCTION
     ANY = auto(), OpClass.REDUCTION
     ALL = auto(), OpClass.REDUCTION
+
+    CALL = auto(), OpClass.COMPOSITE  # attr: a function that builds values, and which of them
 
     op_class: OpClass
 

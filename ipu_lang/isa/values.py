@@ -30,7 +30,7 @@ ALL_LANES = (1 << LANES) - 1
 
 BOOL, INT, MASK = Kind.BOOL, Kind.INT, Kind.MASK
 I8, U8, U16, I32, U32 = Kind.I8, Kind.U8, Kind.U16, Kind.I32, Kind.U32
-F32, F64 = Kind.F32, Kind.F64
+F16, F32, F64 = Kind.F16, Kind.F32, Kind.F64
 
 
 class Value:

@@ -14,6 +14,7 @@ from ipu_lang.isa import Revision
 from ipu_lang.isa.ops import Op, OpClass
 from ipu_lang.isa.registers import Storage, contents
 from ipu_lang.isa.semantics import Semantics, Write
+from ipu_lang.isa.subroutines import inlined
 from ipu_lang.isa.values import (
     BOOL,
     INT,
@@ -157,6 +158,8 @@ class Shadow:
                 return self._moved(value, every)
             case OpClass.REDUCTION:
                 return (greatest(self(args[0])),)
+            case OpClass.COMPOSITE:
+                return self.tags(inlined(value))
         raise NotImplementedError(op)
 
     def _lane_wise(self, value: Value, every: Tags) -> Tags:

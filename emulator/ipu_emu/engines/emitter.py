@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 from ipu_lang.isa.ops import Op
+from ipu_lang.isa.subroutines import inlined
 from ipu_lang.isa.values import Value
 
 Handle = TypeVar("Handle")
@@ -25,6 +26,8 @@ class Emitter(ABC, Generic[Handle]):
                 for shared in _common(a, b):
                     self.emit(shared)
                 self.known[value] = self.branch(value)
+            elif value.op is Op.CALL:
+                self.known[value] = self.emit(inlined(value))
             else:
                 self.known[value] = self.compute(value)
         return self.known[value]

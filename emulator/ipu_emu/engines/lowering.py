@@ -9,16 +9,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol
 
 from ipu_lang.isa.ops import Op
 from ipu_lang.isa.registers import Storage, contents
 from ipu_lang.isa.semantics import Semantics, Setup, semantics
-from ipu_lang.isa.values import INT, TRUE, U8, Value, const, element
+from ipu_lang.isa.values import INT, TRUE, U8, Value, const, element, walk
 
 PAGE_BITS = 12
 PAGE_SIZE = 1 << PAGE_BITS
+
+_WEIGHTS = {Op.LIBM: 30, Op.CALL: 50}
+"""In ordinary vector operations."""
 
 CONTROL = Storage("hook:control", INT, 3)
 """Whether `break` instructions stop, then the first and the last watched byte of XMEM."""
@@ -68,6 +71,12 @@ class LoweredBundle:
     def values(self) -> list[Value]:
         stored = (v for store in self.stores for v in (store.when, store.start, store.value))
         return [*stored, self.jumps, self.target]
+
+    @cached_property
+    def operations(self) -> int:
+        """How much work it is. The time to interpret it and to translate it both follow that."""
+        vectors = (v for v in walk([*self.guards, *self.values()]) if v.lanes and v.args)
+        return 1 + sum(_WEIGHTS.get(vector.op, 1) for vector in vectors)
 
     def overwritten_views(self) -> list[Value]:
         """The stored vectors that are part of some storage which an earlier store changes.

@@ -19,12 +19,9 @@ import numpy as np
 
 from ipu_emu.engines import disk_cache
 from ipu_emu.engines.compilation_unit import CompilationUnit
-from ipu_emu.engines.lowering import LoweredBundle
 from ipu_emu.engines.numpy.interpreter import Interpreter
 from ipu_emu.engines.numpy.ops import Array
 from ipu_emu.engines.state import State
-from ipu_lang.isa.ops import Op
-from ipu_lang.isa.values import walk
 
 if TYPE_CHECKING:
     from ipu_emu.engines.llvm.jit import Native, Translation
@@ -40,7 +37,6 @@ _STARTING_A_TRANSLATION = 40_000
 _COMPILING_AN_OPERATION = 1_800
 _OUTLINING_AN_OPERATION = 250
 _SWITCHING_ENGINES = 40
-_LIBM_CALLS = 30
 
 _DISTINCT_OPERATIONS = 250
 """Beyond about this many, bundles share their routines, and LLVM has little more to compile."""
@@ -100,7 +96,8 @@ class TieredEngine:
         if translation := shared.translation:
             entries = translation.entries
             if pc in entries:
-                return self._bound(translation).run(pc, min(budget, shared.cycles_per_call))
+                cycles = _NATIVE_OPERATIONS // translation.most_operations
+                return self._bound(translation).run(pc, min(budget, cycles))
         before = self._runs.copy()
         pc, done = self.interpreter.run(pc, min(budget, _INTERPRETED_CYCLES), entries)
         try:
@@ -131,7 +128,6 @@ class _Translator:
     def __init__(self, code: CompilationUnit, compiler: Compiler) -> None:
         self.translation: Translation | None = None
         self.failure: Exception | None = None
-        self.cycles_per_call = 0
         self._code = code
         self._compile = compiler
         self._lock = threading.Lock()
@@ -189,8 +185,8 @@ class _Translator:
             step = self._code.step(address)
             # The interpreter does less for a bundle that branches to itself.
             thirds = 2 if step.target.constant == address else 4
-            cost += _operations(step) * int(self._heat[address]) * thirds // 3
-            operations += _operations(step)
+            cost += step.operations * int(self._heat[address]) * thirds // 3
+            operations += step.operations
         distinct = 0 if is_cached else min(operations, _DISTINCT_OPERATIONS)
         price = distinct * _COMPILING_AN_OPERATION + operations * _OUTLINING_AN_OPERATION
         price += _STARTING_A_TRANSLATION + (0 if _Translator.llvm_is_loaded else _LOADING_LLVM)
@@ -213,10 +209,7 @@ class _Translator:
 
     def _translate(self, region: Array) -> None:
         try:
-            addresses = np.flatnonzero(region).tolist()
-            slowest = max(_operations(self._code.step(address)) for address in addresses)
-            self.cycles_per_call = _NATIVE_OPERATIONS // slowest
-            self.translation = self._compile(self._code, addresses)
+            self.translation = self._compile(self._code, np.flatnonzero(region).tolist())
             _Translator.llvm_is_loaded = True
             if (region != self._earlier_region).any():
                 disk_cache.store(self._region_key, region.tobytes())
@@ -278,14 +271,6 @@ def _register_handlers() -> None:
     if hasattr(os, "register_at_fork"):
         # A child would inherit LLVM's lock and the wait for the result, but not the thread.
         os.register_at_fork(before=_finish_translations)
-
-
-@lru_cache(maxsize=4096)
-def _operations(step: LoweredBundle) -> int:
-    """How much work a step is. The time to interpret it and to translate it both follow that."""
-    values = walk([*step.guards, *step.values()])
-    work = (_LIBM_CALLS if v.op is Op.LIBM else 1 for v in values if v.lanes and v.args)
-    return 1 + sum(work)
 
 
 _warned = threading.Event()

@@ -12,17 +12,19 @@ from functools import cached_property
 from ipu_lang.isa.formats.cr_words import CONSTANT_LAYOUT, QF_LAYOUT
 from ipu_lang.isa.operands import unpack
 from ipu_lang.isa.registers import Scaling
+from ipu_lang.isa.subroutines import call
 from ipu_lang.isa.values import (
+    F16,
     F32,
     F64,
+    I8,
     I32,
-    INT,
     U8,
+    U16,
     Value,
     any_of,
     bitcast,
     bits,
-    clamp,
     const,
     convert,
     either,
@@ -39,8 +41,15 @@ SCALING = Scaling(
     "qf",
     0x0148,
     is_legal=lambda qf: Format.of(qf).is_legal,
-    decode=lambda codes, qf, meta: decode(codes, Format.of(qf), meta),
+    decode=lambda codes, qf, meta: decode(codes, qf, meta),
 )
+
+_BINARY16_EXPONENT_BITS = 4
+"""With five, the largest elements would be infinities and NaNs."""
+_BINARY16_SCALE = 240
+"""Above it, the factor from a binary16 to the element could overflow."""
+_NOT_COUNTED = -(2**31)
+"""A magnitude that is too far below any scale to affect it, or the split."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,24 +82,45 @@ class Format:
         return either(self.dynamic.eq(0), self.exponent_bits, split + 1)
 
 
-@shared
-def decode(codes: Value, format: Format, meta: Value) -> Value:
+def decode(codes: Value, qf: Value, meta: Value) -> Value:
     """The elements of a row, or one of them, rounded to binary32."""
-    return _doubled(codes, format, meta) * convert(_power_of_two((meta & 0xFF) - 128), F32)
+    return tabulated(_decoded, codes, qf, meta)
 
 
 def decode_constant(cr: Value) -> Value:
     """The element in bits 7:0 of a CR, with the scale and format beside it, unrounded."""
-    code, scale, _, _ = unpack(cr, CONSTANT_LAYOUT)
-    doubled = _doubled(code, Format.of_constant(cr), const(0))
+    code, scale, exponent_bits, sign_bits = unpack(cr, CONSTANT_LAYOUT)
+    doubled = tabulated(_element_value, code, 8, exponent_bits, sign_bits)
     return convert(doubled, F64) * _power_of_two(scale - 128)
 
 
-def _doubled(codes: Value, format: Format, meta: Value) -> Value:
+@shared
+def _decoded(codes: Value, qf: Value, meta: Value) -> Value:
+    """The three ways give the same bits. The first two take half the work of the last."""
+    format, scale, split = Format.of(qf), meta & 0xFF, bits(meta, 8, 8)
+    width, sign_bits, is_static = format.width, format.sign_bits, format.dynamic.eq(0)
     # Apart, so that all that a static format implies is computed once, outside a loop.
-    static = tabulated(_element_value, codes, format.width, format.exponent_bits, format.sign_bits)
-    dynamic = tabulated(_element_value, codes, 8, bits(meta, 8, 8) + 1, 1)
-    return either(format.dynamic.eq(0), static, dynamic)
+    static = _through_binary16(codes, width, format.exponent_bits, sign_bits, scale)
+    dynamic = _through_binary16(codes, const(8), split + 1, const(1), scale)
+    doubled = _element_value(codes, width, format.exponent_bits_for(split), sign_bits)
+    general = doubled * convert(_power_of_two(scale - 128), F32)
+    is_in_range = scale <= _BINARY16_SCALE
+    is_narrow = is_static & (format.exponent_bits <= _BINARY16_EXPONENT_BITS)
+    return either(
+        is_narrow & is_in_range, static, either(~is_static & is_in_range, dynamic, general)
+    )
+
+
+def _through_binary16(
+    codes: Value, width: Value, exponent_bits: Value, sign_bits: Value, scale: Value
+) -> Value:
+    """With its exponent negated and its fields shifted, an element is a binary16."""
+    fraction_field, fraction, exponent = _fields(width, exponent_bits, sign_bits)
+    shift = 10 - fraction_field
+    word = convert(convert(codes, I8), U16) << shift
+    kept, negated = fraction << shift | sign_bits << 15, exponent << shift
+    unscaled = convert(bitcast(word & kept | (0xFFFF - word) & negated, F16), F32)
+    return unscaled * convert(_power_of_two(scale + (-111 - (1 << exponent_bits))), F32)
 
 
 def _element_value(codes: Value, width: Value, exponent_bits: Value, sign_bits: Value) -> Value:
@@ -99,14 +129,20 @@ def _element_value(codes: Value, width: Value, exponent_bits: Value, sign_bits: 
     With its exponent negated, an element is an ordinary small float. Read as if it were normal, a
     subnormal one is `u / 2 + x / 2`, where `u` is the least normal number.
     """
-    fraction_field = 8 - sign_bits - exponent_bits
+    fraction_field, fraction, exponent = _fields(width, exponent_bits, sign_bits)
     top = (1 << exponent_bits) - 1
-    used = (0xFF >> sign_bits) & (0xFF00 >> width)
-    fraction = used & ((1 << fraction_field) - 1)
-    fields = codes & fraction | (-1 - codes) & (used - fraction)
+    fields = codes & fraction | (-1 - codes) & exponent
     as_normal = bitcast((fields << (23 - fraction_field)) + ((128 - top) << 23), F32)
     value = minimum(as_normal, as_normal + as_normal - bitcast((129 - top) << 23, F32))
     return bitcast(bitcast(value, I32) | (codes << 24) & (0 - (sign_bits << 31)), F32)
+
+
+def _fields(width: Value, exponent_bits: Value, sign_bits: Value) -> tuple[Value, Value, Value]:
+    """The number of bits below a byte's exponent, and the masks of its fraction and exponent."""
+    fraction_field = 8 - sign_bits - exponent_bits
+    used = (0xFF >> sign_bits) & (0xFF00 >> width)
+    fraction = used & ((1 << fraction_field) - 1)
+    return fraction_field, fraction, used - fraction
 
 
 def _power_of_two(exponent: Value) -> Value:
@@ -120,49 +156,54 @@ class Row:
     saturated: Value
 
 
-def encode(values: Value, active: Value, format: Format) -> Row:
+def encode(values: Value, active: Value, qf: Value) -> Row:
     """A row for the `active` lanes of binary32 `values`, none of which may be NaN."""
-    word = bitcast(values, I32)
-    exponent, significand = bits(word, 30, 23), bits(word, 22, 0) | 1 << 23
-    infinite = exponent.eq(255)
-    counted = active & ~infinite
-    scale = greatest(select(counted, exponent, 0))
-    below = maximum(scale - exponent, 0)
-    split = either(format.dynamic.eq(0), 0, _split(significand, below, counted))
+    return Row(*call(_encoded, values, active, qf))
+
+
+def _encoded(values: Value, active: Value, qf: Value) -> tuple[Value, Value, Value]:
+    format, word = Format.of(qf), bitcast(values, I32)
+    magnitude = word & 0x7FFF_FFFF
+    counted = select(active & (magnitude < 0x7F80_0000), magnitude, _NOT_COUNTED)
+    scale = maximum(greatest(counted) >> 23, 0)
+    split = either(format.dynamic.eq(0), 0, _split(counted, scale))
 
     exponent_bits = format.exponent_bits_for(split)
     fraction_bits = format.width - exponent_bits - format.sign_bits
-    top, hidden = (1 << exponent_bits) - 1, 1 << fraction_bits
-    zero, largest = top << fraction_bits, hidden - 1
+    # The greatest magnitude that does not round up to the next scale.
+    limit = (scale << 23) + (0x7F_FFFF - (1 << (22 - fraction_bits)))
+    rounded = _rounded(minimum(magnitude, limit), scale + 2 - (1 << exponent_bits), fraction_bits)
 
-    normal = below < top
-    dropped = clamp(below - top + 1, 0, 26) + (23 - fraction_bits)
-    rounded = _round_half_up(significand, minimum(dropped, 26))
-    carried = rounded >= select(normal, hidden * 2, hidden)
-    level = minimum(below, top)
-    code = (select(carried, level - 1, level) << fraction_bits) | rounded & largest
-
-    too_large = infinite | carried & below.eq(0)
-    too_small = (word < 0) & word.ne(-(2**31)) & format.sign_bits.eq(0)
-    code = select(too_small | ~active, zero, select(too_large, largest, code))
-    sign = select(active & (word < 0), format.sign_bits << 7, 0)
-    codes = convert(code << (8 - format.width) | sign, U8)
-    return Row(codes, scale + split * 256, any_of(active & (too_large | too_small)))
+    is_negative = active & (word < 0)
+    too_small = is_negative & magnitude.ne(0) & format.sign_bits.eq(0)
+    fields = convert(select(active & ~too_small, rounded, 0), U8) << (8 - format.width)
+    _, fraction, exponent = _fields(format.width, exponent_bits, format.sign_bits)
+    codes = fields & fraction | (0xFF - fields) & exponent
+    codes = select(is_negative, codes | format.sign_bits << 7, codes)
+    return codes, scale + split * 256, any_of(active & (magnitude > limit) | too_small)
 
 
-def _split(significand: Value, below: Value, counted: Value) -> Value:
-    """1 if a second exponent bit gains the small lanes more than it costs the largest."""
-    wide, depth = convert(significand, INT), convert(minimum(below, 8), INT)
+def _rounded(magnitude: Value, least_exponent: Value, fraction_bits: Value) -> Value:
+    """The exponent and fraction of an ordinary small float, with ties rounded up."""
+    above = (magnitude >> 23) - least_exponent
+    level = maximum(above, 0)
+    dropped = minimum(level - above + (23 - fraction_bits), 26)
+    # The hidden bit, and any carry, add to the exponent.
+    return (level << fraction_bits) + _round_half_up(magnitude & 0x7F_FFFF | 1 << 23, dropped)
 
-    def loss(kept_bits: Value, shift: Value, lanes: Value) -> Value:
-        coarse, fine = wide & (2 << kept_bits) - 1, wide & (1 << kept_bits) - 1
-        return total(
-            select(lanes & counted, _round_half_up(coarse * coarse - fine * fine, shift), 0)
-        )
 
-    cost = loss(const(17), const(34), below.eq(0))
-    gain = loss(depth + 15, depth * 2 + 32, (below >= 3) & (below <= 8))
-    return select(gain >= cost * 4, 1, 0)
+def _split(magnitude: Value, scale: Value) -> Value:
+    """1 if a second exponent bit gains the small lanes four times what it costs the largest.
+
+    A lane's squared error changes by `(2**bit + rest)**2 - rest**2` if `bit` is set in it, where
+    `rest` is the bits below. That is a multiple of `2**bit`, and so fits in 32 bits without it.
+    """
+    significand, depth = magnitude & 0x7F_FFFF | 1 << 23, minimum(scale - (magnitude >> 23), 9)
+    bit = 1 << select(depth.eq(0), 17, depth + 15)
+    change = _round_half_up(bit + ((significand & bit - 1) << 1), depth + 17)
+    change = select((significand & bit).ne(0), change, 0)
+    balance = total(select(depth.eq(0), change * -4, select(depth >= 3, change, 0)))
+    return select(balance >= 0, 1, 0)
 
 
 def _round_half_up(value: Value, dropped: Value) -> Value:

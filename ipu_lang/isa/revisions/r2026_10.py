@@ -238,14 +238,14 @@ def dstructure(m: Cycle, half: Place) -> DsFields:
     return DsFields.of(word)
 
 
-def number_format(m: Cycle, half: Place) -> nx8.Format | None:
-    """The format in a `qf` operand; None in `fp32`, which does not look at it."""
+def number_format(m: Cycle, half: Place) -> Value | None:
+    """The word in a `qf` operand; None in `fp32`, which does not look at it."""
     if m.mode is not NX8:
         return None
     word = m.old(half) & 0xFFFF
     message = f"{half.name} holds {{word:#06x}}, which is not a legal QF (0x0148 is e4)"
     m.require(nx8.Format.of(word).is_legal, BAD_FORMAT, message, word=word)
-    return nx8.Format.of(word)
+    return word
 
 
 # ---- cond, lr and break
@@ -349,18 +349,18 @@ class Multiplier:
     def __init__(self, m: Cycle, which: int, shift: Place, ds: Place, qf: Place) -> None:
         self.m, self.which, self.shift = m, which, shift
         m.caution(CautionKind.MASK_NOT_LOADED, which != 0, f"mask {which}")
-        self.ds, self.format = dstructure(m, ds), number_format(m, qf)
+        self.ds, self.qf = dstructure(m, ds), number_format(m, qf)
 
     def decode(self, codes: Value, register: Register, row: Value | int) -> Value:
-        if self.format is None:
+        if self.qf is None:
             return codes
         meta = self.m.read_part(META[register], "old", lift(row), element)
-        return nx8.decode(codes, self.format, meta)
+        return nx8.decode(codes, self.qf, meta)
 
     def window(self, register: Register, index: Place) -> Value:
         start = self.m.new(index) & register.count - 1
         codes = self.m.read_part(register, "old", start, window)
-        if self.format is None:
+        if self.qf is None:
             return codes
         # A window that straddles two rows has two scales.
         first = self.decode(codes, register, start >> 7)
@@ -378,7 +378,7 @@ class Multiplier:
         word = m.old(source)
         if source.start in ISA.fixed_crs:
             return m.note(NoteKind.FACTOR, const(ISA.fixed_crs[source.start], F32))
-        if self.format is None:
+        if self.qf is None:
             return m.note(NoteKind.FACTOR, bitcast(word, F32))
         message = f"{source.name} holds {{word:#010x}}, which is not a legal NX8 constant"
         m.require(nx8.Format.of_constant(word).is_legal, BAD_FORMAT, message, word=word)
@@ -560,14 +560,14 @@ def activate_quantize(
     In `nx8` the row is encoded in the given format, with a scale of its own, and a NaN faults.
     The other lanes are stored as zero.
     """
-    active, format = dstructure(m, ds).active, number_format(m, qf)
+    active, qf_word = dstructure(m, ds).active, number_format(m, qf)
     row = row_at(m, offset, base)
     result = quantizer_function(m, function, m.new(R_ACC), active)
-    if format is None:
+    if qf_word is None:
         m.write(XMEM, blend(active, stored(result), 0), at=row * LANES)
         return
     m.require(~any_of(active & is_nan(result)), BAD_DATA, "a lane is NaN, which NX8 cannot hold")
-    encoded = nx8.encode(result, active, format)
+    encoded = nx8.encode(result, active, qf_word)
     m.write(XMEM, encoded.codes, at=row * LANES)
     m.write(XMEM_META, encoded.meta, at=row)
     m.raise_flag("quant_saturation", encoded.saturated)

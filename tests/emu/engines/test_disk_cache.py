@@ -9,15 +9,17 @@ from click.testing import CliRunner
 import ipu_cli
 import ipu_lang
 from ipu_emu.core.machine import Machine
+from ipu_emu.core.stops import NO_STOPS, Stops
 from ipu_emu.engines import disk_cache, tiering
+from ipu_emu.engines.llvm import jit, manifest, object_files
 from ipu_lang.isa import REVISIONS
 
 SCRIPT = """
 import ipu_emu, ipu_lang
-from ipu_emu.engines.llvm import jit
+from ipu_emu.engines.llvm import object_files
 
-compiled, compile = [], jit._compile
-jit._compile = lambda *arguments: compiled.append(1) or compile(*arguments)
+compiled, compile = [], object_files._compile
+object_files._compile = lambda *arguments: compiled.append(1) or compile(*arguments)
 program = ipu_lang.assemble(
     "LD.MULT r0 lr0 cr0;; top: INC lr1 1; MULT.VE lr0 cr1 0 lr0 cr15.L cr2.L; ACC.ADD;"
     "ACTIVATE.QUANTIZE identity cr15.L cr2.L cr1 lr0; BLT.S lr1 cr3.L top;; HALT;;"
@@ -146,3 +148,66 @@ def test_auto_translates_sooner_what_was_translated_before(monkeypatch):
             assert machine.run(100_000).reason == "limit"
     first, second = started
     assert second < first
+
+
+@pytest.fixture
+def generated(monkeypatch):
+    """Records the regions whose IR is generated."""
+    regions, region_of = [], jit.region_of
+    monkeypatch.setattr(jit, "region_of", lambda *given: regions.append(1) or region_of(*given))
+    monkeypatch.setattr(manifest, "_generator_identity", lambda: "this version")
+    monkeypatch.setattr(object_files, "_routines", {})
+    return regions
+
+
+def run_afresh(source=LOOP, stops=NO_STOPS, **setup):
+    tiering.forget_translations()
+    machine = Machine(REVISIONS["2026.10"], **{"mode": "nx8", "engine": "native", **setup})
+    machine.load(ipu_lang.assemble(source, "2026.10"))
+    machine.set_cr(2, 0x0148)
+    machine.run(10, stops)
+    return machine.cycles, bytes(machine.view("r_acc"))
+
+
+def test_a_program_that_was_translated_before_needs_no_ir(generated):
+    assert run_afresh() == run_afresh() == run_afresh(engine="interpreter")
+    assert len(generated) == 1
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"source": LOOP.replace("ACC.ADD", "ACC.SUB")},
+        {"mode": "fp32"},
+        {"elu_alpha": 0.5},
+        {"stops": Stops(frozenset({1}))},
+    ],
+    ids=["words", "mode", "options", "hooks"],
+)
+def test_another_program_or_setup_has_its_own_manifest(generated, change):
+    run_afresh()
+    assert run_afresh(**change) == run_afresh(**change, engine="interpreter")
+    assert len(generated) == 2
+
+
+def test_another_version_of_the_generator_has_its_own_manifest(generated, monkeypatch):
+    run_afresh()
+    monkeypatch.setattr(manifest, "_generator_identity", lambda: "the next version")
+    run_afresh()
+    assert len(generated) == 2
+
+
+def test_no_manifest_is_used_once_the_sources_are_newer_than_the_running_code(monkeypatch):
+    monkeypatch.setattr(ipu_lang.isa, "IMPORT_TIME", float("inf"))
+    assert manifest._generator_identity.__wrapped__() is not None
+    monkeypatch.setattr(ipu_lang.isa, "IMPORT_TIME", -1)
+    assert manifest._generator_identity.__wrapped__() is None
+
+
+def test_a_manifest_that_has_lost_an_object_file_is_replaced(generated):
+    expected = run_afresh()
+    for path, _ in disk_cache.entries():
+        if not disk_cache.load(path.stem).startswith(b"["):
+            path.unlink()
+    assert run_afresh() == run_afresh() == expected
+    assert len(generated) == 2

@@ -16,6 +16,7 @@ from ipu_lang.isa.ops import Op, OpClass
 from ipu_lang.isa.registers import Storage, contents
 from ipu_lang.isa.rewriting import simplify, substitute
 from ipu_lang.isa.semantics import Semantics
+from ipu_lang.isa.subroutines import call, inlined
 from ipu_lang.isa.values import BOOL, F32, F64, I32, INT, LANES, U32
 
 FLOATS, INTEGERS = Storage("floats", F32, LANES), Storage("integers", I32, LANES)
@@ -36,6 +37,7 @@ SAMPLES = {
         *(v.element(F, A), v.part(F, A, 16), v.insert(F, A, v.element(F, 0)), v.concat(F, F)),
         v.shuffle(F, range(LANES)[::-1]),
         *(v.total(F), v.greatest(F), v.any_of(N < 1), v.all_of(N < 100)),
+        call(lambda lanes: (v.total(lanes), lanes - v.greatest(lanes)), F)[1],
     )
 }
 every_op = pytest.mark.parametrize("op", Op, ids=lambda op: op.name)
@@ -64,6 +66,8 @@ def test_both_engines_compute_each_operation_alike(op):
     bundle = LoweredBundle((), (Store(result, v.const(0), value),), v.FALSE, v.const(0))
 
     class OneBundle:
+        identity = None
+
         def step(self, address):
             return bundle
 
@@ -121,6 +125,8 @@ def test_each_operation_behaves_as_its_class_says(op):
         assert lanes_changed_by(3, sample) == ({3} if sample.lanes else {0})
     elif op.op_class is OpClass.REDUCTION:
         assert sample.args[0].lanes and not sample.lanes
+    elif op.op_class is OpClass.COMPOSITE:
+        assert inlined(sample) is F - v.greatest(F)
     else:
         state = seeded_state()
         copied = computed(state, sample).view(np.uint32)

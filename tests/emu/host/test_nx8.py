@@ -4,6 +4,8 @@ import pytest
 import ipu_emu
 import ipu_lang
 from ipu_emu import nx8
+from ipu_lang.isa.formats.cr_words import QF_LAYOUT
+from ipu_lang.project import RowFormat
 
 QFS = {"e4": 0x0148, "e1": 0x0118, "dynamic": 0x1108, "s0e3w6": 0x0036}
 COPY = ipu_lang.assemble(
@@ -66,3 +68,30 @@ def test_many_rows_are_compiled_and_give_the_interpreted_bits(format):
     assert (many.codes == few.codes).all() and (many.meta == few.meta).all()
     assert nx8.decode(*many, format).tobytes() == decoded.tobytes() * 60
     assert nx8.encode(values[:0], format).codes.shape == (0, 128)
+
+
+def decoded_by_definition(codes, meta, sign_bits, exponent_bits, width):
+    fraction_bits, top = width - exponent_bits - sign_bits, (1 << exponent_bits) - 1
+    element = codes.astype(int) >> (8 - width)
+    exponent = element >> fraction_bits & top
+    significand = (element % 2**fraction_bits) / 2**fraction_bits + (exponent < top)
+    magnitude = significand * 2.0 ** ((meta[:, None] & 0xFF) - 127 - np.minimum(exponent, top - 1))
+    with np.errstate(over="ignore"):
+        return np.where((codes >> 7) & sign_bits, -magnitude, magnitude).astype(np.float32)
+
+
+@pytest.mark.parametrize("cpu", ["", pytest.param("baseline", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("format", ["e1", "e4", "e5", "e7", "s0e4w8", "s0e3w6", "dynamic"])
+def test_every_code_decodes_as_defined_at_every_scale(format, cpu, monkeypatch):
+    monkeypatch.setenv("IPU_NATIVE_CPU", cpu)
+    nx8._decoding.cache_clear()
+    codes = np.tile(np.arange(256, dtype=np.uint8).reshape(2, 128), (512, 1))
+    meta = np.arange(1024) // 2
+    width, exponent_bits, sign_bits, dynamic = (
+        packed.field.get(RowFormat.named(format).qf) for packed in QF_LAYOUT
+    )
+    if dynamic:
+        exponent_bits = 1 + (meta[:, None] >> 8)
+    expected = decoded_by_definition(codes, meta, sign_bits, exponent_bits, width)
+    for _engine in ("interpreter", "native"):  # the second call has seen enough rows to compile
+        assert nx8.decode(codes, meta, format).tobytes() == expected.tobytes()

@@ -9,13 +9,12 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ipu_emu.engines.invariants import Invariants
 from ipu_emu.engines.lowering import LoweredBundle
 from ipu_lang.isa.ops import Op, OpClass
-from ipu_lang.isa.registers import Storage
+from ipu_lang.isa.subroutines import parameter
 from ipu_lang.isa.values import MASK, Value, walk
 
-_COSTS = {Op.TABLE: 5, Op.LIBM: 40}
+_COSTS = {Op.TABLE: 5, Op.LIBM: 40, Op.CALL: 70}
 _LARGE = 60
 """A routine of this many operations takes so long that a call adds nothing."""
 _SMALL = 20
@@ -40,10 +39,10 @@ class Call:
 
 
 def plan_calls(
-    steps: Mapping[int, LoweredBundle], innermost: Sequence[range], invariants: Invariants
+    steps: Mapping[int, LoweredBundle], innermost: Sequence[range]
 ) -> dict[int, list[Call]]:
     """Decide what each bundle calls. The shortest loops keep their work inline, for speed."""
-    calls = {address: _calls(step, invariants) for address, step in steps.items()}
+    calls = {address: _calls(step) for address, step in steps.items()}
     small = {address: sum(c.cost for c in own if c.cost < _LARGE) for address, own in calls.items()}
     rest = [range(address, address + 1) for address in steps if small[address] <= _SMALL]
     inlined, budget = set[int](), _INLINE_BUDGET
@@ -58,7 +57,7 @@ def plan_calls(
     }
 
 
-def _calls(step: LoweredBundle, invariants: Invariants) -> list[Call]:
+def _calls(step: LoweredBundle) -> list[Call]:
     """Cut a bundle's work into calls, each after those whose results it reads."""
     roots = [*step.values(), *step.guards]
     cuts = {store.value for store in step.stores if store.value.lanes}
@@ -66,7 +65,7 @@ def _calls(step: LoweredBundle, invariants: Invariants) -> list[Call]:
     """For each node that is work or depends on some, how many stored vectors come before it."""
     for node in walk(roots):
         below = [depths[arg] + (arg in cuts) for arg in node.args if arg in depths]
-        if (below or _is_work(node)) and (node.lanes or node not in invariants):
+        if below or _is_work(node):
             depths[node] = max(below, default=0)
     groups: list[tuple[list[Value], set[Value]]] = []
     for result in dict.fromkeys(_results(roots, depths)):
@@ -77,15 +76,15 @@ def _calls(step: LoweredBundle, invariants: Invariants) -> list[Call]:
                 results, nodes = other[0] + results, nodes | other[1]
         groups.append((results, nodes))
     groups.sort(key=lambda group: depths[group[0][0]])
-    return [_call(results, nodes) for results, nodes in groups]
+    return [call_of(results, nodes) for results, nodes in groups]
 
 
 def _is_work(node: Value) -> bool:
     """A view of a storage is only an address."""
     if node.op.op_class is OpClass.LEAF or (node.lanes and node.op in (Op.SLICE, Op.BITCAST)):
         return False
-    is_reduction = node.op.op_class is OpClass.REDUCTION
-    return bool(node.lanes) or node.kind is MASK or node.op is Op.TABLE or is_reduction
+    reads_lanes = node.op.op_class in (OpClass.REDUCTION, OpClass.COMPOSITE)
+    return bool(node.lanes) or node.kind is MASK or node.op is Op.TABLE or reads_lanes
 
 
 def _results(roots: Sequence[Value], depths: Container[Value]) -> Iterator[Value]:
@@ -108,7 +107,8 @@ def _own_nodes(results: Sequence[Value], depths: Container[Value], cuts: set[Val
     return nodes
 
 
-def _call(results: Sequence[Value], nodes: set[Value]) -> Call:
+def call_of(results: Sequence[Value], nodes: set[Value]) -> Call:
+    """Make a routine of some nodes. Whatever else they read becomes its parameters."""
     copies: dict[Value, Value] = {}
     parameters: dict[Value, Value] = {}
 
@@ -121,10 +121,7 @@ def _call(results: Sequence[Value], nodes: set[Value]) -> Call:
             elif node.op is Op.CONST:
                 copies[node] = node
             else:
-                storage = Storage(f"parameter {len(parameters)}", node.kind, node.lanes)
-                copies[node] = parameters[node] = Value(
-                    Op.STATE, node.kind, node.lanes, (), storage
-                )
+                copies[node] = parameters[node] = parameter(len(parameters), node.kind, node.lanes)
         return copies[node]
 
     copied = tuple(map(copy, results))

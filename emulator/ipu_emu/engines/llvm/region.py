@@ -8,16 +8,17 @@ the stack for the duration, where LLVM can keep them in the CPU's own.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import reduce
-from itertools import islice
 from operator import and_
 
 from ipu_emu.engines.invariants import Invariants
+from ipu_emu.engines.llvm.cpu import Cpu
+from ipu_emu.engines.llvm.hoisting import HoistingEmitter, Preheader
 from ipu_emu.engines.llvm.loops import entries_of, innermost_loops
-from ipu_emu.engines.llvm.outlining import Call, Routine, plan_calls
-from ipu_emu.engines.llvm.routines import RoutineModule, module_of, passed_as
-from ipu_emu.engines.llvm.values import LIKELY, LlvmValue, ValueEmitter, size_of, type_of
+from ipu_emu.engines.llvm.outlining import Routine, plan_calls
+from ipu_emu.engines.llvm.routines import FunctionModule, RoutineModule
+from ipu_emu.engines.llvm.values import LIKELY, LlvmValue, size_of, type_of
 from ipu_emu.engines.lowering import LoweredBundle, Store
 from ipu_lang.isa.ops import Op
 from ipu_lang.isa.registers import Storage, contents
@@ -29,49 +30,32 @@ _MANY_CALLERS = 32
 
 
 @dataclass(frozen=True)
-class Module:
-    text: str
+class Region:
+    module: FunctionModule
+    routines: tuple[RoutineModule, ...]
     storages: tuple[Storage, ...]
     """What `buffers` points to, in order."""
     entries: frozenset[int]
-    libm: frozenset[str]
-    """The C functions that it calls, each under the name `libm.NAME`."""
-    routines: tuple[RoutineModule, ...]
     optimize: bool
     """False if it is large and routines do nearly all of its work."""
 
 
-def module_for(steps: Mapping[int, LoweredBundle]) -> Module:
-    return _Region(steps).module()
+def region_of(steps: Mapping[int, LoweredBundle], cpu: Cpu) -> Region:
+    return _RegionEmitter(steps, cpu).region()
 
 
-@dataclass
-class _Preheader:
-    """The code that runs once before some bundles, with the scalars that they cannot change."""
-
-    invariants: Invariants
-    block: str
-    lines: list[str] = field(default_factory=list)
-    known: dict[Value, LlvmValue] = field(default_factory=dict)
-
-
-class _Region(ValueEmitter):
-    def __init__(self, steps: Mapping[int, LoweredBundle]) -> None:
-        super().__init__()
+class _RegionEmitter(HoistingEmitter):
+    def __init__(self, steps: Mapping[int, LoweredBundle], cpu: Cpu) -> None:
+        super().__init__(cpu, Invariants.of(steps.values()))
         self.steps = steps
         self.written = {store.storage for step in steps.values() for store in step.stores}
-        self.invariants = Invariants.of(steps.values())
-        self.prologue = _Preheader(self.invariants, "entry")
         self.loop = range(0)
-        self.preheader: _Preheader | None = None
-        self.numbered: dict[str, str] = {}
         self.exits: set[int] = set()
         self.innermost = innermost_loops(steps)
-        self.calls = plan_calls(steps, self.innermost, self.invariants)
-        self.routines: dict[RoutineModule, None] = {}
+        self.calls = plan_calls(steps, self.innermost)
         self.is_large = sum(map(bool, self.calls.values())) > _MANY_CALLERS
 
-    def module(self) -> Module:
+    def region(self) -> Region:
         entries = entries_of(self.steps)
         loops = {
             loop.start: loop
@@ -101,10 +85,10 @@ class _Region(ValueEmitter):
             "ret void\n}",
             *self.definitions.values(),
         ]
-        text, libm = "\n".join(body), frozenset(self.libm)
+        module = FunctionModule("run", "\n".join(body), tuple(sorted(self.libm)))
         short_loop = any(len(loop) <= _MANY_CALLERS for loop in self.innermost)
         optimize = short_loop or not self.is_large
-        return Module(text, tuple(self.storages), entries, libm, tuple(self.routines), optimize)
+        return Region(module, tuple(self.routines), tuple(self.storages), entries, optimize)
 
     def _enter(self) -> list[str]:
         lines = self.allocas()
@@ -137,7 +121,7 @@ class _Region(ValueEmitter):
     def _loop(self, loop: range) -> None:
         """Emit a loop that is entered only at its first bundle."""
         head, position = f"b{loop.start}", len(self.lines)
-        preheader = _Preheader(Invariants.of(self.steps[address] for address in loop), head)
+        preheader = Preheader(Invariants.of(self.steps[address] for address in loop), head)
         self.loop, self.preheader = loop, preheader
         for address in loop:
             self._bundle(address, self._way_to(address).removeprefix("%"))
@@ -154,7 +138,7 @@ class _Region(ValueEmitter):
         invariants = (self.preheader or self.prologue).invariants
         self._guard([guard for guard in step.guards if guard in invariants], address)
         for call in self.calls[address]:
-            self._call(call)
+            self.call_outlined(call)
         self._guard([guard for guard in step.guards if guard not in invariants], address)
         for value in step.values():
             self.emit(value)
@@ -172,26 +156,11 @@ class _Region(ValueEmitter):
         if guards:
             self._leave_unless(self.loaded(reduce(and_, guards)), address)
 
-    def _call(self, call: Call) -> None:
-        arguments = [self._argument(value) for value in call.arguments]
-        places = [self._scratch(size_of(r.kind, r.lanes)) for r in call.results]
-        self._call_routine(call.routine, [*arguments, *(f"ptr {place}" for place in places)])
-        for result, place in zip(call.results, places, strict=True):
-            text = place if result.lanes else self.let(f"load {type_of(result.kind)}, ptr {place}")
-            self.known[result] = LlvmValue(text, bool(result.lanes))
-
     def _argument(self, value: Value) -> str:
-        if not value.lanes:
-            return f"{passed_as(value)} {self.loaded(value)}"
         # LLVM keeps a register in the CPU's own only if its address never escapes.
-        is_protected = value.op is Op.STATE and value.lanes == LANES and not self.is_large
-        return f"ptr {self._copy(value) if is_protected else self._address(value)}"
-
-    def _call_routine(self, routine: Routine, arguments: Sequence[str]) -> None:
-        module = module_of(routine)
-        self.routines[module] = None
-        self.definitions[module.name] = module.declaration
-        self.lines.append(f"call void @{module.name}({', '.join(arguments)})")
+        if value.op is Op.STATE and value.lanes == LANES and not self.is_large:
+            return f"ptr {self._copy(value)}"
+        return super()._argument(value)
 
     def _leave_unless(self, condition: str, address: int) -> None:
         following = self.name()
@@ -236,45 +205,6 @@ class _Region(ValueEmitter):
             return f"%b{address}"
         self.exits.add(address)
         return f"%x{address}"
-
-    # ---- Scalars that the region or a loop cannot change are computed once, as it is entered
-
-    def emit(self, value: Value) -> LlvmValue:
-        if value.lanes or value in self.known or self.lines is self.prologue.lines:
-            return super().emit(value)
-        if value in self.invariants:
-            return self._hoist(value, self.prologue)
-        # A loop may be entered often, so what it rarely needs stays where it is.
-        loop = None if self.unlikely_arms else self.preheader
-        if loop and self.lines is not loop.lines and value in loop.invariants:
-            return self._hoist(value, loop)
-        return super().emit(value)
-
-    def _hoist(self, value: Value, place: _Preheader) -> LlvmValue:
-        if value in place.known:
-            return place.known[value]
-        body, count = (self.known, self.lines, self.block), len(place.known)
-        self.known, self.lines, self.block = place.known, place.lines, place.block
-        operand = super().emit(value)
-        # The next bundle takes over the scratch space, so only scalars stay.
-        for new in list(islice(reversed(self.known), len(self.known) - count)):
-            if new.lanes:
-                del self.known[new]
-        place.known, place.block = self.known, self.block
-        self.known, self.lines, self.block = body
-        return operand
-
-    def branch(self, value: Value) -> LlvmValue:
-        if self.lines is self.prologue.lines:
-            return LlvmValue(self.loaded(select(*value.args)))
-        return super().branch(value)
-
-    def let(self, instruction: str) -> str:
-        if self.lines is not self.prologue.lines or self.scratch_in_use:
-            return super().let(instruction)
-        if instruction not in self.numbered:
-            self.numbered[instruction] = super().let(instruction)
-        return self.numbered[instruction]
 
 
 _RARELY_FAILS = '!prof !{!"branch_weights", i32 1000000, i32 1}'

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Sequence
 
-from ipu_emu.engines.llvm import jit
+from ipu_emu.engines.llvm.cpu import target_cpu
+from ipu_emu.engines.llvm.object_files import compiled, link
 from ipu_emu.engines.llvm.outlining import Routine
-from ipu_emu.engines.llvm.routines import module_of
+from ipu_emu.engines.llvm.routines import FunctionModule, module_of
 from ipu_emu.engines.llvm.values import size_of
 from ipu_emu.engines.numpy.ops import Array
 
@@ -16,7 +17,8 @@ class RowLoop:
     """The routine's parameters must all be vectors."""
 
     def __init__(self, routine: Routine) -> None:
-        module, values = module_of(routine), (*routine.parameters, *routine.results)
+        cpu, values = target_cpu(), (*routine.parameters, *routine.results)
+        module = module_of(routine, cpu)
         arrays = "".join(f", ptr %array{index}" for index in range(len(values)))
         rows = ", ".join(f"ptr %row{index}" for index in range(len(values)))
         addresses = "\n".join(
@@ -39,7 +41,8 @@ loop:
 done:
   ret void
 }}"""
-        self._code = jit.link(jit.compiled(text), [module])
+        routines = [compiled(needed, cpu) for needed in (*module.callees, module)]
+        self._code = link(compiled(FunctionModule("run", text), cpu), routines, cpu)
         signature = ctypes.CFUNCTYPE(None, ctypes.c_int64, *[ctypes.c_void_p] * len(values))
         self._function = signature(self._code.address)
 

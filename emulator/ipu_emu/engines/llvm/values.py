@@ -14,19 +14,24 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ipu_emu.engines.emitter import Emitter
+from ipu_emu.engines.llvm.cpu import Cpu
 from ipu_emu.engines.numpy.codegen import table
 from ipu_lang.isa.ops import COMPARISONS, Kind, Op
 from ipu_lang.isa.registers import Storage
 from ipu_lang.isa.values import (
     BOOL,
+    F16,
     F32,
     F64,
     I32,
     INT,
     LANES,
+    U16,
     Value,
+    bitcast,
     convert,
     element,
+    minimum,
     scalar_kind,
     splat,
 )
@@ -59,8 +64,9 @@ def size_of(kind: Kind, lanes: int = 0) -> int:
 class ValueEmitter(Emitter[LlvmValue]):
     """Appends to `lines`, in the block named `block`."""
 
-    def __init__(self) -> None:
+    def __init__(self, cpu: Cpu) -> None:
         super().__init__()
+        self.cpu = cpu
         self.lines: list[str] = []
         self.block = "entry"
         self.storages: dict[Storage, str] = {}
@@ -106,7 +112,7 @@ class ValueEmitter(Emitter[LlvmValue]):
     def offset(self, base: str, kind: Kind, index: Value, last: int) -> str:
         at = self.loaded(index)
         if index.constant is None:
-            at = self.call("i64", "umin", ("i64", at), ("i64", str(last)))
+            at = self._at_most(at, last)
         elif not 0 <= index.constant <= last:
             raise IndexError(f"a behaviour reaches element {index.constant}; the last is {last}")
         return self.let(f"getelementptr {type_of(kind)}, ptr {base}, i64 {at}")
@@ -119,6 +125,11 @@ class ValueEmitter(Emitter[LlvmValue]):
         return [
             f"{name} = alloca [{size} x i8], align 64" for (size, _), name in self.scratch.items()
         ]
+
+    def _at_most(self, index: str, last: int) -> str:
+        """Without optimization, LLVM compiles this much faster than its own `umin`."""
+        fits = self.let(f"icmp ule i64 {index}, {last}")
+        return self.let(f"select i1 {fits}, i64 {index}, i64 {last}")
 
     def _scratch(self, size: int) -> str:
         """Stack space that lasts until `scratch_in_use` is cleared."""
@@ -225,6 +236,8 @@ class ValueEmitter(Emitter[LlvmValue]):
                 return self._element(args[0], args[1])
             case Op.TABLE:
                 return self._tabulated(value)
+            case Op.CONVERT if args[0].kind is F16:
+                return self._widened(args[0])
             case Op.SUM if kind.is_float:
                 self.definitions["sum"] = _ORDERED_SUM
                 return self.let(f"call double @sum(ptr {self._copy(args[0])}, i64 {args[0].lanes})")
@@ -305,6 +318,17 @@ class ValueEmitter(Emitter[LlvmValue]):
         self.definitions[name] = f"{name} = private constant <256 x float> {contents}"
         return self.let(f"load float, ptr {self.offset(name, F32, codes, 255)}")
 
+    def _widened(self, halves: Value) -> str:
+        """Convert binary16 to binary32. Everywhere else, LLVM sees such lanes as integers."""
+        if self.cpu.converts_binary16:
+            floats, integers = f"<{halves.lanes} x half>", type_of(F16, halves.lanes)
+            text = self.let(f"bitcast {integers} {self.loaded(halves)} to {floats}")
+            return self.let(f"fpext {floats} {text} to {type_of(F32, halves.lanes)}")
+        word = convert(bitcast(halves, U16), I32)
+        as_normal = bitcast(((word & 0x7FFF) << 13) + (112 << 23), F32)
+        magnitude = minimum(as_normal, as_normal + as_normal - 2.0**-14)
+        return self.loaded(bitcast(bitcast(magnitude, I32) | (word << 16) & -(2**31), F32))
+
     def _all_finite(self, vector: Value) -> str:
         """Zero times a lane is NaN unless it is finite. Adding those up beats joining masks."""
         whole, text = type_of(F32, vector.lanes), self.loaded(vector)
@@ -330,7 +354,7 @@ class ValueEmitter(Emitter[LlvmValue]):
         matches = self.let(f"bitcast {type_of(BOOL, lanes)} {equal} to i{lanes}")
         first = self.call(f"i{lanes}", "cttz", (f"i{lanes}", matches), ("i1", "false"))
         index = self.let(f"trunc i{lanes} {first} to i64")
-        index = self.call("i64", "umin", ("i64", index), ("i64", str(lanes - 1)))
+        index = self._at_most(index, lanes - 1)
         address = self.let(
             f"getelementptr {type_of(kind)}, ptr {self._address(vector)}, i64 {index}"
         )

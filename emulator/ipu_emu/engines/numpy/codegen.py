@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import lru_cache
-from typing import Any, Protocol, cast
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -21,7 +21,19 @@ from ipu_emu.engines.numpy import ops
 from ipu_emu.engines.numpy.ops import Array
 from ipu_lang.isa.ops import Kind, Op
 from ipu_lang.isa.registers import Storage, contents
-from ipu_lang.isa.values import ALL_LANES, BOOL, F32, I32, INT, MASK, U32, Value, const, part
+from ipu_lang.isa.values import (
+    ALL_LANES,
+    BOOL,
+    F32,
+    I32,
+    INT,
+    MASK,
+    U32,
+    Value,
+    const,
+    element,
+    part,
+)
 
 REFUSED = -2
 """What a step returns, having changed nothing, when one of its guards fails."""
@@ -58,12 +70,31 @@ def compile_values(values: tuple[Value, ...]) -> Binder:
     return source.finish(f"[{', '.join(map(source.emit, values))}]")
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def table(function: Callable[..., Value], *parameters: int) -> Array:
-    results = function(const(range(256), I32), *map(const, parameters))
-    source = _Source(Invariants.of_any_program())
-    values: Array = source.finish(source.emit(results))(cast(Views, None), 0)()
-    return values
+    """The results of a tabulated function for each byte."""
+    bind = _compile_table(function, len(parameters))
+    with np.errstate(all="ignore"):
+        results: Array = bind(_Parameters(np.array(parameters, np.int64)), 0)()[0]
+    return results
+
+
+@cache
+def _compile_table(function: Callable[..., Value], count: int) -> Binder:
+    parameters = contents(Storage("parameters", INT, count))
+    arguments = (element(parameters, index) for index in range(count))
+    return compile_values((function(const(range(256), I32), *arguments),))
+
+
+@dataclass(frozen=True)
+class _Parameters:
+    numbers: Array
+
+    def array(self, storage: Storage) -> Array:
+        return self.numbers
+
+    def scalars(self, storage: Storage) -> memoryview:
+        return self.numbers.data
 
 
 _GLOBALS = {
