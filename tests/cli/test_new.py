@@ -47,6 +47,6 @@ def test_a_new_library_kernel_passes_in_both_modes_with_numpy_alone(ipu, folder,
     report = ipu("test -j1 --check --scramble").stdout
     assert "4 passed" in report and "large@e4" in report
     kernel = folder / "my-scale/kernels/elementwise/my_scale/my_scale.asm"
-    assert ipu(f"run {kernel} --format e4 -D rows=2").stdout.endswith("passed\n")
+    assert ipu(f"run {kernel.as_posix()} --format e4 -D rows=2").stdout.endswith("passed\n")
     kernel.write_text(kernel.read_text().replace("relu", "identity"))
     assert "4 failed" in ipu("test -j1", status=1).stdout

@@ -194,7 +194,7 @@ def test_a_shared_file_is_ported_with_all_its_includers_or_not_at_all(ipu, folde
     ipu("check")
 
 
-@pytest.mark.parametrize("error", [PermissionError(13, "Permission denied"), KeyboardInterrupt()])
+@pytest.mark.parametrize("error", [OSError(5, "Input/output error"), KeyboardInterrupt()])
 def test_a_failed_write_leaves_every_file_as_it_was(ipu, folder, monkeypatch, error):
     ipu.write({"a.asm": SQUARE, "b.asm": SQUARE, "ipu.toml": case("a.asm", cr="3 = 1, 15 = 8")})
     before, replace, calls = contents(folder), Path.replace, []
