@@ -55,6 +55,14 @@ def test_a_bad_parameter_of_a_later_case_is_found(ipu):
     assert problems(ipu) == [("template", 6, ["doubled"])]
 
 
+def test_a_variant_of_a_misspelt_kernel_gets_a_warning(ipu):
+    variants = "".join(f'[[kernel]]\nname = "v"\ntemplate = "{t}"\n' for t in ("Copy", "elsewhere"))
+    ipu.write(KERNEL | {"registry.toml": variants})
+    [found] = (d for d in json.loads(ipu("check --json", 1).stdout) if d["code"] == "config")
+    assert (found["severity"], found["line"]) == ("warning", 3)
+    assert found["file"].endswith("registry.toml") and "did you mean `copy`?" in found["message"]
+
+
 def test_a_broken_file_is_reported_rather_than_a_missing_case(ipu):
     ipu.write({"k.asm": "BKPT;;", "ipu.toml": "[[case"})
     assert "not valid TOML" in ipu("check k.asm --case a", 1).stdout

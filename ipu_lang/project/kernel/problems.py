@@ -12,7 +12,7 @@ from ipu_lang.project.kernel.hooks import hooks_of
 from ipu_lang.project.kernel.to_case import case_of
 from ipu_lang.project.kernel.variables import Instance, instantiate
 from ipu_lang.project.kernel_toml.definition import Kernel
-from ipu_lang.project.kernel_toml.variants import selections
+from ipu_lang.project.kernel_toml.variants import misspelt_templates, selections
 from ipu_lang.project.toml_file import Reader
 
 
@@ -27,7 +27,7 @@ def kernel_problems(kernel: Kernel, read: Reader) -> list[Diagnostic]:
             found += instance.at.document.diagnostics
         else:
             found += (replace(problem, severity="warning") for problem in _of_a_run(instance))
-    return merged(found)
+    return merged([*found, *misspelt_templates(kernel, read)])
 
 
 def _of_a_run(instance: Instance) -> Iterator[Diagnostic]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ipu_lang.diagnostics import Diagnostic, did_you_mean, quoted
+from ipu_lang.diagnostics import Diagnostic, closest, did_you_mean, quoted
 from ipu_lang.paths import is_file
 from ipu_lang.project.combinations import combinations, name_suffix
 from ipu_lang.project.kernel_toml.definition import Kernel, Table
@@ -29,6 +29,7 @@ _VARIANT = lenient(
     "op",
     "cost",
 )
+_REGISTRY_FILE = "registry.toml"
 _REGISTRY = table({"kernel": list_of(ANY)}, rest=ANY)
 
 
@@ -101,7 +102,7 @@ class Selection:
 def selections(kernel: Kernel, read: Reader, problems: list[Diagnostic]) -> Iterator[Selection]:
     """The default first. Later cases and the registry are read only if iteration reaches them."""
     yield from _cases(kernel, {}, kernel.document.root, problems)
-    path = kernel.folder.parent / "registry.toml"
+    path = kernel.folder.parent / _REGISTRY_FILE
     if not is_file(path):
         return
     shared, entries = _load_registry(path, read)
@@ -111,6 +112,22 @@ def selections(kernel: Kernel, read: Reader, problems: list[Diagnostic]) -> Iter
         if "name" in (variant := _VARIANT.read(registry.data["kernel"][index], at)):
             yield from _cases(kernel, variant, at, problems)
     problems += [*shared.diagnostics, *registry.diagnostics]
+
+
+def misspelt_templates(kernel: Kernel, read: Reader) -> Iterator[Diagnostic]:
+    """Warn of each variant whose `template` names no kernel, and most resembles this one."""
+    path = kernel.folder.parent / _REGISTRY_FILE
+    if not is_file(path):
+        return
+    registry, entries = _load_registry(path, read)
+    family = sorted(entry.name for entry in path.parent.iterdir())
+    for template in sorted(entries.keys() - set(family)):
+        if closest(template, family) == kernel.folder.name:
+            problem = f"the family has no kernel {quoted(template)}, so this variant never runs"
+            remedy = f"did you mean `{kernel.folder.name}`?"
+            for index in entries[template]:
+                found = (registry.root / "kernel" / index / "template").diagnostic(problem, remedy)
+                yield replace(found, severity="warning")
 
 
 def _index_registry(registry: TomlDocument) -> tuple[TomlDocument, Mapping[str, list[int]]]:
