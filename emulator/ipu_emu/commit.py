@@ -130,7 +130,7 @@ class CommitRecord:
     @classmethod
     def from_json(cls, doc: Json) -> CommitRecord:
         fault = doc["fault"]
-        return cls(
+        record = cls(
             doc["cycle"],
             doc["pc_before"],
             doc["pc_after"],
@@ -142,3 +142,6 @@ class CommitRecord:
             tuple(map(ArithmeticEvent, doc["arith_events"])),
             tuple(XmemMetaWrite(**write) for write in doc.get("xmem_meta_writes", ())),
         )
+        if record.outcome not in ("retired", "halt", "fault"):
+            raise ValueError(f"`outcome` must be retired, halt or fault, not {record.outcome!r}")
+        return record

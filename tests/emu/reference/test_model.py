@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import ipu_lang
-from ipu_emu.commit import FaultInfo, RegWrite
+from ipu_emu.commit import CommitRecord, FaultInfo, RegWrite
 from ipu_emu.errors import ConfigurationError, CrContentError, EmulatorError
 from ipu_emu.reference import (
     ReferenceModel,
@@ -98,6 +98,7 @@ def test_a_trace_of_the_rest_of_a_run_is_numbered_from_zero(tmp_path):
         ('{}\n{"fault": null}', "t:2: this is not a trace record: it has no key 'cycle'"),
         ('{}\n\n{"cycle": 0, "pc_be', "t:3: this is not a trace record"),
         ('{}\n{"cycle": "0"}', '`cycle` must be an integer, not "0"'),
+        (f"{{}}\n{json.dumps(CommitRecord(0, 0, 1, outcome='HALT').to_json())}", "not 'HALT'"),
         ("{}\n[1]", "t:2: this is not a trace record"),
     ],
 )
