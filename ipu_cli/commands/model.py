@@ -23,7 +23,6 @@ from ipu_lang.files import write_whole
 if TYPE_CHECKING:
     from ipu_graph.shapes import Array, Shape
 
-_LARGEST_INPUT = 1 << 32
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
@@ -135,11 +134,16 @@ def _progress() -> Iterator[None]:
 
 def _read(file: Path) -> Array:
     from ipu_emu.cases.data_files import read_array
+    from ipu_graph.onnx.sample_inputs import LARGEST_INPUT
 
     try:
-        return read_array(file, _LARGEST_INPUT)
+        array = read_array(file, LARGEST_INPUT)
     except ValueError as error:
-        raise ValueError(f"{report.short_path(file)}: {error.args[0]}") from None
+        remedy = "give one array, as `numpy.save` writes it"
+        raise ValueError(f"{report.short_path(file)}: {error.args[0]}; {remedy}") from None
+    if not array.size:
+        raise ValueError(f"{report.short_path(file)}: its array has no elements")
+    return array
 
 
 def _output_files(folder: Path | None, names: Sequence[str], sources: Sequence[Path]) -> list[Path]:

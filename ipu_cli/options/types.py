@@ -81,6 +81,6 @@ DUMP = _Syntax("FILE@ADDRESS:BYTES[:TYPE]", r"(.+)@([^@:]+)(?::(\d\w*))?(?::([a-
 NAMED_FILE = _Syntax("NAME=FILE.npy", r"([^=]+)=(.+)", lambda name, file: (name, Path(file)))
 NAMED_SHAPE = _Syntax(
     "NAME=1x128",
-    r"(.+)=([0-9]{1,9}(?:[x,][0-9]{1,9})*)",
-    lambda name, sizes: (name, tuple(map(int, re.split("[x,]", sizes)))),
+    r"(.+)=[\[(]?([0-9]{1,18}(?: ?[xX,] ?[0-9]{1,18})*),?[\])]?",
+    lambda name, sizes: (name, tuple(map(int, re.findall("[0-9]+", sizes)))),
 )

@@ -19,6 +19,7 @@ def folder(tmp_path, monkeypatch):
     onnx.save(perceptron(), "net.onnx")
     onnx.save(encoder(), "encoder.onnx")
     np.save("x.npy", normal(5, 20))
+    np.save("empty.npy", normal(0, 20))
     return tmp_path
 
 
@@ -64,6 +65,10 @@ def test_a_nodes_name_stays_text(folder):
         ("encoder.onnx", "give --shape ids=1xN"),
         ("net.onnx --shape y=1x20", "no input `y`"),
         ("net.onnx --shape x=1x21", "is given with the shape [1, 21]"),
+        ("net.onnx --shape x=[1,21]", "is given with the shape [1, 21]"),
+        ("net.onnx --shape x=99999999999x20", "is over 4 GiB"),
+        ("net.onnx --input x=x.npy --shape x=3x20", "has the shape [5, 20], but --shape says"),
+        ("net.onnx --input x=empty.npy", "empty.npy: its array has no elements"),
         ("net.onnx --shape x=big", "is not of the form NAME=1x128"),
         ("net.onnx --input x=net.onnx", "net.onnx: it is not a NumPy array"),
         ("net.onnx --input x=lost.npy", "lost.npy: No such file"),

@@ -21,6 +21,10 @@ from ipu_lang.source import StrPath
 
 OLDEST_OPSET = 7
 """Before it, operators broadcast by other rules."""
+_OTHER_FILES = {
+    b"version https://git-lfs": "it is a Git LFS pointer, so run `git lfs pull`",
+    b"PK\3\4": "it is a zip archive, as PyTorch saves a model: export it with `torch.onnx.export`",
+}
 
 
 class ModelError(ValueError):
@@ -100,8 +104,10 @@ def _hint(source: StrPath | onnx.ModelProto) -> str:
     if isinstance(source, onnx.ModelProto):
         return ""
     with Path(source).open("rb") as file:
-        is_pointer = file.read(64).startswith(b"version https://git-lfs")
-    return "; it is a Git LFS pointer, so run `git lfs pull`" if is_pointer else ""
+        start = file.read(64)
+    return next(
+        (f"; {hint}" for magic, hint in _OTHER_FILES.items() if start.startswith(magic)), ""
+    )
 
 
 def _shape_inference() -> ir.passes.PassBase:
@@ -116,7 +122,12 @@ def _checked(value: ir.Value, given: Any) -> Array:
         is_widened = (
             array.dtype.kind in "biu" and dtype.kind in "iu" and np.can_cast(array.dtype, dtype)
         )
-        if not (is_widened or (is_literal and np.can_cast(array.dtype, dtype, "same_kind"))):
+        is_swapped = np.can_cast(array.dtype, dtype, "equiv")
+        if not (
+            is_widened
+            or is_swapped
+            or (is_literal and np.can_cast(array.dtype, dtype, "same_kind"))
+        ):
             raise ModelError(
                 f"the input {describe(value)}, is given as {array.dtype}; convert it with astype()"
             )

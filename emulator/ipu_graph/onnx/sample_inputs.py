@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,6 +11,9 @@ from ipu_graph.onnx.model import Model
 from ipu_graph.onnx.reading import ModelError
 from ipu_graph.shapes import Array, Shape
 from ipu_lang.diagnostics import did_you_mean
+
+LARGEST_INPUT = 4 << 30
+"""In bytes."""
 
 
 def completed_inputs(
@@ -24,6 +28,12 @@ def completed_inputs(
     for name in shapes.keys() - declared.keys():
         remedy = did_you_mean(name, declared) or f"its inputs are {', '.join(declared)}"
         raise ModelError(f"the model has no input `{name}`; {remedy}")
+    for name, shape in shapes.items():
+        if name in given and given[name].shape != shape:
+            raise ModelError(
+                f"the file for `{name}` has the shape {list(given[name].shape)}, "
+                f"but --shape says {list(shape)}; leave --shape out"
+            )
     known = {**shapes, **{name: array.shape for name, array in given.items() if name in declared}}
     sizes = {
         symbol: size
@@ -36,6 +46,8 @@ def completed_inputs(
         if name in given:
             continue
         shape = shapes[name] if name in shapes else _shape(name, dimensions, sizes)
+        if math.prod(shape) * dtype.itemsize > LARGEST_INPUT:
+            raise ModelError(f"with the shape {list(shape)}, the input `{name}` is over 4 GiB")
         if "mask" in name.lower():
             inputs[name] = np.ones(shape, dtype)
         elif dtype.kind == "f":

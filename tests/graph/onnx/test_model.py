@@ -154,6 +154,11 @@ def test_a_wrong_input_is_named(inputs, message):
         load(perceptron()).run(inputs)
 
 
+def test_an_input_may_have_either_byte_order():
+    model = load(perceptron())
+    np.testing.assert_array_equal(model.run({"x": X["x"].astype(">f4")}), model.run(X))
+
+
 def test_external_data_is_read_and_its_loss_is_reported(tmp_path):
     file, data = tmp_path / "net.onnx", tmp_path / "net.data"
     onnx.save(perceptron(), file, save_as_external_data=True, location=data.name)
@@ -172,8 +177,9 @@ def test_external_data_is_read_and_its_loss_is_reported(tmp_path):
         (b"", "it has no graph"),
         (perceptron().SerializeToString()[:999], "is not a valid ONNX model"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        (b"PK\3\4archive/data.pkl", "torch.onnx.export"),
     ],
-    ids=["empty", "truncated", "pointer"],
+    ids=["empty", "truncated", "pointer", "pytorch"],
 )
 def test_a_damaged_file_is_named(tmp_path, data, message):
     (tmp_path / "net.onnx").write_bytes(data)
