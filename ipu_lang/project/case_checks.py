@@ -51,7 +51,10 @@ def _conflicts(case: Case, revision: Revision) -> Iterator[tuple[KeyPath, str, s
             problem = (
                 f"{quoted(region.name)} has an NX8 format, but the mode is `{mode.name}` {where}"
             )
-            yield ("mode",), problem, 'use `format = "fp32"` or a `dtype`'
+            scaled = (
+                f"set the mode to `{m.name}`, or " for m in revision.modes.values() if m.scaled
+            )
+            yield ("mode",), problem, f'{next(scaled, "")}use `format = "fp32"` or a `dtype`'
     for index, fixed in revision.fixed_crs.items():
         if case.cr.get(index, fixed) != fixed:
             problem = f"cr{index} is fixed at {fixed} {where} and cannot be {case.cr[index]}"
@@ -61,9 +64,15 @@ def _conflicts(case: Case, revision: Revision) -> Iterator[tuple[KeyPath, str, s
 def check_for_revision(case: Case, isa: str | None) -> list[Diagnostic]:
     """The case's conflicts with a revision. With none named, those that no revision is free of."""
     settings = replace(case, obstacles=())
-    attempts = []
-    for name in [isa] if isa else REVISIONS:
-        attempts.append(check_case(settings, REVISIONS[name]))
-        if not attempts[-1]:
-            break
-    return min(attempts, key=len)
+    attempts = {}
+    for revision in [REVISIONS[isa]] if isa else REVISIONS.values():
+        attempts[revision] = check_case(settings, revision)
+        if not attempts[revision]:
+            return []
+    return attempts[min(attempts, key=lambda r: (not _has_its_formats(r, case), len(attempts[r])))]
+
+
+def _has_its_formats(revision: Revision, case: Case) -> bool:
+    needs_nx8 = any(region.format and region.format.is_nx8 for region in (*case.load, *case.expect))
+    has_nx8 = any(mode.scaled for mode in revision.modes.values())
+    return case.mode in (None, *revision.modes) and (has_nx8 or not needs_nx8)

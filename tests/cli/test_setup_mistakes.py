@@ -21,6 +21,12 @@ def test_a_failed_run_names_what_is_odd_in_its_case(ipu, right, wrong, note):
     assert f"= note: {note}" in ipu("run double.asm", status=1).stderr
 
 
+def test_a_format_that_the_mode_lacks_is_not_blamed_on_another_revision(ipu):
+    ipu.write(PROJECT)
+    message = ipu("run double.asm --format e4", status=2).stderr
+    assert "the mode is `fp32` in revision 2026.10; set the mode to `nx8`" in message
+
+
 def test_a_sound_case_is_not_blamed_for_a_wrong_result(ipu):
     ipu.write(PROJECT | {"y.npy": 3 * X})
     assert "note" not in ipu("run double.asm", status=1).stderr
