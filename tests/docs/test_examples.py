@@ -1,5 +1,6 @@
 """The example kernels give NumPy's results, and no lint or run-time check objects to them."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -23,11 +24,20 @@ def kernels(tmp_path_factory):
 @pytest.mark.parametrize("engine", ["native", pytest.param("interpreter", marks=pytest.mark.slow)])
 def test_each_kernel_gives_what_numpy_does(kernels, engine):
     outcomes = [cases.run_case(cases.build(case), engine) for case in cases_under(kernels)]
-    assert [[v.passed for v in outcome.verdicts] for outcome in outcomes] == [[True]] * 8
+    assert [[v.passed for v in outcome.verdicts] for outcome in outcomes] == [[True]] * 9
+
+
+@pytest.mark.slow
+def test_the_manual_shows_the_precision_of_the_layernorm(kernels):
+    section = (ROOT / "docs/profiling.md").read_text("utf-8").partition("## Precision")[2]
+    line, *shown = re.search(r"```console\n\$ ipu (.*?)```", section, re.DOTALL)[1].splitlines()
+    command = [sys.executable, "-m", "ipu_lang", *line.split()]
+    printed = subprocess.check_output(command, cwd=kernels, text=True).splitlines()
+    assert set(shown) - set(printed) == {"..."}
 
 
 @pytest.mark.slow
 def test_the_run_time_checks_are_quiet(kernels):
     command = [sys.executable, "-m", "ipu_lang", "test", kernels, "--check"]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0 and "8 passed" in done.stdout, done.stdout
+    assert done.returncode == 0 and "9 passed" in done.stdout, done.stdout
