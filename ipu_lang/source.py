@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from ipu_lang.input_files import record_inputs
 
@@ -90,13 +91,25 @@ class Source:
         return f"Source({self.name!r})"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Span:
-    """Characters `start` up to `end` of a source."""
+    """Characters `start` up to `end` of a source.
+
+    Never change one. It is not frozen only because each edit builds thousands, three times as fast.
+    """
 
     source: Source
     start: int
     end: int
+
+    def __hash__(self) -> int:
+        return hash((self.start, self.end))
+
+    def __getstate__(self) -> list[object]:
+        return [self.source, self.start, self.end]
+
+    def __setstate__(self, state: list[Any]) -> None:
+        self.source, self.start, self.end = state
 
     @property
     def text(self) -> str:

@@ -9,11 +9,13 @@ from __future__ import annotations
 import asyncio
 import gc
 import sys
+import time
 
 # A backstop for a runaway template: more objects than the largest program's analysis keeps.
 _YOUNG_LIMIT = 300_000
 _NEVER = 1 << 30
 _YOUNG_DELAY = 0.1  # seconds, in which the requests that follow an edit are answered
+_MAX_YOUNG_DELAY = 0.15  # seconds of edits with no gap. The pause grows with what they leave
 _FULL_DELAY = 5.0
 _GROWTH = 1.5  # of the heap, from one full collection to the next
 
@@ -23,21 +25,22 @@ class Collector:
         gc.freeze()
         gc.set_threshold(_YOUNG_LIMIT, 1, _NEVER)
         self._blocks = sys.getallocatedblocks()
-        self._is_overdue = False
+        self._deadline: float | None = None
         self._timer: asyncio.TimerHandle | None = None
 
     def after_analysis(self) -> None:
-        """Collect soon. If edits leave no gap, collect now, as the pause grows with each."""
+        """Collect soon, or now if edits have left no gap for a while."""
         if self._timer:
             self._timer.cancel()
-        if self._is_overdue:
-            gc.collect(1)
-        self._is_overdue = True
-        self._timer = asyncio.get_running_loop().call_later(_YOUNG_DELAY, self._collect_young)
+        self._deadline = self._deadline or time.monotonic() + _MAX_YOUNG_DELAY
+        if time.monotonic() > self._deadline:
+            self._collect_young()
+        else:
+            self._timer = asyncio.get_running_loop().call_later(_YOUNG_DELAY, self._collect_young)
 
     def _collect_young(self) -> None:
         gc.collect(1)
-        self._is_overdue = False
+        self._deadline = None
         self._timer = asyncio.get_running_loop().call_later(_FULL_DELAY, self._collect_all)
 
     def _collect_all(self) -> None:

@@ -178,13 +178,15 @@ class Scheduler:
             file.is_reported = True
             self._report_errors(file.buffer, problems(document.with_diagnostics(found)))
 
+        def is_wanted() -> bool:
+            return file.workspace is workspace and not file.changed.is_set()
+
         def remaining_stages() -> list[Diagnostic]:
-            found: list[Diagnostic] = []
             started = time.thread_time()
-            for stage in (problems, unused):
-                if file.workspace is workspace and not file.changed.is_set():
-                    found += stage(document)
-            if time.thread_time() - started < _QUICK_LINTS and not file.changed.is_set():
+            found = problems(document) if is_wanted() else []
+            was_quick = time.thread_time() - started < _QUICK_LINTS
+            found += unused(document) if is_wanted() else []
+            if was_quick and is_wanted():
                 document.prepare()
             return found
 
@@ -220,8 +222,8 @@ class Scheduler:
             return
         coming, every = renderings(first.document, first.workspace), []
         try:
-            await in_thread(first.document.prepare)
             await asyncio.sleep(_IDLE_SECONDS)
+            await in_thread(first.document.prepare)
             while rendering := await in_thread(next, coming, None):
                 every.append(rendering)
             document = first.document.with_diagnostics(await in_thread(combined, every))

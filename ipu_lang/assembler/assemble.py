@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import cast
 
 from ipu_lang.assembler import suggestions
 from ipu_lang.assembler.labels import Labels
@@ -179,6 +180,10 @@ class _Assembler:
         elif len(words) != count:
             self._report_operand_count(statement, instruction)
             return ListingEntry(statement, instruction, slot), None
+        if slot and fits and not rest:
+            texts = tuple([word.text for word in words])
+            if operation := _plain_operation(slot, instruction, texts):
+                return ListingEntry(statement, instruction, slot, operation), None
         pairs, before = zip(instruction.operands, statement.operands, strict=True), len(self.errors)
         codes = [self._code(statement, operand, word) for operand, word in pairs]
         valid = tuple([code for code in codes if code is not None])
@@ -306,14 +311,10 @@ class _Assembler:
         kind, text = operand.type, word.text.lower()
         if kind.is_target:
             return self._target(operand, word)
-        if text in kind.codes:
-            return kind.codes[text]
-        number = parse_number(text) if kind.numbers else None
-        if number is not None and number in kind.numbers:
-            return operand.encode(number)
-        if len(self.errors) >= MAX_ERRORS:
-            return None
-        if number is not None or text in kind.too_large:
+        code = operand.code_of(text)
+        if code is not None or len(self.errors) >= MAX_ERRORS:
+            return code
+        if (kind.numbers and parse_number(text) is not None) or text in kind.too_large:
             problem = f"{quoted(word.text)} is out of range"
             self._error(word, "out-of-range", problem, f"`{operand.name}` takes {kind.summary}")
             return None
@@ -363,6 +364,15 @@ class _Assembler:
                 advice = suggestions.for_label(word.text, self.labels.named, self._targets)
             self._advise(word, "undefined-label", f"undefined label {quoted(word.text)}", advice)
         return None
+
+
+@lru_cache(maxsize=2048)
+def _plain_operation(
+    slot: Slot, instruction: Instruction, words: tuple[str, ...]
+) -> Operation | None:
+    """The operation, unless an operand is wrong or is a target. Most of them repeat."""
+    codes = tuple(map(Operand.code_of, instruction.operands, words))
+    return None if None in codes else Operation(slot, instruction, cast("tuple[int, ...]", codes))
 
 
 def _has_target(instruction: Instruction) -> bool:

@@ -18,7 +18,7 @@ class Operation:
     instruction: Instruction
     codes: tuple[int, ...]
 
-    @property
+    @cached_property
     def bits(self) -> int:
         instruction, operands = self.instruction, self.instruction.preset
         for operand, code in zip(instruction.operands, self.codes, strict=True):
@@ -46,11 +46,15 @@ def _decoded(revision: Revision, slot: Slot, word: int) -> Operation | None:
 
 def encode(revision: Revision, operations: Iterable[Operation], address: int) -> int:
     """The word of a bundle, with fillers in the slots that `operations` leave empty."""
-    given = {operation.slot: operation.bits for operation in operations}
-    return sum(
-        given[slot] if slot in given else filler_bits(revision, slot, address)
-        for slot in revision.slots
-    )
+    word = _empty_word(revision, address)
+    for operation in operations:
+        word = word & ~operation.slot.bits.mask | operation.bits
+    return word
+
+
+@cache
+def _empty_word(revision: Revision, address: int) -> int:
+    return sum(filler_bits(revision, slot, address) for slot in revision.slots)
 
 
 def filler(revision: Revision, slot: Slot, address: int) -> Operation:

@@ -152,6 +152,14 @@ class Operand:
     def encode(self, number: int) -> int:
         return (number - self.type.bias) % (1 << self.field.width)
 
+    def code_of(self, word: str) -> int | None:
+        """The field value of a register, a keyword or a number, but never of a target."""
+        code = self.type.codes.get(word.lower())
+        if code is not None or self.type.is_target:
+            return code
+        number = parse_number(word)
+        return self.encode(number) if number is not None and number in self.type.numbers else None
+
     def written(self, code: int) -> Meaning | None:
         """What an author writes to get this field value, or None if nothing gives it."""
         if code in self.type.names:

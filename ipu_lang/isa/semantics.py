@@ -64,7 +64,7 @@ class Setup:
 # The parts of a `Semantics` are not frozen only because that would triple their cost to build.
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Window:
     """Consecutive elements of a register, or just one. Past its end they wrap or are padding."""
 
@@ -76,7 +76,7 @@ class Window:
         return max(self.value.lanes, 1)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Read:
     slot: Slot
     place: Place
@@ -93,7 +93,7 @@ class Read:
         return operand
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Write:
     slot: Slot
     place: Place
@@ -120,7 +120,7 @@ class Write:
         return insert(held, self.start, select(self.when, self.value, element(held, self.start)))
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Check:
     slot: Slot
     passes: Value
@@ -145,7 +145,7 @@ class NoteKind(Enum):
     """The number by which a multiply scales every lane."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Note:
     """An intermediate value of an instruction, for the debugger and the lints."""
 
@@ -165,7 +165,7 @@ class CautionKind(Enum):
     IGNORED_OPERAND = auto()
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Caution:
     """Something legal that an author is unlikely to mean. Lints read it, and engines do not."""
 
@@ -176,14 +176,14 @@ class Caution:
     place: Place | None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Jump:
     slot: Slot
     target: Value
     when: Value
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Semantics:
     """What one bundle does. Shared through a cache, so never change one."""
 
@@ -223,40 +223,42 @@ class Semantics:
 
 @lru_cache(maxsize=CACHED_BUNDLES)
 def semantics(setup: Setup, word: int) -> Semantics:
-    return _composed(setup, word, forwards_vectors=True)
+    return _composed(setup, word, with_vectors=True)
 
 
 @lru_cache(maxsize=CACHED_BUNDLES)
 def scalar_semantics(setup: Setup, word: int) -> Semantics:
     """The same accesses and checks, for an analysis that computes no vector.
 
-    Each instruction sees the vector registers as they were before the bundle, so only the values
-    that come from scalars alone are right. In return, most instructions are found in the cache.
+    No vector is forwarded from slot to slot, and none that is written lazily is built, so only the
+    values that come from scalars alone are right. In return, it takes a third of the time.
     """
-    return _composed(setup, word, forwards_vectors=False)
+    return _composed(setup, word, with_vectors=False)
 
 
-def _composed(setup: Setup, word: int, *, forwards_vectors: bool) -> Semantics:
+def _composed(setup: Setup, word: int, *, with_vectors: bool) -> Semantics:
     bundle, revision = Semantics(), setup.revision
     forwarded = 0
     for slot, no_op in _no_op_bits(revision):
         bits = word & slot.bits.mask
         if bits == no_op:
             continue
-        own = _executed(setup, slot, bits, ())
+        own = _executed(setup, slot, bits, (), with_vectors)
         if wanted := own.depends_on & forwarded:
             earlier = tuple(w for w in bundle.writes if revision.register_set(w.place) & wanted)
-            own = _executed(setup, slot, bits, earlier)
+            own = _executed(setup, slot, bits, earlier, with_vectors)
         bundle.extend(own.result)
-        forwarded |= own.written if forwards_vectors else own.written & revision.scalar_registers
+        forwarded |= own.written if with_vectors else own.written & revision.scalar_registers
     bundle.checks.sort(key=lambda check: check.hazard.priority)
     return bundle
 
 
-@lru_cache(maxsize=2 * CACHED_BUNDLES)
-def _executed(setup: Setup, slot: Slot, bits: int, earlier: tuple[Write, ...]) -> Cycle:
+@lru_cache(maxsize=CACHED_BUNDLES)
+def _executed(
+    setup: Setup, slot: Slot, bits: int, earlier: tuple[Write, ...], with_vectors: bool
+) -> Cycle:
     """One instruction, after some writes of earlier slots. It repeats more often than a bundle."""
-    cycle = Cycle(setup, slot, earlier)
+    cycle = Cycle(setup, slot, earlier, with_vectors)
     cycle.run(decode_slot(setup.revision, slot, bits))
     return cycle
 
@@ -271,7 +273,9 @@ def _no_op_bits(revision: Revision) -> list[tuple[Slot, int | None]]:
 class Cycle:
     """The machine as the behaviour of one instruction sees it."""
 
-    def __init__(self, setup: Setup, slot: Slot, earlier: tuple[Write, ...]) -> None:
+    def __init__(
+        self, setup: Setup, slot: Slot, earlier: tuple[Write, ...], with_vectors: bool
+    ) -> None:
         self.setup = setup
         self.mode = setup.mode
         self.result = Semantics()
@@ -281,6 +285,7 @@ class Cycle:
         """The places at which an earlier slot's write would change the result."""
         self._slot = slot
         self._earlier = earlier
+        self._with_vectors = with_vectors
 
     def run(self, operation: Operation | None) -> None:
         meanings = (None,) if operation is None else operation.meanings
@@ -368,6 +373,13 @@ class Cycle:
             Write(self._slot, place, storage, start, value, when, partial, listed_to_end, lanes)
         )
         self.written |= self.setup.revision.register_set(place)
+
+    def write_lazily(self, register: Register, compute: Callable[[], Value]) -> None:
+        """Write a whole vector that is costly to build, and that `scalar_semantics` leaves out.
+
+        So `compute` may make notes, but no read and no check.
+        """
+        self.write(register, compute() if self._with_vectors else _at_start(register, self.mode))
 
     def _refuse_second_write(self, place: Place) -> None:
         if place.is_scalar and any(

@@ -93,6 +93,8 @@ class Renderer(Sandbox):
             return self._concat(cast("Iterable[Traced]", template.root_render_func(context)))
         except Exception as exception:  # whatever Python raises for a template's own mistake
             return self._failed(exception)
+        finally:
+            self.runs.clear()  # they are large, and Jinja's reference cycles would keep them
 
     def _failed(self, exception: Exception) -> Traced:
         stack = [*reversed([*walk_tb(exception.__traceback__)]), *walk_stack(sys._getframe())]

@@ -245,12 +245,12 @@ def multiply(m: Cycle, x: Value, y: Value, which: Place, shift: Place) -> None:
     m.require(m.mode is not NO_MODE, BAD_MODE, message)
     chosen = m.new(which) & 7
     m.caution(CautionKind.MASK_NOT_LOADED, chosen.ne(0), f"the mask that {which.name} picks")
-    on = lanes_left_on(m.new(R_MASK), chosen, m.new(shift))
+    masks, lanes = m.new(R_MASK), m.new(shift)
     x, y = m.mode.decode(x), m.mode.decode(y)
     for factor in (x, y):
         if not factor.lanes:
             m.note(NoteKind.FACTOR, factor)
-    m.write(MULT_RES, masked(m, x * y, on, 0))
+    m.write_lazily(MULT_RES, lambda: masked(m, x * y, lanes_left_on(masks, chosen, lanes), 0))
 
 
 @shared

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ipu_lang.isa.formats.cr_words import PADS
 from ipu_lang.isa.formats.fp8 import Fp8
@@ -67,6 +68,7 @@ from ipu_lang.isa.values import (
     convert,
     element,
     part,
+    shared,
     signed,
     splat,
     window,
@@ -171,14 +173,22 @@ class DStructure:
     groups: Value
     pad: Value
 
+    @classmethod
+    @shared
+    def of(cls, word: Value) -> DStructure:
+        return cls(*unpack(word, DS_LAYOUT))
+
+    @cached_property
+    def has_legal_partition(self) -> Value:
+        legal = sum(1 << groups for groups in (0, 2, 4, 8, 16))
+        return ((legal >> self.groups) & 1).eq(1)
+
 
 def dstructure(m: Cycle, register: Place) -> DStructure:
     """The fields of a `ds` operand. All must be legal, whichever the instruction uses."""
-    word = m.old(register)
-    ds = DStructure(*unpack(word, DS_LAYOUT))
+    ds = DStructure.of(m.old(register))
     message = f"{register.name} asks for {{groups}} groups; a partition is 0, 2, 4, 8 or 16"
-    legal = sum(1 << groups for groups in (0, 2, 4, 8, 16))
-    m.require(((legal >> ds.groups) & 1).eq(1), BAD_OPERAND, message, groups=ds.groups)
+    m.require(ds.has_legal_partition, BAD_OPERAND, message, groups=ds.groups)
     m.require(ds.pad.ne(3), BAD_OPERAND, f"{register.name} asks for pad mode 3; the last is 2")
     return ds
 
@@ -357,15 +367,19 @@ MASKING = (
 )
 
 
-def keep_products(m: Cycle, products: Value, which: int, shift: Place, register: Place) -> None:
+def multiply(m: Cycle, x: Value, y: Value, which: int, shift: Place, register: Place) -> None:
     ds = dstructure(m, register)
     if not m.mode.lane.is_float:
         message = f"{register.name} asks for an infinite pad, which {m.mode.name} cannot hold"
         m.require(ds.pad.eq(0), BAD_MODE, message)
     m.caution(CautionKind.MASK_NOT_LOADED, which != 0, f"mask {which}")
-    mask = bitcast(part(m.new(R_MASK), 16 * which, 16), MASK)
-    on = datapath.grouped_mask(mask, m.new(shift), ds.groups)
-    m.write(MULT_RES, datapath.masked(m, products, on, datapath.padding(m, ds.pad)))
+    mask, lanes = bitcast(part(m.new(R_MASK), 16 * which, 16), MASK), m.new(shift)
+
+    def masked_products() -> Value:
+        on = datapath.grouped_mask(mask, lanes, ds.groups)
+        return datapath.masked(m, x * y, on, datapath.padding(m, ds.pad))
+
+    m.write_lazily(MULT_RES, masked_products)
 
 
 def ring(m: Cycle, register: Register, index: Place) -> Value:
@@ -389,7 +403,7 @@ def scalar(m: Cycle, source: Place) -> Value:
 )
 def mult_rc_vv(m: Cycle, index: Place, other: Place, which: int, *masking: Place) -> None:
     """Multiply a window of the ring by `r0` or `r1`, lane by lane."""
-    keep_products(m, ring(m, R_CYCLIC, index) * m.mode.decode(m.old(other)), which, *masking)
+    multiply(m, ring(m, R_CYCLIC, index), m.mode.decode(m.old(other)), which, *masking)
 
 
 @instruction(
@@ -403,14 +417,14 @@ def mult_rc_ve(m: Cycle, index: Place, factor: Place, which: int, *masking: Plac
     An LR gives the number's index in `r0` (0 to 127) or `r1` (128 to 255). A CR gives its low
     byte: decoded as FP8 in those modes, and as a signed integer in all others, `fp32` too.
     """
-    keep_products(m, ring(m, R_CYCLIC, index) * scalar(m, factor), which, *masking)
+    multiply(m, ring(m, R_CYCLIC, index), scalar(m, factor), which, *masking)
 
 
 @instruction("MULT.RC.VS", "mult", 2, RING_INDEX, *MASKING)
 def mult_rc_vs(m: Cycle, index: Place, which: int, *masking: Place) -> None:
     """Square a window of the ring, lane by lane."""
     lanes = ring(m, R_CYCLIC, index)
-    keep_products(m, lanes * lanes, which, *masking)
+    multiply(m, lanes, lanes, which, *masking)
 
 
 @instruction("MULT.VE", "mult", 4, INPUT_INDEX, FACTOR, *MASKING)
@@ -419,13 +433,13 @@ def mult_ve(m: Cycle, index: Place, factor: Place, which: int, *masking: Place) 
 
     In the FP8 modes that byte is decoded as FP8, so `cr1` is not 1.0 there.
     """
-    keep_products(m, ring(m, R, index) * scalar(m, factor), which, *masking)
+    multiply(m, ring(m, R, index), scalar(m, factor), which, *masking)
 
 
 @instruction("MULT.EE", "mult", 5, INPUT_INDEX, FACTOR, *MASKING)
 def mult_ee(m: Cycle, index: Place, factor: Place, which: int, *masking: Place) -> None:
     """Multiply one element of `r0` and `r1` by the low byte of a CR, into every lane."""
-    keep_products(m, splat(scalar(m, index), m.mode.lane) * scalar(m, factor), which, *masking)
+    multiply(m, splat(scalar(m, index), m.mode.lane), scalar(m, factor), which, *masking)
 
 
 # ---- acc

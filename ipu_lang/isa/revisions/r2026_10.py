@@ -385,12 +385,18 @@ class Multiplier:
         return m.note(NoteKind.FACTOR, nx8.decode_constant(word))
 
     def multiply(self, x: Value, y: Value) -> None:
-        m = self.m
-        products = convert(convert(x, y.kind) * y, F32)
-        mask = bitcast(part(m.old(R_MASK), 16 * self.which, 16), MASK)
-        on = datapath.grouped_mask(mask, m.new(self.shift), self.ds.groups)
-        m.write(MULT_RES, datapath.masked(m, products, on, datapath.padding(m, self.ds.pad)))
-        m.note(NoteKind.LANES_IN_USE, lanes_in_use(on, self.ds))
+        m, ds = self.m, self.ds
+        masks, shift = m.old(R_MASK), m.new(self.shift)
+
+        def masked_products() -> Value:
+            products = convert(convert(x, y.kind) * y, F32)
+            mask = bitcast(part(masks, 16 * self.which, 16), MASK)
+            on = datapath.grouped_mask(mask, shift, ds.groups)
+            result = datapath.masked(m, products, on, datapath.padding(m, ds.pad))
+            m.note(NoteKind.LANES_IN_USE, total(select(bitcast(on, BOOL) & ds.active, 1, 0)))
+            return result
+
+        m.write_lazily(MULT_RES, masked_products)
 
 
 @shared
@@ -398,11 +404,6 @@ def straddling(start: Value, first: Value, second: Value) -> Value:
     """A window's lanes from `first` up to the end of the row of `start`, and then from `second`."""
     skipped = start & 127
     return either(skipped.eq(0), first, select(LANE_INDEX < LANES - skipped, first, second))
-
-
-@shared
-def lanes_in_use(on: Value, ds: DsFields) -> Value:
-    return total(select(bitcast(on, BOOL) & ds.active, 1, 0))
 
 
 @instruction(
