@@ -87,6 +87,22 @@ def test_a_function_names_what_it_needs(ipu):
     assert "ran, not checked" in ipu("run scale.asm --no-hooks").stdout
 
 
+def test_a_function_may_import_its_neighbour_when_it_is_called(ipu):
+    late = "def scale(x, width):\n    import neighbour\n    return neighbour.scale(x, width)\n"
+    ipu.write(FILES | {"reference.py": late, "neighbour.py": FUNCTION})
+    assert ipu("run scale.asm").stdout.endswith("passed\n")
+
+
+def test_an_input_may_be_computed_from_an_earlier_one(ipu, folder):
+    ipu.write({"k.asm": "BKPT;;", "data.py": "def negated(x):\n    return -x\n"})
+    load = [
+        {"name": "x", "row": 0, "shape": [128], "fill": 3},
+        {"name": "minus_x", "row": 1, "function": "data.py:negated"},
+    ]
+    job = build(case_from_mapping({"program": "k.asm", "mode": "int8", "load": load}, folder))
+    assert np.frombuffer(prepare(job).read(128, 128), np.int8).tolist() == [-3] * 128
+
+
 def test_seeded_data_takes_the_modes_type(ipu, folder):
     ipu.write({"k.asm": "BKPT;;"})
     entry = {"row": 2, "shape": [128], "range": [-3, 3]}

@@ -23,8 +23,9 @@ _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 def with_functions(case: Case, revision: Revision, loader: HookLoader) -> Case:
     """Load each function now. It is called when its array is first needed."""
-    load = (_computed(r, replace(case, load=()), revision, loader) for r in case.load)
-    case = replace(case, load=tuple(load))
+    load, case = case.load, replace(case, load=())
+    for region in load:  # each may take the inputs before it
+        case = replace(case, load=(*case.load, _computed(region, case, revision, loader)))
     expect, reasons = [], {}
     for region in case.expect:
         try:
@@ -50,7 +51,8 @@ def _computed(region: Region, case: Case, revision: Revision, loader: HookLoader
 
     def compute() -> Array:
         held = {name: _widened(a) for name, a in read_back(case, revision, inputs).items()}
-        result = function(**{name: {**values, **held}[name] for name in names})
+        with importing_from(hook.file.parent):
+            result = function(**{name: {**values, **held}[name] for name in names})
         if isinstance(result, Mapping) and region.name in result:
             result = result[region.name]
         return function.array(result, quoted(region.name), region.shape)
@@ -63,7 +65,7 @@ def _argument_names(function: Function, known: list[str]) -> list[str]:
     for parameter in function.parameters:
         is_required = parameter.default is Parameter.empty and parameter.kind not in _VARIADIC
         if is_required and parameter.name not in known:
-            problem = f"takes {quoted(parameter.name)}, which is no input or parameter of the case"
+            problem = f"takes {quoted(parameter.name)}, which is no parameter or earlier input"
             remedy = did_you_mean(parameter.name, known) or f"it has {', '.join(known) or 'none'}"
             raise function.refusal(problem, remedy)
     if any(parameter.kind is Parameter.VAR_KEYWORD for parameter in function.parameters):

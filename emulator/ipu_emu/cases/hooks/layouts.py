@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -117,6 +116,6 @@ def _row_count(rows: Function, shape: Shape, plan: CasePlan) -> int:
         result = rows(shape, plan)
     else:
         result = rows(shape)
-    if not (hasattr(result, "__index__") and operator.index(result) > 0):
+    if not isinstance(result, int | np.integer) or result <= 0:
         raise rows.refusal(f"gave {quoted(repr(result))}, not a positive integer")
-    return operator.index(result)
+    return int(result)
