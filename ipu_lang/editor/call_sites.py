@@ -65,11 +65,10 @@ class CallSites:
     def _has_parameter(self, place: Span) -> bool:
         """Whether some text holds a tag that names a parameter of the macro around it."""
         tree = self._document.tree
-        block, around = tree.block_at(place.start), tree.tag_at(place.start)
-        macros = [b.opening for b in block.ancestors() if b.keyword == "macro"] if block else []
+        macro, around = tree.macro_at(place.start), tree.tag_at(place.start)
         tags = [around, *split_at_tags(place)]
         code = " ".join(tag.body.text for tag in tags if isinstance(tag, Tag))
-        parameters = re.findall(IDENTIFIER, macros[0].arguments.text)[1:] if macros else []
+        parameters = re.findall(IDENTIFIER, macro.opening.arguments.text)[1:] if macro else []
         return not set(parameters).isdisjoint(re.findall(IDENTIFIER, code))
 
     def _chains_of(self, span: Span) -> set[Chain]:

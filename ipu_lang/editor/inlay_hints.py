@@ -62,10 +62,9 @@ def _alias_summaries(document: Document, within: Span) -> Iterator[Hint]:
     labels = [label.start for label in tree.labels]
     shown = set()
     for span, registers in _alias_uses(document):
-        tag, block = tree.tag_at(span.start), tree.block_at(span.start)
+        tag = tree.tag_at(span.start)
         name = tag.body.text if tag and tag.span == span else span.text
-        macros = [b for b in block.ancestors() if b.keyword == "macro"] if block else []
-        key = (name, registers, bisect_right(labels, span.start), *macros)
+        key = (name, registers, bisect_right(labels, span.start), tree.macro_at(span.start))
         if key not in shown and span.line <= within.end_line:
             shown.add(key)
             yield Hint(

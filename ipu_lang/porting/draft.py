@@ -166,7 +166,7 @@ class Draft:
         if use.rendering:
             return use.rendering, use.address
         file, start = self.file(use.site), use.site.start
-        return file, file.code.rfind(";;", 0, start), file.macro_at(start)
+        return file, file.code.rfind(";;", 0, start), file.tree.macro_at(start)
 
     # ---- Rendered uses
 

@@ -120,7 +120,7 @@ class _Planner:
             for use in candidates
             if use.site.source == file.source
             and use.site.start < start
-            and file.macro_at(use.site.start) is file.macro_at(start)
+            and file.tree.macro_at(use.site.start) is file.tree.macro_at(start)
         ][-1:]
 
     def _is_stale(self, pair: Pair) -> bool:

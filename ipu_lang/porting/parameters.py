@@ -66,7 +66,7 @@ def _default_undefined_names(
 
 
 def _argument_defaults(file: TemplateFile, inside: Span, name: str) -> Iterator[Edit]:
-    macro = file.macro_at(inside.start)
+    macro = file.tree.macro_at(inside.start)
     declared = macro and parenthesized(macro.opening.span)
     items = list_items(declared) if declared else []
     names = [item.text for item in items]

@@ -95,7 +95,7 @@ class _Remover:
         return dict(calls) if can_go else {}
 
     def _macro_deletion(self, inside: Span) -> Edit:
-        macro = self.draft.file(inside).macro_at(inside.start)
+        macro = self.draft.file(inside).tree.macro_at(inside.start)
         assert macro
         return Edit(macro.span, "")
 

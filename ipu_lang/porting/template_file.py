@@ -134,12 +134,9 @@ class TemplateFile:
 
     # ---- Blocks
 
-    def macro_at(self, offset: int) -> Block | None:
-        return next((block for block in self._scopes(offset) if block.keyword == "macro"), None)
-
     def macro_holding(self, span: Span) -> Block | None:
         """Find the macro whose body has no code but a span."""
-        macro = self.macro_at(span.start)
+        macro = self.tree.macro_at(span.start)
         if macro and macro.closing and self.before(span).end == macro.opening.span.end:
             return macro if self.after(span).start == macro.closing.span.start else None
         return None

@@ -50,7 +50,7 @@ class Transport:
             return texts.pop()
         end = moves[0].end.span
         file = self.draft.file(end)
-        macro = file.macro_at(end.start)
+        macro = file.tree.macro_at(end.start)
         parameters = macro and parenthesized(macro.opening.span)
         by_call = defaultdict(list)
         for move in moves:
@@ -86,7 +86,7 @@ class Transport:
         if file is not self.draft.file(end.span):
             return False
         first, second = start.span.start, end.span.start
-        if start.frame is end.frame and file.macro_at(first) is file.macro_at(second):
+        if start.frame is end.frame and file.tree.macro_at(first) is file.tree.macro_at(second):
             return not file.rebinds(name, first, second)
         if file.is_local(name, first) or file.is_local(name, second):
             return False
@@ -103,7 +103,7 @@ class Transport:
     def _argument(self, inside: Position, name: str | None) -> str | None:
         """Find the word that the call around a position passes for a parameter."""
         file, call = self.draft.file(inside.span), self._call(inside)
-        macro = file.macro_at(inside.span.start)
+        macro = file.tree.macro_at(inside.span.start)
         if not (name and call and macro) or file.rebinds(name, macro.span.start, inside.span.start):
             return None
         declared, given = parenthesized(macro.opening.span), parenthesized(call.span)

@@ -82,6 +82,12 @@ class SourceTree:
         index = bisect_right(self.tags, offset, key=lambda tag: tag.span.end)
         return self._open_after[index - 1] if index else None
 
+    def macro_at(self, offset: int) -> Block | None:
+        """Find the innermost macro whose body holds a place."""
+        block = self.block_at(offset)
+        around = block.ancestors() if block else ()
+        return next((block for block in around if block.keyword == "macro"), None)
+
     def in_comment(self, offset: int) -> bool:
         """Check whether a cursor is in an assembly comment."""
         return any(comment.start < offset <= comment.end for comment in self.comments)

@@ -52,20 +52,20 @@ class _Printer:
         names = RegisterNames(self.listing, bundles)
         self.names = [[names.of(b.block, item) for item in b.instructions] for b in bundles]
         self.file = self.listing.expansion.source if self.listing else Source("")
-        self.alias_lines = {name: span.line for name, span in assignments(self.file).items()}
+        definitions = assignments(self.file)
+        self.alias_lines = {name: span.line for name, span in definitions.items()}
         self.used = sorted(
             (alias for alias in names.aliases.values() if alias.name != alias.register),
             key=lambda alias: (bool(alias.remark), self.alias_lines.get(alias.name, 0)),
         )
         # In a pipelined loop, an instruction's comments go with its copy in the kernel.
+        stages = (item.stage for bundle in bundles for item in bundle.instructions if item.stage)
+        self.kernels = {stage.part for stage in stages if stage.part.role is Role.BODY}
         self.in_kernel = {
-            item.source
-            for bundle in bundles
-            for item in bundle.instructions
-            if item.stage and item.stage.part.role is Role.BODY
+            item.source for b in bundles if b.block in self.kernels for item in b.instructions
         }
-        code = [line for b in bundles for item in b.instructions for line in self._lines_of(item)]
-        code += (self.alias_lines.get(alias.name, 0) for alias in self.used)
+        code = [span for b in bundles for item in b.instructions for span in self._sites(b, item)]
+        code += (definitions[alias.name] for alias in self.used if alias.name in definitions)
         self.comments = Comments(self.file, code)
         self.lines: list[str] = []
         self.origins: dict[int, Span] = {}
@@ -110,7 +110,9 @@ class _Printer:
         for row in rows:
             items = [bundle.instructions[index] for index in row]
             code = "; ".join(texts[index] for index in row) + (";;" if row is rows[-1] else ";")
-            comments = self.comments.take(line for item in items for line in self._lines_of(item))
+            comments = self.comments.take(
+                span.line for item in items for span in self._sites(bundle, item)
+            )
             self._code(code, comments, _INDENT, _pass_of(items[0]))
             if self.listing and items[0].source:
                 origin = self.listing.origin(statement_of(self.listing, items[0].source))
@@ -124,13 +126,13 @@ class _Printer:
         named = (f"{{{{ {names[word]} }}}}" if word in names else word for word in words)
         return " ".join((mnemonic, *named))
 
-    def _lines_of(self, item: Scheduled) -> Iterator[int]:
-        """Yield the lines of the main file that an instruction comes from, outermost call first."""
-        is_copy = item.stage and item.stage.part.role is not Role.BODY
+    def _sites(self, bundle: OutputBundle, item: Scheduled) -> Iterator[Span]:
+        """Yield the places in the main file that an instruction comes from, outermost first."""
+        is_copy = bundle.block not in self.kernels
         if self.listing and item.source and not (is_copy and item.source in self.in_kernel):
             origin = self.listing.origin(statement_of(self.listing, item.source))
             spans = [*(frame.site for frame in reversed(origin.frames)), origin.span]
-            yield from (span.line for span in spans if span.source == self.file)
+            yield from (span for span in spans if span.source == self.file)
 
     def _code(self, code: str, comments: Sequence[Comment], indent: str, remark: str) -> None:
         self._own_lines([comment for comment in comments if not comment.is_trailing], indent)

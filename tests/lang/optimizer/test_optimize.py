@@ -214,6 +214,49 @@ def test_the_printed_program_keeps_labels_aliases_and_comments():
     assert not ipu_lang.check(text)
 
 
+def test_comments_stay_inside_or_outside_their_macro():
+    text = optimized("""\
+# The file.
+
+# Fetches a row.
+{% macro fetch() %}
+    LDR_CYCLIC_MULT_REG lr0 cr2 lr0;;
+{% endmacro %}
+# The main part.
+
+{% macro unused() %}
+    # Never called.
+    INC lr1 1;;
+{% endmacro %}
+{% macro square() %}
+    # Squares it.
+    MULT.RC.VS lr0 0 lr0 cr15;;
+{% endmacro %}
+{{ fetch() }}
+{{ square() }}
+ACC.ADD.FIRST;; STR_ACC_REG lr0 cr3;; BKPT;;
+""").assembly.text
+    assert [line for line in text.splitlines() if line][1:7] == [
+        "# The file.",
+        "    # The main part.",
+        "    # Fetches a row.",
+        "    LDR_CYCLIC_MULT_REG lr0 cr2 lr0;;",
+        "    # Squares it.",
+        "    MULT.RC.VS lr0 0 lr0 cr15;",
+    ]
+
+
+def test_a_comment_on_a_loops_branch_stays_on_it():
+    text = optimized("""
+        SET lr1 cr0;;
+        top: LDR_CYCLIC_MULT_REG lr1 cr2 lr0;;
+        MULT.RC.VS lr0 0 lr0 cr15;; ACC.ADD.FIRST;; STR_ACC_REG lr1 cr3;; INC lr1 1;;
+        BLT lr1 cr4 top;;  # until done
+        BKPT;;
+    """).assembly.text
+    assert "top;;  # until done" in text
+
+
 def test_a_comment_that_looks_like_a_tag_stays_a_comment():
     result = optimized("{# uses {{ 1/0 }} #}\n" + SCALE.replace("HALT;;", "HALT;; {# {% if %} #}"))
     assert "{{ 1/0 }}" in result.assembly.text and "{% if %}" in result.assembly.text
