@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ipu_lang.source import Source, Span
@@ -75,8 +75,8 @@ def _scan(tree: SourceTree) -> tuple[int, list[Comment]]:
     for kind, start, end in tree.tokens:
         span = tree.source.span(start, end)
         if kind in ("comment", "comment_tag"):
-            lines = list(_text_lines(span.text, is_tag=kind == "comment_tag"))
-            if lines and not lines[0].startswith("ipu:"):
+            lines = _text_lines(span.text, is_tag=kind == "comment_tag")
+            if lines and not lines[0].lstrip().startswith("ipu:"):
                 comments.append(Comment(span, lines, code_line == span.line))
         elif kind not in ("space", "newline"):
             code_line = span.line
@@ -104,9 +104,9 @@ def _macro_below(tree: SourceTree, comment: Comment) -> Block | None:
     return tree.blocks.get(tag) if tag and is_described else None
 
 
-def _text_lines(comment: str, *, is_tag: bool) -> Iterator[str]:
-    text = comment[2:-2].strip("-+") if is_tag else comment.removeprefix("//").removeprefix("#")
-    first, _, rest = text.strip().partition("\n")
-    if first:
-        yield first.rstrip()
-        yield from textwrap.dedent(rest).splitlines()
+def _text_lines(comment: str, *, is_tag: bool) -> list[str]:
+    """The lines of a comment, with the indentation that lays out a table."""
+    if not is_tag:
+        return [comment.removeprefix("//").removeprefix("#").removeprefix(" ").rstrip()]
+    first, _, rest = comment[2:-2].strip("-+").rstrip().partition("\n")
+    return [*filter(None, [first.strip()]), *textwrap.dedent(rest).strip("\n").splitlines()]

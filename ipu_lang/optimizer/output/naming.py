@@ -11,13 +11,13 @@ from ipu_lang.assembler.listing import Listing
 from ipu_lang.binary.disassembler import label_names
 from ipu_lang.binary.program import Program
 from ipu_lang.isa.encoding import Operation
+from ipu_lang.isa.operands import Field
 from ipu_lang.isa.registers import Place
-from ipu_lang.optimizer.ir.blocks import BlockId, Role, Scheduled
+from ipu_lang.optimizer.ir.blocks import BlockId, Role, Scheduled, SourceOp
 from ipu_lang.optimizer.ir.effects import is_lr
 from ipu_lang.optimizer.output.comments import assignments
 from ipu_lang.optimizer.output.labels import new_addresses
 from ipu_lang.optimizer.output.layout import OutputBundle
-from ipu_lang.optimizer.output.listing import statement_of
 from ipu_lang.syntax.tree import Word
 
 _NAME_TAG = re.compile(r"\{\{[-+]?\s*([^\W\d][\w.]*)\s*-?\}\}")
@@ -91,18 +91,26 @@ class RegisterNames:
             return
         if operation.instruction is not source.operation.instruction:
             return
-        words = statement_of(self.listing, source).operands if self.listing else ()
-        pairs = zip(source.operation.meanings, operation.meanings, strict=True)
-        for index, (old, new) in enumerate(pairs):
+        written_names = self._written_names(source)
+        for old, new in zip(source.operation.meanings, operation.meanings, strict=True):
             if not (isinstance(old, Place) and isinstance(new, Place)):
                 continue
-            written = self._written_name(words[index]) if words else None
+            written = written_names.get(old.operand.field)
             author = self._authors.get(old.name) or Alias(old.name, old.name)
             author = Alias(written, old.name) if written else author
             if new.name == old.name:
                 yield author
             elif is_lr(new) and is_lr(old):
                 yield Alias(f"{author.name}_copy", new.name, f"stands in for {author.name}")
+
+    def _written_names(self, source: SourceOp) -> dict[Field, str | None]:
+        """By field, as a pseudo-instruction may have fewer operands, or have them swapped."""
+        bundle = self.listing.bundles[source.address] if self.listing else None
+        entry = bundle.entry_in(source.operation.slot) if bundle else None
+        if entry is None or entry.instruction is None:
+            return {}
+        pairs = zip(entry.instruction.operands, entry.statement.operands, strict=True)
+        return {operand.field: self._written_name(word) for operand, word in pairs}
 
     def _written_name(self, word: Word) -> str | None:
         """Find the alias that printed a word. A macro's argument is none."""

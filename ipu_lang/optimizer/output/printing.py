@@ -54,9 +54,10 @@ class _Printer:
         self.file = self.listing.expansion.source if self.listing else Source("")
         definitions = assignments(self.file)
         self.alias_lines = {name: span.line for name, span in definitions.items()}
+        order = {name: index for index, name in enumerate(definitions)}
         self.used = sorted(
             (alias for alias in names.aliases.values() if alias.name != alias.register),
-            key=lambda alias: (bool(alias.remark), self.alias_lines.get(alias.name, 0)),
+            key=lambda alias: (bool(alias.remark), order.get(alias.name, -1)),
         )
         # In a pipelined loop, an instruction's comments go with its copy in the kernel.
         stages = (item.stage for bundle in bundles for item in bundle.instructions if item.stage)
@@ -84,6 +85,9 @@ class _Printer:
             self.lines.append(f"# ipu: keep={','.join(self.options.keep)}")
         if self.options.may_alias:
             self.lines.append("# ipu: may-alias")
+        variables = self.listing.expansion.variables.items() if self.listing else ()
+        if given := [f"{n} = {v!r}" for n, v in variables if isinstance(v, int | float | str)]:
+            self.lines.append(_comment(f"Only for {', '.join(given)}."))
         if self.comments.header:
             self.lines.append("")
             self._own_lines(self.comments.header, "")
@@ -136,7 +140,7 @@ class _Printer:
 
     def _code(self, code: str, comments: Sequence[Comment], indent: str, remark: str) -> None:
         self._own_lines([comment for comment in comments if not comment.is_trailing], indent)
-        trailing = [comment.lines[0] for comment in comments if comment.is_trailing]
+        trailing = [comment.lines[0].strip() for comment in comments if comment.is_trailing]
         text = "; ".join(filter(None, (remark, *trailing)))
         self.lines.append(
             f"{indent}{code}  {_comment(text)}" if text else f"{indent}{code}".rstrip()

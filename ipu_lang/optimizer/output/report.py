@@ -146,12 +146,13 @@ def _obstacle(source: Program, loop: NaturalLoop, loops: _Loops, found: Obstacle
 
 def _recurrence(source: Program, found: Recurrence) -> str:
     first, second = (_place(source, instr.source) for instr in (found.first, found.second))
+    both = first if first == second else f"{first} and {second}"
     if register := found.dependence.register:
-        return f"{register.name}, which the instructions at {first} and {second} both use"
+        return f"{register.name}, which the instructions at {both} both use"
     if not _stores(found.first):
         return f"the load at {first}, whose row the store at {second} may overwrite"
     if _stores(found.second):
-        return f"the stores at {first} and {second}, which may write the same row"
+        return f"the stores at {both}, which may write the same row"
     return f"the store at {first}, which the load at {second} may read"
 
 

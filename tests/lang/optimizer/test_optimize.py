@@ -257,6 +257,23 @@ def test_a_comment_on_a_loops_branch_stays_on_it():
     assert "top;;  # until done" in text
 
 
+def test_a_comment_keeps_its_layout():
+    header = "# Registers:\n#\n#   cr2  input\n#     in rows\n"
+    assert header in optimized(header + "INC lr1 1;; BKPT;;").assembly.text
+
+
+def test_the_aliases_of_a_pseudo_instruction_name_their_own_registers():
+    text = optimized("""{% set row = "lr1" %}
+        top: STR_ACC_REG {{ row }} cr2;; INC {{ row }} 1;; BGT cr6 {{ row }} top;; BKPT;;
+    """).assembly.text
+    assert " cr6 top;;" in text and '"cr6"' not in text
+
+
+def test_the_printed_program_names_its_defines():
+    program = ipu_lang.assemble("INC lr1 {{ step }};; BKPT;;", define={"step": 3})
+    assert "# Only for step = 3.\n" in api.optimize(program).assembly.text
+
+
 def test_a_comment_that_looks_like_a_tag_stays_a_comment():
     result = optimized("{# uses {{ 1/0 }} #}\n" + SCALE.replace("HALT;;", "HALT;; {# {% if %} #}"))
     assert "{{ 1/0 }}" in result.assembly.text and "{% if %}" in result.assembly.text
