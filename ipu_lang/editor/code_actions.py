@@ -46,13 +46,10 @@ def _merge(document: Document, selection: Span) -> Fix | None:
     for bundle in () if document.is_included else listing.bundles:
         ends = (bundle.syntax.start, bundle.syntax.end - 1)
         first, last = (listing.expansion.origin(end, end + 1).span for end in ends)
-        if (
-            first.line <= selection.line <= last.line
-            and first.source == last.source == selection.source
-        ):
-            around.append(
-                (last.end < selection.start, abs(last.end - selection.start), bundle.address)
-            )
+        is_here = first.source == last.source == selection.source
+        if is_here and first.line <= selection.line <= last.line:
+            distance = last.end - selection.start
+            around.append((distance < 0, abs(distance), bundle.address))
     return merge_fix(listing, min(around)[-1]) if around else None
 
 

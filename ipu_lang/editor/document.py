@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -119,7 +119,7 @@ class Document:
 
     def place_named(self, text: str) -> Place | None:
         """The register that an operand's text names."""
-        return self._operand_places.get(text.lower())
+        return self.revision.operand_places.get(text.lower())
 
     @cached_property
     def _printed_by(self) -> Mapping[Definition, dict[str, None]]:
@@ -130,9 +130,3 @@ class Document:
             if tag and tag.body.text == span.text:
                 texts[definition] |= dict.fromkeys(self.printed.get(tag.span, ()))
         return texts
-
-    @cached_property
-    def _operand_places(self) -> Mapping[str, Place]:
-        kinds = {o.type for instruction in self.revision.instructions for o in instruction.operands}
-        meanings: Iterator[object] = (meaning for kind in kinds for meaning in kind.names.values())
-        return {m.name.lower(): m for m in meanings if isinstance(m, Place)}

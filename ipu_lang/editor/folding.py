@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.label_extents import label_extents
-from ipu_lang.source import Span
 
 
 class Fold(NamedTuple):
@@ -21,13 +20,9 @@ class Fold(NamedTuple):
 
 def folds(document: Document) -> list[Fold]:
     # A block's closing tag stays in view too.
-    blocks = (Fold(block.line, block.end_line - 1) for block in _blocks(document))
+    blocks = (Fold(b.span.line, b.span.end_line - 1) for b in document.tree.blocks.values())
     found = (*blocks, *_comments(document), *_labelled(document))
     return sorted({fold.first: fold for fold in found if fold.first < fold.last}.values())
-
-
-def _blocks(document: Document) -> list[Span]:
-    return [block.span for block in document.tree.blocks.values()]
 
 
 def _comments(document: Document) -> Iterator[Fold]:

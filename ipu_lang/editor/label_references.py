@@ -31,7 +31,7 @@ def find_mentions(listing: Listing, files: Iterable[Statements]) -> list[LabelRe
         *(_rendered(listing, label.word, label) for label in listing.labels),
         *(_rendered(listing, word, label) for word, label in listing.references.items()),
     ]
-    return rendered + [m for written in files for m in _dormant(listing, written, rendered)]
+    return rendered + [m for written in files for m in _unrendered(listing, written, rendered)]
 
 
 def passed_as_strings(
@@ -48,7 +48,7 @@ def _rendered(listing: Listing, word: Word, label: Label) -> LabelReference:
     return LabelReference(listing.origin(word).span, key, word == label.word, word, label)
 
 
-def _dormant(
+def _unrendered(
     listing: Listing, written: Statements, rendered: list[LabelReference]
 ) -> Iterator[LabelReference]:
     """Mentions in a macro that nothing calls, or in a branch that these variables leave out."""

@@ -41,12 +41,12 @@ class _Run(NamedTuple):
 
 def label_part(document: Document, offset: int) -> Span:
     """The part of a label at a cursor. Raises `RenameError`."""
-    return _seed(document, offset)[1]
+    return _part_at(document, offset)[1]
 
 
 def label_edits(programs: list[Document], offset: int, name: str) -> list[Edit]:
     """For the label at a cursor in the first program. Raises `RenameError`."""
-    mention, part = _seed(programs[0], offset)
+    mention, part = _part_at(programs[0], offset)
     if not _PART.fullmatch(name):
         raise RenameError(f"{quoted(name)} cannot be a label: use letters, digits, `_` and `.`")
     becomes_local = is_local(programs[0].revision, name)
@@ -55,11 +55,11 @@ def label_edits(programs: list[Document], offset: int, name: str) -> list[Edit]:
         return list(dict.fromkeys(edits))
     parts = {part: None}
     for program in programs:
-        parts |= _spread(program, parts)
+        parts |= _linked_parts(program, parts)
     return [Edit(span, name) for span in parts]
 
 
-def _seed(document: Document, offset: int) -> tuple[LabelReference, Span]:
+def _part_at(document: Document, offset: int) -> tuple[LabelReference, Span]:
     here = labels_at(document, offset)
     if not here:
         raise RenameError("only labels, aliases, macros and parameters can be renamed")
@@ -103,7 +103,7 @@ def _within(run: _Run, start: int, end: int) -> Span:
     return run.span.source.span(start + shift, end + shift)
 
 
-def _spread(program: Document, parts: dict[Span, None]) -> dict[Span, None]:
+def _linked_parts(program: Document, parts: dict[Span, None]) -> dict[Span, None]:
     """All the text of one program that has to change together with `parts`."""
     mentions = [(mention, list(_runs(program, mention))) for mention in label_mentions(program)]
     strings = set(program.names.strings)

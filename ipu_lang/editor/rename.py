@@ -53,7 +53,7 @@ def rename(document: Document, offset: int, name: str, workspace: Workspace) -> 
         source = program.analysis.source
         renamed = after.program(changed.get(source, source), program)
         _require_same_meaning(program, renamed, name)
-        for before, now in _both_ways(program, renamed):
+        for before, now in _before_and_after(program, renamed):
             _require_same_binary(before, now, name)
     return edits
 
@@ -91,7 +91,7 @@ def _shape(program: Document) -> tuple[list[int], int, int]:
     return shared, len(program.names.links), len({mention.key for mention in program.mentions})
 
 
-def _both_ways(before: Document, after: Document) -> Iterator[tuple[Analysis, Analysis]]:
+def _before_and_after(before: Document, after: Document) -> Iterator[tuple[Analysis, Analysis]]:
     """A program without and with the rename, in each of its cases that renders differently."""
     yield before.analysis, after.analysis
     cases: dict[str, Case] = {}

@@ -28,7 +28,9 @@ class CaseDiagnostic(Diagnostic):
 
 
 @dataclass(frozen=True)
-class Rendering:
+class CaseFindings:
+    """The diagnostics of one rendering."""
+
     cases: Sequence[str]
     """The names of the cases that give it."""
     found: dict[tuple[str, Source, int], Diagnostic]
@@ -40,7 +42,7 @@ class Rendering:
         return any(start in piece for piece in self.rendered)
 
 
-def renderings(document: Document, workspace: Workspace) -> Iterator[Rendering]:
+def renderings(document: Document, workspace: Workspace) -> Iterator[CaseFindings]:
     """Analyse each distinct rendering in turn, so that the caller can stop between two."""
     program, own = document.analysis.source, document.analysis.settings.case
     problems: list[Diagnostic] = []
@@ -50,16 +52,16 @@ def renderings(document: Document, workspace: Workspace) -> Iterator[Rendering]:
         if group and not (own and own.name == group[0].name and own.span == group[0].span):
             seen = replace(workspace.program(program, case=group[0]), source=document.source)
         found = [*mistakes_in(seen), *([] if document.is_included else errors(problems))]
-        yield Rendering(
+        yield CaseFindings(
             [case.name for case in group],
             {(d.code, d.span.source, d.span.start): d for d in merged(found)},
             {piece.span for piece in seen.analysis.expansion.pieces},
         )
 
 
-def combined(every: Sequence[Rendering], names: Collection[str] = ()) -> list[Diagnostic]:
+def combined(every: Sequence[CaseFindings], names: Collection[str] = ()) -> list[Diagnostic]:
     """Report each problem once. `names` limits the report, but not what is known, to some cases."""
-    having: dict[tuple[str, Source, int], list[Rendering]] = defaultdict(list)
+    having: dict[tuple[str, Source, int], list[CaseFindings]] = defaultdict(list)
     for rendering in every:
         for key in rendering.found:
             having[key].append(rendering)
@@ -89,8 +91,8 @@ def combined(every: Sequence[Rendering], names: Collection[str] = ()) -> list[Di
 def _suits_all(
     fix: Fix,
     key: tuple[str, Source, int],
-    affected: Sequence[Rendering],
-    spared: Sequence[Rendering],
+    affected: Sequence[CaseFindings],
+    spared: Sequence[CaseFindings],
 ) -> bool:
     """Tell whether every case that sees the text to be edited asks for this very edit."""
     if any(rendering.found[key].fix != fix for rendering in affected):

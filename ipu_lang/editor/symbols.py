@@ -44,10 +44,10 @@ def outline(tree: SourceTree) -> list[OutlineSymbol]:
 def search(sources: Iterable[Source], query: str) -> list[OutlineSymbol]:
     """The symbols whose names hold the query's characters in order."""
     symbols = (symbol for source in sources for symbol in _symbols(SourceTree(source)))
-    return list(islice((s for s in symbols if _spells(s.name.text, query)), _MAX_FOUND))
+    return list(islice((s for s in symbols if _matches(s.name.text, query)), _MAX_FOUND))
 
 
-def _spells(name: str, query: str) -> bool:
+def _matches(name: str, query: str) -> bool:
     characters = iter(name.casefold())
     return all(character in characters for character in query.casefold())
 

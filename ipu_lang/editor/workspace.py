@@ -25,7 +25,7 @@ Stamp = tuple[int, int] | None
 SOURCE_SUFFIXES = (".asm", ".j2", ".inc")
 _MAX_FOLDERS = 10_000
 _MAX_FOLDERS_NEARBY = 200  # a lone file may lie in a home folder
-_MAX_HOSTS = 4
+_MAX_INCLUDERS = 4
 _LEVELS_ABOVE = 3  # how far above a file with no project its includer is looked for
 
 
@@ -61,24 +61,24 @@ class Workspace:
 
     def open(self, source: Source, previous: Document | None = None) -> Document:
         """Analyse a file. One that a program includes is seen as part of that program."""
-        for host in islice(self._hosts(source, previous), _MAX_HOSTS):
-            assert host.path
-            for program in self._renderings(self.read(host.path), previous):
+        for includer in islice(self._likely_includers(source, previous), _MAX_INCLUDERS):
+            assert includer.path
+            for program in self._renderings(self.read(includer.path), previous):
                 if source in program.analysis.expansion.included:
                     return replace(program, source=source)
         return self.program(source, previous)
 
-    def _renderings(self, host: Source, previous: Document | None) -> Iterator[Document]:
+    def _renderings(self, includer: Source, previous: Document | None) -> Iterator[Document]:
         """Render the default case and then the others, as only some may include a file."""
-        default = self.program(host, previous)
+        default = self.program(includer, previous)
         yield default
         if previous and not previous.is_included:
             return  # too slow for every keystroke
-        groups = rendering_groups(declared_cases(host, self.read, []), default.revision)
+        groups = rendering_groups(declared_cases(includer, self.read, []), default.revision)
         others = [group[0] for group in groups[1:]]
         if last := previous and previous.analysis.settings.case:
             others.sort(key=lambda case: case.name != last.name)
-        yield from (self.program(host, previous, case) for case in others)
+        yield from (self.program(includer, previous, case) for case in others)
 
     def program(
         self, source: Source, previous: Document | None = None, case: Case | None = None
@@ -163,15 +163,15 @@ class Workspace:
             with suppress(OSError):
                 yield self._peek(path)
 
-    def _hosts(self, source: Source, previous: Document | None) -> list[Source]:
+    def _likely_includers(self, source: Source, previous: Document | None) -> list[Source]:
         if previous is None:
             return self.includers(source)
         # Searching the disk is too slow for every keystroke.
         known = previous.analysis.source.path if previous.is_included else None
-        hosts = self.includers(source, self._programs())
+        found = self.includers(source, self._programs())
         with suppress(OSError):
-            hosts = [self._peek(known), *hosts] if known else hosts
-        return list(dict.fromkeys(hosts))
+            found = [self._peek(known), *found] if known else found
+        return list(dict.fromkeys(found))
 
     def _consult(self, path: Path) -> None:
         self.consulted.setdefault(file_key(path), self._stamp(path))

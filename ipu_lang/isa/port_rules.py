@@ -97,10 +97,15 @@ class PortRules:
     store_note: str = ""
     """Why a stored row may differ although every instruction was ported."""
 
+    @property
+    def fused(self) -> tuple[str, ...]:
+        """The mnemonics of the producer and the consumer, if two instructions become one."""
+        return (self.fusion.producer, self.fusion.consumer) if self.fusion else ()
+
     def successor(self, instruction: Instruction) -> str:
-        mnemonic, fusion = instruction.mnemonic, self.fusion
-        if fusion and mnemonic in (fusion.producer, fusion.consumer):
-            return fusion.successor
+        mnemonic = instruction.mnemonic
+        if self.fusion and mnemonic in self.fused:
+            return self.fusion.successor
         return self.renames.get(mnemonic) or self.replacements.get(mnemonic, mnemonic)
 
     def new_mode(self, mode: str) -> str:

@@ -269,6 +269,13 @@ class Revision:
         """Every register, and every named part of one."""
         return {p.name: p for r in self.registers for p in (r.whole, *r.places)}
 
+    @cached_property
+    def operand_places(self) -> Mapping[str, Place]:
+        """By lower-case name, all that an operand can name, pairs and halves included."""
+        kinds = {operand.type for each in self.instructions for operand in each.operands}
+        meanings = (meaning for kind in kinds for meaning in kind.names.values())
+        return {place.name.lower(): place for place in meanings if isinstance(place, Place)}
+
     def register_set(self, place: Place) -> int:
         """A place as a set of registers, with one bit for each of the smallest places."""
         return place.bits << self._first_bits[place.register]

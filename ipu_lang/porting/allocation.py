@@ -18,6 +18,11 @@ NUMBER = Conversion("NUMBER", "its number (a half holds 16 signed bits)", lambda
 """A CR's value as it is. It moves to a half only to make room."""
 
 
+def needs_half(conversion: Conversion) -> bool:
+    """Whether an operand in this role is always written as half of a CR."""
+    return conversion.is_half and conversion is not NUMBER
+
+
 class Host(NamedTuple):
     """What one case, or its harness, sets up in the old revision."""
 
@@ -56,8 +61,8 @@ class Demands:
 
 
 @dataclass(eq=False)
-class _Tenant:
-    """Roles that one value can serve in every case."""
+class _Group:
+    """Roles that share a home, as one value serves them all in every case."""
 
     roles: list[Role]
     words: list[Sequence[int]]
@@ -67,7 +72,11 @@ class _Tenant:
     def cr(self) -> int | None:
         return self.roles[0].cr
 
-    def absorb(self, other: _Tenant) -> bool:
+    @property
+    def conversion(self) -> Conversion:
+        return self.roles[0].conversion
+
+    def merge(self, other: _Group) -> bool:
         common = [[w for w in a if w in b] for a, b in zip(self.words, other.words, strict=True)]
         if all(common):
             self.roles += other.roles
@@ -110,35 +119,35 @@ class _Allocator:
         self.crs = [cr for cr in sorted(defaults, reverse=True) if cr not in self.new.fixed_crs]
         self.free = [cr for cr in self.crs if cr not in demands.named]
         self.narrow = [cr for cr in self.crs if cr not in demands.whole and self._fits_half(cr)]
-        self.tenants: dict[Home, _Tenant] = {}
+        self.groups: dict[Home, _Group] = {}
 
     def run(self) -> Allocation:
-        waiting = self._settle(self._tenants())
-        for tenant in [tenant for tenant in waiting if not tenant.roles[0].conversion.is_half]:
-            waiting.remove(tenant)
-            self._place(tenant, self._whole_cr(tenant, waiting))
+        waiting = self._settle(self._groups())
+        for group in [group for group in waiting if not group.conversion.is_half]:
+            waiting.remove(group)
+            self._place(group, self._whole_cr(group, waiting))
         # What no case reads comes last, and no number is narrowed for it.
-        for tenant in sorted(waiting, key=lambda tenant: not any(tenant.words)):
-            self._place(tenant, self._half(tenant))
-        for home, tenant in self.tenants.items():
-            self.result.homes |= dict.fromkeys(tenant.roles, home)
+        for group in sorted(waiting, key=lambda group: not any(group.words)):
+            self._place(group, self._half(group))
+        for home, group in self.groups.items():
+            self.result.homes |= dict.fromkeys(group.roles, home)
         self.result.values = [self._values(index) for index in range(len(self.hosts))]
         return self.result
 
     def _fits_half(self, cr: int) -> bool:
         return all((host.cr[cr] + 0x8000) % 2**32 < 0x10000 for host in self.hosts)
 
-    def _tenants(self) -> list[_Tenant]:
-        found: list[_Tenant] = []
+    def _groups(self) -> list[_Group]:
+        found: list[_Group] = []
         for role in sorted(self.roles, key=lambda role: (role.cr is None, -(role.cr or 0))):
-            tenant = _Tenant([role], [self._words(role, host) for host in self.hosts])
-            if not any(self._may_share(other, role) and other.absorb(tenant) for other in found):
-                found.append(tenant)
+            group = _Group([role], [self._words(role, host) for host in self.hosts])
+            if not any(self._may_share(other, role) and other.merge(group) for other in found):
+                found.append(group)
         return found
 
-    def _may_share(self, tenant: _Tenant, role: Role) -> bool:
+    def _may_share(self, group: _Group, role: Role) -> bool:
         """A constant shares only the last CR, whose reset value every host relies on."""
-        first = tenant.roles[0]
+        first = group.roles[0]
         if role.cr is None:
             return first.cr == self.crs[0] and first.conversion is not NUMBER
         return first.cr == role.cr and first.conversion.name == role.conversion.name
@@ -158,62 +167,61 @@ class _Allocator:
             self.result.notes.append(found)
             return error.nearest
 
-    def _settle(self, tenants: Iterable[_Tenant]) -> list[_Tenant]:
-        """Leave one tenant in each CR, and return the rest."""
+    def _settle(self, groups: Iterable[_Group]) -> list[_Group]:
+        """Leave one group in each CR, and return the rest."""
         by_cr, waiting = defaultdict(list), []
-        for tenant in tenants:
-            by_cr[tenant.cr].append(tenant)
+        for group in groups:
+            by_cr[group.cr].append(group)
         for cr, own in by_cr.items():
-            own.sort(key=self._claim)
+            own.sort(key=self._priority)
             if cr is not None and cr in self.crs:
-                conversion = own[0].roles[0].conversion
-                half = "L" if conversion.is_half and conversion is not NUMBER else ""
-                self.tenants[Home(cr, half)] = own.pop(0)
+                half = "L" if needs_half(own[0].conversion) else ""
+                self.groups[Home(cr, half)] = own.pop(0)
             waiting += own
         return waiting
 
-    def _claim(self, tenant: _Tenant) -> int:
-        """Rank the tenants of a CR. A number stays, unless another is much harder to move."""
-        role = tenant.roles[0]
+    def _priority(self, group: _Group) -> int:
+        """Rank the groups of a CR. A number stays, unless another is much harder to move."""
+        role = group.roles[0]
         if role.conversion is NUMBER:
             return 1
-        is_rooted = role.cr == self.crs[0] or any(role in self.shared for role in tenant.roles)
-        if is_rooted and role.cr in self.narrow and self.free:
+        is_hard_to_move = role.cr == self.crs[0] or any(role in self.shared for role in group.roles)
+        if is_hard_to_move and role.cr in self.narrow and self.free:
             return 0
         return 3 if role.conversion.is_half else 2
 
-    def _whole_cr(self, tenant: _Tenant, waiting: list[_Tenant]) -> Home | None:
-        """Take a free CR, or else one whose tenant can move to a half."""
+    def _whole_cr(self, group: _Group, waiting: list[_Group]) -> Home | None:
+        """Take a free CR, or else one whose group can move to a half."""
         if self.free:
             return Home(self.free.pop(-1 if self.free[0] == self.crs[0] else 0))
-        movable = [*self._narrowable(tenant.cr), *(home for home in self.tenants if home.half)]
+        movable = [*self._narrowable(group.cr), *(home for home in self.groups if home.half)]
         if not movable:
             return self._unused()
-        waiting.append(self.tenants.pop(movable[0]))
+        waiting.append(self.groups.pop(movable[0]))
         return Home(movable[0].cr)
 
-    def _half(self, tenant: _Tenant) -> Home | None:
-        """Prefer the last CR for a constant, the tenant's own CR, and then one that is free."""
-        spare = [Home(home.cr, "H") for home in self.tenants if home.half == "L"]
-        spare = [home for home in spare if home not in self.tenants]
+    def _half(self, group: _Group) -> Home | None:
+        """Prefer the last CR for a constant, the group's own CR, and then one that is free."""
+        spare = [Home(home.cr, "H") for home in self.groups if home.half == "L"]
+        spare = [home for home in spare if home not in self.groups]
         last = Home(self.crs[0], "H")
-        is_format = bool(tenant.roles[0].conversion.ignored_in)
+        is_format = bool(group.conversion.ignored_in)
         if is_format and (last in spare or last.cr in self.free):
             self.free = [cr for cr in self.free if cr != last.cr]
             return last
-        if tenant.roles[0].conversion is NUMBER and self.free:
+        if group.conversion is NUMBER and self.free:
             return Home(self.free.pop(0))
-        spare.sort(key=lambda home: (home == last, home.cr != tenant.cr))
-        if spare and (is_format or not self.free or (spare[0].cr == tenant.cr != last.cr)):
+        spare.sort(key=lambda home: (home == last, home.cr != group.cr))
+        if spare and (is_format or not self.free or (spare[0].cr == group.cr != last.cr)):
             return spare[0]
         if self.free:
             return Home(self.free.pop(0), "L")
-        if not any(tenant.words):
-            self.result.homes |= dict.fromkeys(tenant.roles, last)
+        if not any(group.words):
+            self.result.homes |= dict.fromkeys(group.roles, last)
             return None
-        if narrowable := self._narrowable(tenant.cr):
+        if narrowable := self._narrowable(group.cr):
             cr = narrowable[0].cr
-            self.tenants[Home(cr, "L")] = self.tenants.pop(Home(cr))
+            self.groups[Home(cr, "L")] = self.groups.pop(Home(cr))
             return Home(cr, "H")
         unused = self._unused()
         return unused and Home(unused.cr, "L")
@@ -221,35 +229,33 @@ class _Allocator:
     def _narrowable(self, preferred: int | None) -> list[Home]:
         homes = (Home(cr) for cr in sorted(self.narrow, key=lambda cr: cr != preferred))
         return [
-            home
-            for home in homes
-            if home in self.tenants and self.tenants[home].roles[0].conversion is NUMBER
+            home for home in homes if home in self.groups and self.groups[home].conversion is NUMBER
         ]
 
     def _unused(self) -> Home | None:
         """Find a CR that an alias names, but that no instruction is known to read."""
-        taken = {home.cr for home in self.tenants}
+        taken = {home.cr for home in self.groups}
         return next((Home(cr) for cr in self.crs if cr not in taken), None)
 
-    def _place(self, tenant: _Tenant, home: Home | None) -> None:
-        role = tenant.roles[0]
+    def _place(self, group: _Group, home: Home | None) -> None:
+        role = group.roles[0]
         if home:
-            self.tenants[home] = tenant
+            self.groups[home] = group
         elif role not in self.result.homes:
             owner = "" if role.cr is None else f" of cr{role.cr}"
             problem = f"no CR has room for the {role.conversion.name}{owner}"
             remedy = "free one, or load one of the numbers into an LR from the host"
             self.result.notes.append(note(self.roles[role], problem, remedy))
             half = "L" if role.conversion.is_half else ""
-            self.result.homes |= dict.fromkeys(tenant.roles, Home(role.cr or self.crs[0], half))
+            self.result.homes |= dict.fromkeys(group.roles, Home(role.cr or self.crs[0], half))
 
     def _values(self, index: int) -> dict[int, int]:
         parts: dict[int, dict[str, int]] = defaultdict(dict)
-        for home, tenant in self.tenants.items():
-            if not home.half and tenant.roles[0].conversion is NUMBER:
-                parts[home.cr][""] = self.hosts[index].cr[tenant.cr or 0]
-            elif tenant.words[index]:
-                parts[home.cr][home.half] = tenant.words[index][0]
+        for home, group in self.groups.items():
+            if not home.half and group.conversion is NUMBER:
+                parts[home.cr][""] = self.hosts[index].cr[group.cr or 0]
+            elif group.words[index]:
+                parts[home.cr][home.half] = group.words[index][0]
         return {
             cr: own[""] if "" in own else halves_word(own.get("L", 0), own.get("H", 0))
             for cr, own in sorted(parts.items())

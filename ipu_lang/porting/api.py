@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ipu_lang.analysis import Analysis, analyse
-from ipu_lang.diagnostics import Diagnostic, DiagnosticError, Edit, edited, errors, merged
+from ipu_lang.diagnostics import Diagnostic, DiagnosticError, Edit, Related, edited, errors, merged
 from ipu_lang.isa import REVISIONS, revision_named
 from ipu_lang.isa.port_rules import PortRules, rules_between
 from ipu_lang.paths import file_key, files_under
@@ -111,6 +112,8 @@ def _no_rules(source: Source, old: str, new: str) -> Diagnostic:
 
 def _broken(program: _Program, target: str) -> list[Diagnostic]:
     found = merged(program.errors)
+    if all(error.code == "config" for error in found):
+        return found
     problem = f"this file does not assemble for {program.revision}"
     remedy = "fix its errors first; if it needs defines, give it a case that has them"
     if program.revision == target:
@@ -124,8 +127,10 @@ def _left_behind(port: Port, group: _Group, includers: Includers, read: Reader) 
     for source, text in port.texts.items():
         for other in includers(source) if text != source.text else ():
             if _key(other) not in group.files and _key(source) in _Program(other, read).included:
-                problem = f"{other.name} includes this file too, and would be left behind"
-                notes.append(note(source.line_span(1), problem, "port them together"))
+                name = Path(other.name).name
+                problem = f"{name} includes this file too, and would be left behind"
+                found = note(source.line_span(1), problem, "port them together")
+                notes.append(found.also(Related(other.line_span(1), "this program")))
     return notes
 
 

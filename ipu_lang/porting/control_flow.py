@@ -17,9 +17,10 @@ _PREFIX = "at_"
 
 
 def endings(draft: Draft) -> tuple[list[Edit], list[Diagnostic]]:
-    edits, notes = [], []
+    """End each program that runs off its last bundle, and report the branches that leave it."""
     if draft.new.idles or not draft.old.idles:
         return [], []
+    edits, notes = [], []
     for source in draft.programs:
         renderings = [r for r in draft.renderings if r.path == source.path and r.listing.bundles]
         falling = []
@@ -27,7 +28,8 @@ def endings(draft: Draft) -> tuple[list[Edit], list[Diagnostic]]:
             size, flow = len(rendering.listing.bundles), rendering.flow
             for at in flow.reachable:
                 for target in set(flow.graph.targets[at]) - {HALT, *range(size)}:
-                    site = draft.at(rendering, at)[-1].site if draft.at(rendering, at) else None
+                    uses = draft.at(rendering, at)
+                    site = uses[-1].site if uses else None
                     if target == size:
                         falling.append(rendering)
                     elif site and target is None:

@@ -14,7 +14,6 @@ from ipu_lang.diagnostics import Diagnostic, Severity
 from ipu_lang.isa import REVISIONS
 from ipu_lang.isa.operands import Operand
 from ipu_lang.isa.port_rules import PortRules
-from ipu_lang.isa.registers import Place
 from ipu_lang.isa.revision import Instruction, Slot
 from ipu_lang.porting.renderings import Rendering, all_renderings
 from ipu_lang.porting.template_file import TemplateFile
@@ -98,12 +97,6 @@ class Draft:
                 if path not in self.files:
                     self.files[path] = TemplateFile(read(path))
 
-    @cached_property
-    def places(self) -> dict[str, Place]:
-        """The registers that an operand can name, pairs included."""
-        types = {operand.type for each in self.old.instructions for operand in each.operands}
-        return {m.name: m for kind in types for m in kind.names.values() if isinstance(m, Place)}
-
     def file(self, span: Span) -> TemplateFile:
         return self.files[span.source.path]
 
@@ -149,7 +142,7 @@ class Draft:
         }
         for use in self.uses:
             found[use.program] |= {(a.value or "").lower() for a in use.arguments.values()}
-        places = self.places
+        places = self.old.operand_places
         return {
             program: {part.name for name in names if name in places for part in places[name].parts}
             for program, names in found.items()

@@ -47,7 +47,7 @@ def fusions(draft: Draft) -> Fusions:
         return result
     activations, stores = (
         [use for use in draft.uses if use.instruction.mnemonic == mnemonic]
-        for mnemonic in (draft.rules.fusion.producer, draft.rules.fusion.consumer)
+        for mnemonic in draft.rules.fused
     )
     planner = _Planner(draft, activations, stores, result)
     for group in _connected(planner.pairs):
@@ -170,7 +170,7 @@ class _Planner:
         hoisting = self._joined([(p.activation, p.store) for p in pairs]) if can_hoist else None
         choices = [choice for choice in (None if orders else sinking, hoisting) if choice]
         if choices:
-            best = min(choices, key=lambda choice: self._untidiness(choice, pairs[0]))
+            best = min(choices, key=lambda choice: self._cost(choice, pairs[0]))
             self.result.fused += best.fused
             self.result.edits += best.edits
             return
@@ -222,7 +222,7 @@ class _Planner:
         plan.edits += transport.edits
         return plan
 
-    def _untidiness(self, plan: Fusions, pair: Pair) -> tuple[int, bool, bool]:
+    def _cost(self, plan: Fusions, pair: Pair) -> tuple[int, bool, bool]:
         """Rank a plan by the text that it adds, and then by the comments that it strands."""
         kept = plan.fused[0].uses[0]
         gone = pair.store if kept.site == pair.activation.site else pair.activation

@@ -73,10 +73,9 @@ def _moved(draft: Draft, moves: Mapping[Use, Use]) -> list[Edit] | None:
     edits = []
     for site, anchors in by_site(moves).items():
         texts = {_text_at(draft, moves[use], use) for use in anchors}
-        text, indent = texts.pop(), draft.file(site).indent(site)
+        text, gap = texts.pop(), draft.file(site).gap_before(site)
         if texts or text is None or len(anchors) < len(draft.sites[site]):
             return None
-        gap = " " if indent is None else f"\n{indent}"
         edits.append(Edit(site.source.span(site.start), f"{text};{gap}"))
     for site, uses in by_site(moves.values()).items():
         if len(uses) < len(draft.sites[site]):

@@ -30,13 +30,12 @@ class Rewriter:
 
     def rewrite(self, fused: Sequence[Fused], copies: Sequence[Copy]) -> None:
         rules = self.draft.rules
-        pair = (rules.fusion.producer, rules.fusion.consumer) if rules.fusion else ()
         reshaped = list(fused)
         by_word: dict[Span, list[tuple[Use, str]]] = defaultdict(list)
         for uses in self.draft.sites.values():
             if uses[0].instruction.mnemonic in rules.replacements:
                 reshaped.append(Fused(uses))
-            elif uses[0].instruction.mnemonic not in pair:
+            elif uses[0].instruction.mnemonic not in rules.fused:
                 for use in uses:
                     for operand, argument in use.operands():
                         if not operand.type.is_target:
@@ -170,7 +169,9 @@ class Rewriter:
         value = argument.value or argument.span.text
         word = in_case_of(value if argument.value else "", copy.register.name)
         if len(copy.register.parts) > 1:
-            parts = zip(copy.register.parts, self.draft.places[value.lower()].parts, strict=True)
+            parts = zip(
+                copy.register.parts, self.draft.old.operand_places[value.lower()].parts, strict=True
+            )
             pairs = [(target.name, source.name) for target, source in parts]
         else:
             if alias := file.alias_in(argument.span.text, argument.span.start):
@@ -178,8 +179,7 @@ class Rewriter:
                 word = argument.span.text.replace(alias, name)
             pairs = [(word, argument.span.text)]
         mnemonic = in_case_of(use.mnemonic.value or "", self.draft.rules.copy)
-        indent = file.indent(use.site)
-        gap = " " if indent is None else f"\n{indent}"
+        gap = file.gap_before(use.site)
         text = "".join(f"{mnemonic} {target} {source};{gap}" for target, source in pairs)
         self.edits += [Edit(file.source.span(use.site.start), text), Edit(argument.span, word)]
         name = sole_name(argument.span.text) or argument.span.text

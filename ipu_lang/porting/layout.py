@@ -133,11 +133,17 @@ def relocated(span: Span, source: Source) -> Span:
         return span
     old, new = _line_keys(span.source.text), _line_keys(source.text)
     blocks = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    _, first, _, start, end = next(block for block in blocks if block[1] < span.line <= block[2])
+    own = next(block for block in blocks if block[1] < span.line <= block[2])
+    _, first, _, start, end = own
     guess = start + span.line - 1 - first
 
-    def likeness(index: int) -> tuple[float, int]:
-        return SequenceMatcher(None, old[span.line - 1], new[index]).ratio(), -abs(index - guess)
+    # A line that is the same in both versions cannot have taken the code of another.
+    unchanged = (block[3:] for block in blocks if block[0] == "equal" and block != own)
+    taken = {index for lines in unchanged for index in range(*lines)}
+
+    def likeness(index: int) -> tuple[bool, float, int]:
+        ratio = SequenceMatcher(None, old[span.line - 1], new[index]).ratio()
+        return index not in taken, ratio, -abs(index - guess)
 
     nearby = range(max(start - _NEARBY, 0), min(end + _NEARBY, len(new)))
     line = source.line_span(1 + max(nearby, key=likeness))

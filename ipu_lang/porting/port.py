@@ -169,10 +169,8 @@ def _stale_lanes(draft: Draft, program: PortedProgram) -> Iterator[Diagnostic]:
     for use in draft.uses if rules.fusion else ():
         is_activation = rules.fusion and use.instruction.mnemonic == rules.fusion.producer
         for name, argument in use.arguments.items() if is_activation else ():
-            if (
-                use.program == program.source.path
-                and (use.instruction.slot, name) in rules.conversions
-            ):
+            is_shape = (use.instruction.slot, name) in rules.conversions
+            if is_shape and use.program == program.source.path:
                 shapes[(argument.value or "").lower()] = argument.span
     if len(shapes) > 1:
         problem = "the activations may have different valid lanes"
@@ -237,10 +235,7 @@ def _assembly_errors(port: Port, original: Draft, read: Reader) -> Iterator[Diag
 def _work(rules: PortRules, rendering: Rendering) -> Counter[str]:
     """Count the instructions of the kinds that a port neither adds nor removes."""
     old, new = REVISIONS[rules.old], REVISIONS[rules.new]
-    changed = [
-        *rules.replacements,
-        *([rules.fusion.producer, rules.fusion.consumer] if rules.fusion else []),
-    ]
+    changed = [*rules.replacements, *rules.fused]
     kinds = {slot.kind for slot in old.slots} - {old[mnemonic].slot for mnemonic in changed}
     kinds -= {new[rules.halt].slot, new[rules.copy].slot}
     instructions = (e.instruction for b in rendering.listing.bundles for e in b.entries)

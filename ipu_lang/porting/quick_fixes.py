@@ -36,12 +36,12 @@ def _fixes(rules: PortRules, file: TemplateFile, span: Span) -> Iterator[Fix]:
     if at is None or not _has_old_form(at):
         return
     assert at.instruction
-    fused = (rules.fusion.producer, rules.fusion.consumer) if rules.fusion else ()
-    if at.instruction.mnemonic not in fused:
+    if at.instruction.mnemonic not in rules.fused:
         yield from _rewritten(rules, at, _words(at), ())
     for first, second in pairwise(filter(_has_old_form, statements)):
         mnemonics = tuple(s.instruction and s.instruction.mnemonic for s in (first, second))
-        if at in (first, second) and mnemonics == fused and (edits := _merge(file, first, second)):
+        is_pair = at in (first, second) and mnemonics == rules.fused
+        if is_pair and (edits := _merge(file, first, second)):
             yield from _rewritten(rules, first, _words(first) | _words(second), edits)
 
 

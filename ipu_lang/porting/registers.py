@@ -10,7 +10,16 @@ from ipu_lang.diagnostics import Edit
 from ipu_lang.isa.operands import Operand
 from ipu_lang.isa.port_rules import Conversion
 from ipu_lang.isa.revision import Instruction
-from ipu_lang.porting.allocation import NUMBER, Allocation, Demands, Home, Host, Role, allocate
+from ipu_lang.porting.allocation import (
+    NUMBER,
+    Allocation,
+    Demands,
+    Home,
+    Host,
+    Role,
+    allocate,
+    needs_half,
+)
 from ipu_lang.porting.draft import Argument, Draft, Use
 from ipu_lang.porting.template_file import TemplateFile
 from ipu_lang.porting.words import in_case_of, sole_name, translated
@@ -44,20 +53,19 @@ class Registers:
         return self.draft.rules.conversions.get((use.instruction.slot, name), NUMBER)
 
     def _cr(self, argument: Argument) -> int | None:
-        place = self.draft.places.get((argument.value or "").lower())
+        place = self.draft.old.operand_places.get((argument.value or "").lower())
         return place.start if place and place.register.name == "cr" and place.count else None
 
     def _role(self, use: Use, name: str) -> Role | None:
         """Return an operand's role, unless it is no CR, or a fixed one that serves as it is."""
         cr, conversion = self._cr(use.arguments[name]), self.conversion(use, name)
-        is_encoded = conversion is not NUMBER and conversion.is_half
-        if cr is None or (cr in self.draft.new.fixed_crs and not is_encoded):
+        if cr is None or (cr in self.draft.new.fixed_crs and not needs_half(conversion)):
             return None
         return Role(cr, conversion)
 
     def _allocate(self, program: Path | None, hosts: Sequence[Host]) -> Allocation:
         draft = self.draft
-        places = (draft.places[name] for name in draft.named_registers[program])
+        places = (draft.old.operand_places[name] for name in draft.named_registers[program])
         demands = Demands({place.start for place in places if place.register.name == "cr"})
         printed: dict[Span, set[str | None]] = {}
         for use in draft.uses:
@@ -87,9 +95,8 @@ class Registers:
             return  # its activation has the other operands
         for operand in successor.operands:
             supplied = self.draft.rules.supplied.get(operand.name)
-            if old_name(self.draft, operand) not in use.arguments and isinstance(
-                supplied, Conversion
-            ):
+            is_new = old_name(self.draft, operand) not in use.arguments
+            if is_new and isinstance(supplied, Conversion):
                 yield supplied
 
     # ---- Spelling
@@ -103,9 +110,8 @@ class Registers:
         for use, name in uses:
             value, role = use.arguments[name].value, self._role(use, name)
             if value is None:
-                conversion = self.conversion(use, name)
-                return f"{word}.L" if conversion.is_half and conversion is not NUMBER else word
-            new = _spelt(self.allocations[use.program].homes[role], value) if role else value
+                return f"{word}.L" if needs_half(self.conversion(use, name)) else word
+            new = _written_like(self.allocations[use.program].homes[role], value) if role else value
             if texts.setdefault(value, new) != new:
                 raise ConflictError(value)
         (value, new), *others = texts.items()
@@ -133,10 +139,8 @@ class Registers:
             for name, argument in use.arguments.items():
                 if sole_name(argument.span.text) == alias:
                     role = self._role(use, name)
-                    if (
-                        not role
-                        or str(self.allocations[use.program].homes[role]).lower() != home.lower()
-                    ):
+                    homes = self.allocations[use.program].homes
+                    if not role or str(homes[role]).lower() != home.lower():
                         return False
                     words.add(argument.span)
         codes = (file.code for file in self.draft.files.values())
@@ -153,7 +157,7 @@ class Registers:
         alias = file.alias_in(stem, at.site.start)
         if alias and self._moved.get((file, alias), value).lower() == f"cr{home.cr}":
             return f"{stem}.{home.half}"
-        return _spelt(home, value if value[:2].lower() == "cr" else "cr")
+        return _written_like(home, value if value[:2].lower() == "cr" else "cr")
 
     def alias(self, name: str, value: str, at: Use, beside: str) -> str:
         """Define an alias after `beside`, and return the name that it got."""
@@ -179,5 +183,5 @@ class Registers:
         return self._new_aliases[key]
 
 
-def _spelt(home: Home, model: str) -> str:
+def _written_like(home: Home, model: str) -> str:
     return str(home).upper() if model.isupper() else str(home)

@@ -90,10 +90,8 @@ def _written_hazards(draft: Draft, use: Use, changed: dict[str, Timing]) -> Iter
     for other in draft.beside(use):
         for write in semantics_of(draft.old, other.instruction).writes:
             for read in reads:
-                is_earlier = runs_before(draft.old, write.slot, read.slot)
-                if is_earlier and _names(draft, use, read.place) & _names(
-                    draft, other, write.place
-                ):
+                shared = _names(draft, use, read.place) & _names(draft, other, write.place)
+                if shared and runs_before(draft.old, write.slot, read.slot):
                     yield _Hazard(use, other, read)
 
 
@@ -101,7 +99,7 @@ def _names(draft: Draft, use: Use, place: Place) -> set[str]:
     if place.operand is None:
         return {place.register.name}
     argument = use.arguments[place.operand.name]
-    known = draft.places.get((argument.value or "").lower())
+    known = draft.old.operand_places.get((argument.value or "").lower())
     return {part.name for part in known.parts} if known else {argument.span.text}
 
 
@@ -120,15 +118,12 @@ def _spare(draft: Draft, uses: Sequence[Use], name: str, earlier: Sequence[Copy]
     kind = draft.new[draft.rules.copy].slot
     room = sum(slot.kind == kind for slot in draft.new.slots) - len(taken) - len(places[0].parts)
     for use in uses:
-        if (
-            sum((u.slot.kind if u.slot else u.instruction.slot) == kind for u in draft.beside(use))
-            > room
-        ):
+        kinds = [u.slot.kind if u.slot else u.instruction.slot for u in draft.beside(use)]
+        if kinds.count(kind) > room:
             return None
-        if len(places[0].parts) > 1 and use.arguments[name].value != uses[0].arguments[name].value:
-            return None
-        if len(places[0].parts) > 1 and use.arguments[name].value is None:
-            return None
+    values = {use.arguments[name].value for use in uses}
+    if len(places[0].parts) > 1 and (len(values) > 1 or None in values):
+        return None  # the copy of a pair must spell out its halves
     free = [place for place in reversed(places) if not any(overlap(place, t) for t in taken)]
     named = set[str]().union(*(draft.named_registers[use.program] for use in uses))
     unnamed = (place for place in free if named.isdisjoint(part.name for part in place.parts))

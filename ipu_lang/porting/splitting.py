@@ -15,7 +15,7 @@ from ipu_lang.porting.removal import Printed, removal_of_texts
 from ipu_lang.porting.transport import Position
 from ipu_lang.porting.words import is_literal, names_in
 from ipu_lang.source import Span
-from ipu_lang.syntax.tree import COMMENT
+from ipu_lang.source_tree.lexical import COMMENT
 from ipu_lang.templates.expansion import Frame
 
 _SEPARATOR = re.compile(rf"\s*(?:{COMMENT.pattern}\n\s*)*;(?!;)")
@@ -133,8 +133,7 @@ def _move(draft: Draft, orders: Sequence[Order]) -> list[Edit] | None:
     if comment and indent is not None and file.indent(spans[-1]) is not None:
         text += comment.text
         edits.append(Edit(comment, ""))
-    gap = " " if indent is None else f"\n{indent}"
-    return [Edit(anchor.source.span(anchor.start), text + gap), *edits]
+    return [Edit(anchor.source.span(anchor.start), text + file.gap_before(anchor)), *edits]
 
 
 def _unit(draft: Draft, use: Use) -> Position:

@@ -65,6 +65,11 @@ class TemplateFile:
         prefix = self.source.text[self.source.line_span(span.line).start : span.start]
         return None if prefix.strip() else prefix
 
+    def gap_before(self, span: Span) -> str:
+        """Return the white space between a span and an instruction that is inserted before it."""
+        indent = self.indent(span)
+        return " " if indent is None else f"\n{indent}"
+
     def comment_after(self, span: Span) -> Span | None:
         """Find the comment at the end of a span's line, with the blanks before it."""
         line = self.source.line_span(span.end_line)

@@ -48,8 +48,8 @@ def kernel_hook(*, in_family: bool = False) -> ValueSchema:
     def convert(value: object, at: TomlEntry) -> Hook:
         hook = _hook(value, at)
         path = PurePosixPath(str(value).rpartition(":")[0].replace("\\", "/"))
-        is_familys = in_family and len(path.parts) == 2 and path.parts[0] == ".."
-        if path.is_absolute() or (".." in path.parts and not is_familys):
+        is_in_family = in_family and len(path.parts) == 2 and path.parts[0] == ".."
+        if path.is_absolute() or (".." in path.parts and not is_in_family):
             allowed = ", or `../FILE.py` in the family's" if in_family else ""
             raise Invalid("leads out of the kernel's folder", f"name a file in it{allowed}")
         return hook

@@ -11,11 +11,9 @@ from ipu_lang.isa.formats.cr_words import exact_constant
 from ipu_lang.project.case_keys import WORD
 from ipu_lang.project.expressions import ExpressionScope
 from ipu_lang.project.hook import unavailable
-from ipu_lang.project.kernel.variables import Instance, derive
+from ipu_lang.project.kernel.variables import FIXED_CRS, Instance, derive
 from ipu_lang.project.schema import Invalid, reporting
 from ipu_lang.project.tensor_layout import RowFormat
-
-_FIXED = {"CR0": 0, "CR1": 1}
 
 
 def register_values(
@@ -38,7 +36,7 @@ def register_values(
     derive(scope, tables["derived"], instance.at / "derived", "needs a tensor that is not there")
     if instance.at.document.diagnostics:
         return {}
-    words, values = dict(_FIXED), instance.values
+    words, values = dict(FIXED_CRS), instance.values
     scope.values |= {name: Fraction(v) for name, v in values.items() if isinstance(v, int)}
     for name, register in instance.registers.items():
         at, binding = instance.at / "abi" / name, instance.abi[name]
@@ -60,7 +58,7 @@ def register_values(
             word = WORD.convert(word, at)
             if words.setdefault(register, word) != word:
                 raise Invalid(f"is {word}, but {register} already holds {words[register]}")
-    return {register: word for register, word in words.items() if register not in _FIXED}
+    return {register: word for register, word in words.items() if register not in FIXED_CRS}
 
 
 def _require_override(instance: Instance, name: str, register: str) -> None:
@@ -69,9 +67,8 @@ def _require_override(instance: Instance, name: str, register: str) -> None:
     if any(index in settings.get(bank, ()) for settings, _ in instance.selection.overrides):
         return
     problem = f"{quoted(name)} has no value: it is not a parameter, a tensor or a derived value"
-    known = [*instance.scope.bases, *instance.parameters, *instance.kernel.tables["derived"]]
     remedy = f"give it one with `--{bank} {index}=VALUE`, or with `{bank}` in a case of ipu.toml"
-    remedy = did_you_mean(name, known) or remedy
+    remedy = did_you_mean(name, instance.bindable_names) or remedy
     found = unavailable(problem, (instance.at / "abi" / name).key, remedy)
     instance.at.document.diagnostics.append(found)
 

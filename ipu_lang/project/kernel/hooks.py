@@ -85,8 +85,8 @@ def _inherited_hook(value: object, at: TomlEntry) -> Hook:
     hook: Hook = FAMILY_HOOK.convert(value, at)
     folder = at.document.folder
     if hook.file.is_relative_to(folder) and not is_file(hook.file):
-        familys = folder.parent / hook.file.relative_to(folder)
-        return replace(hook, file=familys) if is_file(familys) else hook
+        in_family = folder.parent / hook.file.relative_to(folder)
+        return replace(hook, file=in_family) if is_file(in_family) else hook
     return hook
 
 

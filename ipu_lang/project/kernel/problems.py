@@ -36,7 +36,7 @@ def _of_a_run(instance: Instance) -> Iterator[Diagnostic]:
         others = (file.name for file in files_under(hook.file.parent, ".py", max_folders=1))
         remedy = did_you_mean(hook.file.name, others)
         yield Diagnostic("config", f"the file of {hook} is missing", hook.span, remedy)
-    known = [*instance.scope.bases, *instance.parameters, *instance.kernel.tables["derived"]]
+    known = instance.bindable_names
     for name in (name for name in instance.abi if name not in known):
         # Generated kernels bind names that only their own harness knows.
         if not name.startswith("qf_") and (remedy := did_you_mean(name, known)):

@@ -13,7 +13,7 @@ from ipu_lang.isa.values import LANES
 from ipu_lang.project.case import Case, Region
 from ipu_lang.project.expressions import ExpressionScope
 from ipu_lang.project.kernel.hooks import expected_of, input_files
-from ipu_lang.project.kernel.placement import KernelTensor
+from ipu_lang.project.kernel.tensors import KernelTensor
 from ipu_lang.project.kernel.variables import Instance, instantiate
 from ipu_lang.project.kernel_toml.keys import FLOAT_EXPRESSION, GOLDEN, TOLERANCE
 from ipu_lang.project.region_keys import with_entry

@@ -1,4 +1,4 @@
-"""`[tables]`: its entries, the tensors' table numbers, and which rules a kernel follows."""
+"""`[tables]`: its entries, and the tensors' table numbers."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ipu_lang.diagnostics import did_you_mean, quoted
-from ipu_lang.project.kernel.variables import Instance
+from ipu_lang.project.kernel.variables import FIXED_CRS, Instance
 from ipu_lang.project.kernel_toml.definition import Table
 from ipu_lang.project.kernel_toml.keys import TABLE_ENTRY
 from ipu_lang.project.schema import ANY, Invalid, reporting, table_of, wrong
@@ -21,12 +21,11 @@ Sections = Mapping[int | None, Mapping[str, Table]]
 """The entries of each stage, counted from 0. Those under None hold for every program."""
 
 _COUNTS = ("overhead_rows", "repetitions", "jump_back")
-_FIXED_NUMBERS = {"CR0": 0, "CR1": 1}
 
 
 def declared_tables(instance: Instance) -> Sections:
     """Read `[tables]`, or what the hook gave in its place, and compute its numbers."""
-    kernel, provided = instance.selection.kernel, instance.selection.provided
+    kernel, provided = instance.kernel, instance.selection.provided
     at, written = instance.at / "tables", kernel.tables["tables"]
     if "tables" in kernel.tables["kernel"]:
         at = instance.at / "kernel" / "tables"
@@ -100,7 +99,7 @@ def table_numbers(instance: Instance, placed: Mapping[str, range]) -> dict[str, 
     numbers = dict(stage.numbers) if stage else {}
     bound = {name: register for name, register in instance.registers.items() if name in placed}
     holders: dict[str, str] = {}
-    for name in sorted(bound, key=lambda name: bound[name] not in _FIXED_NUMBERS):
+    for name in sorted(bound, key=lambda name: bound[name] not in FIXED_CRS):
         with reporting(instance.at / "abi" / name, f"`{name}`"):
             holder = holders.setdefault(bound[name], name)
             if placed[holder].start != placed[name].start:
@@ -110,7 +109,7 @@ def table_numbers(instance: Instance, placed: Mapping[str, range]) -> dict[str, 
 
 
 def _number(name: str, register: str, known: int | None, numbers: Mapping[str, int]) -> int:
-    fixed = _FIXED_NUMBERS.get(register)
+    fixed = FIXED_CRS.get(register)
     if known is not None:
         if fixed not in (None, known):
             raise Invalid(f"is table {known} since an earlier stage, and {register} holds {fixed}")

@@ -12,7 +12,7 @@ from ipu_lang.project.case_keys import with_settings
 from ipu_lang.project.hook import unavailable
 from ipu_lang.project.kernel.abi import register_values
 from ipu_lang.project.kernel.hooks import hooks_of
-from ipu_lang.project.kernel.placement import KernelTensor, place, tensors_of
+from ipu_lang.project.kernel.placement import place
 from ipu_lang.project.kernel.regions import loaded_regions, output_regions, stale_because
 from ipu_lang.project.kernel.tables import (
     Sections,
@@ -21,6 +21,7 @@ from ipu_lang.project.kernel.tables import (
     table_numbers,
     tensor_tables,
 )
+from ipu_lang.project.kernel.tensors import KernelTensor, tensors_of
 from ipu_lang.project.kernel.variables import Instance
 from ipu_lang.project.tensor_layout import RowFormat
 

@@ -22,6 +22,7 @@ from ipu_lang.project.toml_file import TomlEntry
 from ipu_lang.templates.objects import TemplateObject
 
 _RUN_ONLY = "is known only once tensors are placed, so it may feed only `[abi]`"
+FIXED_CRS = {"CR0": 0, "CR1": 1}
 _TABLE_KEYS = {"tables", "keeps_mask"}
 
 
@@ -84,6 +85,11 @@ class Instance:
                 from_base.add(key)
         return binding["register"].startswith("LR") or "offset" in binding or name in from_base
 
+    @property
+    def bindable_names(self) -> list[str]:
+        """Those that `[abi]` can give a value: tensors, parameters and derived values."""
+        return [*self.scope.bases, *self.parameters, *self.kernel.tables["derived"]]
+
     def format_of(self, tensor: str) -> RowFormat:
         """A tensor's own format counts only in the mode that it belongs to."""
         own = self.kernel.tensor_formats.get(tensor, self.format)
@@ -95,12 +101,12 @@ class Instance:
         return tensor if tensor != name and tensor in self.scope.bases else None
 
     def bindings(self) -> Bindings:
-        tables = self.selection.kernel.tables
+        tables = self.kernel.tables
         places = {name: self.at / "params" / name for name in tables["params"]}
         if self.kernel.has_stages:
             places |= {name: self.at / "derived" / name for name in tables["derived"]}
         places["format"] = self.at / "kernel" / "formats"
-        for role, name, _ in self.selection.kernel.tensors():
+        for role, name, _ in self.kernel.tensors():
             places[f"shapes.{name}"] = self.at / role / name
         for name, register in self.registers.items():
             places[f"{register[:2].lower()}.{name}"] = self.at / "abi" / name
@@ -172,8 +178,8 @@ def _format(instance: Instance) -> None:
 def _parameters(instance: Instance) -> None:
     selection, problems = instance.selection, instance.at.document.diagnostics
     declared = selection.kernel.tables["params"]
-    strangers = {name: instance.at / "params" for name in selection.define if name != "format"}
-    for name, at in (strangers | {name: at for name, (_, at) in selection.values.items()}).items():
+    given = {name: instance.at / "params" for name in selection.define if name != "format"}
+    for name, at in (given | {name: at for name, (_, at) in selection.values.items()}).items():
         if name not in declared:
             remedy = did_you_mean(name, declared) or f"it has {', '.join(declared) or 'none'}"
             problem = at.diagnostic(f"the kernel has no parameter {quoted(name)}", remedy)
@@ -219,17 +225,17 @@ def _checked(value: Any, parameter: Table, at: TomlEntry) -> object:
 
 
 def _derived(instance: Instance) -> None:
-    kernel, scope = instance.selection.kernel, instance.scope
+    kernel, scope = instance.kernel, instance.scope
     scope.values = dict.fromkeys(("row_bytes", "case_qf"), _RUN_ONLY)
     scope.bases = {name: _RUN_ONLY for _, name, _ in kernel.tensors()}
     scope.values |= {n: Fraction(v) for n, v in instance.parameters.items() if isinstance(v, int)}
     derive(scope, kernel.tables["derived"], instance.at / "derived", _RUN_ONLY)
 
 
-def derive(scope: ExpressionScope, derived: Table, at: TomlEntry, excuse: str) -> None:
-    """Add what can be computed. A value that needs an unavailable one gets the `excuse`."""
+def derive(scope: ExpressionScope, derived: Table, at: TomlEntry, reason: str) -> None:
+    """Add what can be computed. A value that needs an unavailable one gets the `reason`."""
     for name, expression in derived.items():
-        value: Fraction | str = excuse
+        value: Fraction | str = reason
         try:
             value = Fraction(scope.whole(expression))
         except Unavailable:
@@ -249,7 +255,7 @@ def _exists(instance: Instance, name: str, entry: Table, at: TomlEntry) -> bool:
 
 
 def _shapes(instance: Instance) -> None:
-    for role, name, tensor in instance.selection.kernel.tensors():
+    for role, name, tensor in instance.kernel.tensors():
         at = instance.at / role / name
         if not _exists(instance, name, tensor, at):
             continue
@@ -270,7 +276,7 @@ def _registers(instance: Instance) -> None:
     for name, binding in instance.abi.items():
         at, register = instance.at / "abi" / name, binding["register"]
         is_tensor, value = name in instance.scope.bases, values.get(name)
-        if not is_tensor and (register in ("CR0", "CR1") or "offset" in binding):
+        if not is_tensor and (register in FIXED_CRS or "offset" in binding):
             problem = f"`{name}` is not a tensor, so it can have neither CR0, CR1 nor an `offset`"
             at.report(problem, did_you_mean(name, instance.scope.bases))
         elif not is_tensor and isinstance(value, str):

@@ -7,6 +7,7 @@ from ipu_lang.diagnostics import edited, errors
 from ipu_lang.isa import REVISIONS
 from ipu_lang.isa.port_rules import rules_between
 from ipu_lang.porting.api import new_texts, plan_ports
+from ipu_lang.porting.layout import relocated
 from ipu_lang.porting.quick_fixes import instruction_fixes
 from ipu_lang.porting.timing import changed_reads
 from ipu_lang.source import Source
@@ -152,3 +153,17 @@ def test_an_alias_with_one_role_moves_with_it():
         '{% set N = "cr7" %}{% set DS = "cr14" %}\n'
         "SET lr1 {{N}}; SET lr2 cr15;; MULT.RC.VS lr0 0 lr0 {{DS}}.L {{DS}}.H;;"
     )
+
+
+def test_a_note_on_a_removed_line_moves_to_a_line_that_changed():
+    unchanged = "\nSTR_ACC_REG lr1 cr3;;\n"
+    old = Source(f"{ACTIVATE};;\n{STORE};;{unchanged}")
+    new = Source(f"{FUSED};;{unchanged}")
+    assert relocated(old.line_span(2), new).line == 1
+
+
+def test_a_broken_configuration_is_not_blamed_on_the_program(tmp_path):
+    (tmp_path / "ipu.toml").write_text("[case.first]\n")
+    (tmp_path / "k.asm").write_text("BKPT;;")
+    (found,) = plan_ports([Source.read(tmp_path / "k.asm")], NEW.name).refused.values()
+    assert [note.code for note in found] == ["config"]
