@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,6 +21,9 @@ from ipu_lang.source_tree.lexical import IDENTIFIER, STRING
 
 _DEFAULTED = re.compile(
     rf"({IDENTIFIER})\s*\|\s*(?:default|d)\(\s*({STRING}|-?\w+|\[[^][]*\])\s*\)"
+)
+_DEFINEDNESS = re.compile(
+    rf"(?<![\w.])(?P<name>{IDENTIFIER})\s+is\s+(?P<not>not\s+)?(?P<un>un)?defined\b"
 )
 _NOTHING = {"int": 0, "bool": False, "str": "", TUPLE: ()}
 
@@ -42,6 +45,7 @@ def declarations(draft: Draft) -> Declarations:
         unset = _default_undefined_names(draft, renderings, result)
         if not any(Header.find(source, word) for word in ("ipu:params", "ipu:vertex")):
             real = [rendering for rendering in renderings if not rendering.forcing]
+            unset = dict.fromkeys(_switches(real, files, unset, result), False) | unset
             if lines := list(_parameters(real, files, unset, result)):
                 result.headers[source.path] = "\n".join(["{# ipu:params", *lines, "#}"])
     return result
@@ -63,6 +67,30 @@ def _default_undefined_names(
             elif use.name.isidentifier() and not use.reason and not rendering.forcing:
                 unset[use.name] = unset.get(use.name, False) or use.name in printed
     return unset
+
+
+def _switches(
+    renderings: Sequence[Rendering],
+    files: Sequence[TemplateFile],
+    unset: Container[str],
+    result: Declarations,
+) -> Iterator[str]:
+    """Find the names that no case defines, and that the template only tests with `is defined`."""
+    given = {name for r in renderings for name in r.analysis.settings.variables}
+    tags = [tag.span for file in files for tag in file.tree.tags if tag.kind != "comment"]
+    tested = {match["name"]: tag for tag in tags for match in _DEFINEDNESS.finditer(tag.text)}
+    other_uses = " ".join(_DEFINEDNESS.sub("", tag.text) for tag in tags)
+    defaulted = {match[1] for match in _DEFAULTED.finditer(other_uses)}
+    for name, tag in tested.items():
+        is_local = any(f.source == tag.source and f.is_local(name, tag.start) for f in files)
+        if is_local or name in given or name in unset or name in defaulted:
+            continue
+        if re.search(rf"(?<![\w.]){name}\b", other_uses):
+            problem = f"no case defines `{name}`, so its type is not known"
+            remedy = "to pass it as a define, declare it in an `ipu:params` header"
+            result.notes.append(note(tag, problem, remedy, "warning"))
+        else:
+            yield name
 
 
 def _argument_defaults(file: TemplateFile, inside: Span, name: str) -> Iterator[Edit]:
@@ -120,10 +148,10 @@ def _parameters(
 
 def _definedness_tests(file: TemplateFile, name: str, within: Span) -> Iterator[Edit]:
     """Turn `name is defined` into a test for truth, as the name now has an empty default."""
-    pattern = re.compile(rf"(?<![\w.]){name}\s+is\s+(not\s+)?(un)?defined\b")
-    for match in pattern.finditer(file.code, within.start, within.end):
-        is_negated = bool(match[1]) != bool(match[2])
-        yield Edit(file.source.span(*match.span()), f"not {name}" if is_negated else name)
+    for match in _DEFINEDNESS.finditer(file.code, within.start, within.end):
+        if match["name"] == name:
+            is_negated = bool(match["not"]) != bool(match["un"])
+            yield Edit(file.source.span(*match.span()), f"not {name}" if is_negated else name)
 
 
 def _type_name(value: object) -> str | None:

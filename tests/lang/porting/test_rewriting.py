@@ -167,3 +167,18 @@ def test_a_broken_configuration_is_not_blamed_on_the_program(tmp_path):
     (tmp_path / "k.asm").write_text("BKPT;;")
     (found,) = plan_ports([Source.read(tmp_path / "k.asm")], NEW.name).refused.values()
     assert [note.code for note in found] == ["config"]
+
+
+def test_a_switch_that_no_case_defines_can_still_be_defined():
+    source = Source("{% if debug is defined %}BREAK;;{% endif %}\nINC lr1 1;; BKPT;;")
+    (port,) = plan_ports([source], NEW.name).ports
+    for define, bundles in (({}, 2), ({"debug": 1}, 3)):
+        assert len(analyse(Source(port.texts[source]), define=define).program().words) == bundles
+
+
+def test_an_optional_define_of_unknown_type_gets_a_note():
+    source = Source("{% if n is defined %}INC lr1 {{ n + 1 }};;{% endif %}\nINC lr1 1;; BKPT;;")
+    (port,) = plan_ports([source], NEW.name).ports
+    assert [note.problem for note in port.notes] == [
+        "no case defines `n`, so its type is not known"
+    ]
