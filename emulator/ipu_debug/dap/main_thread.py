@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import _thread
 import os
 import signal
 import sys
@@ -62,10 +61,11 @@ class MainThread:
     def interrupt(self) -> None:
         """As Ctrl-C would, so that the debuggee can clean up."""
         self._is_unwanted = True
-        if hasattr(signal, "pthread_kill"):  # this also ends a sleep
+        # Unlike `_thread.interrupt_main`, both of these also end a sleep.
+        if hasattr(signal, "pthread_kill"):
             signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
         else:
-            _thread.interrupt_main()
+            signal.raise_signal(signal.SIGINT)
 
     def leave(self) -> NoReturn:
         """End the process and those that the debuggee started, whatever its threads are doing."""
