@@ -7,7 +7,8 @@ has one exponent bit or two.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 from ipu_lang.isa.formats.cr_words import CONSTANT_LAYOUT, QF_LAYOUT
 from ipu_lang.isa.operands import unpack
@@ -46,8 +47,6 @@ SCALING = Scaling(
 
 _BINARY16_EXPONENT_BITS = 4
 """With five, the largest elements would be infinities and NaNs."""
-_BINARY16_SCALE = 240
-"""Above it, the factor from a binary16 to the element could overflow."""
 _NOT_COUNTED = -(2**31)
 """A magnitude that is too far below any scale to affect it, or the split."""
 
@@ -98,29 +97,47 @@ def decode_constant(cr: Value) -> Value:
 def _decoded(codes: Value, qf: Value, meta: Value) -> Value:
     """The three ways give the same bits. The first two take half the work of the last."""
     format, scale, split = Format.of(qf), meta & 0xFF, bits(meta, 8, 8)
-    width, sign_bits, is_static = format.width, format.sign_bits, format.dynamic.eq(0)
     # Apart, so that all that a static format implies is computed once, outside a loop.
-    static = _through_binary16(codes, width, format.exponent_bits, sign_bits, scale)
-    dynamic = _through_binary16(codes, const(8), split + 1, const(1), scale)
-    doubled = _element_value(codes, width, format.exponent_bits_for(split), sign_bits)
+    static = _Binary16.of(format.width, format.exponent_bits, format.sign_bits)
+    one_bit, two_bits = (_Binary16.of(const(8), const(count), const(1)) for count in (1, 2))
+    dynamic = _Binary16(*map(partial(select, split.eq(0)), one_bit, two_bits))
+    doubled = _element_value(codes, format.width, format.exponent_bits_for(split), format.sign_bits)
     general = doubled * convert(_power_of_two(scale - 128), F32)
-    is_in_range = scale <= _BINARY16_SCALE
-    is_narrow = is_static & (format.exponent_bits <= _BINARY16_EXPONENT_BITS)
+    is_narrow = format.dynamic.eq(0) & (format.exponent_bits <= _BINARY16_EXPONENT_BITS)
     return either(
-        is_narrow & is_in_range, static, either(~is_static & is_in_range, dynamic, general)
+        is_narrow & static.fits(scale),
+        static.decode(codes, scale),
+        either(format.dynamic.ne(0) & dynamic.fits(scale), dynamic.decode(codes, scale), general),
     )
 
 
-def _through_binary16(
-    codes: Value, width: Value, exponent_bits: Value, sign_bits: Value, scale: Value
-) -> Value:
-    """With its exponent negated and its fields shifted, an element is a binary16."""
-    fraction_field, fraction, exponent = _fields(width, exponent_bits, sign_bits)
-    shift = 10 - fraction_field
-    word = convert(convert(codes, I8), U16) << shift
-    kept, negated = fraction << shift | sign_bits << 15, exponent << shift
-    unscaled = convert(bitcast(word & kept | (0xFFFF - word) & negated, F16), F32)
-    return unscaled * convert(_power_of_two(scale + (-111 - (1 << exponent_bits))), F32)
+class _Binary16(NamedTuple):
+    """With its exponent negated and its fields shifted, an element is a binary16.
+
+    CPUs convert those quickly, subnormal ones included.
+    """
+
+    shift: Value
+    kept: Value
+    negated: Value
+    excess: Value
+    """Added to a row's scale, it gives the exponent field of the factor for that row."""
+
+    @classmethod
+    def of(cls, width: Value, exponent_bits: Value, sign_bits: Value) -> _Binary16:
+        fraction_field, fraction, exponent = _fields(width, exponent_bits, sign_bits)
+        shift = 10 - fraction_field
+        kept = fraction << shift | sign_bits << 15
+        return cls(shift, kept, exponent << shift, 16 - (1 << exponent_bits))
+
+    def fits(self, scale: Value) -> Value:
+        """Whether the factor is a normal binary32."""
+        return (scale + self.excess >= 1) & (scale + self.excess <= 254)
+
+    def decode(self, codes: Value, scale: Value) -> Value:
+        word = convert(convert(codes, I8), U16) << self.shift
+        halves = bitcast(word & self.kept | (0xFFFF - word) & self.negated, F16)
+        return convert(halves, F32) * bitcast((scale + self.excess) << 23, F32)
 
 
 def _element_value(codes: Value, width: Value, exponent_bits: Value, sign_bits: Value) -> Value:

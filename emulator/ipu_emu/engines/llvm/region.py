@@ -54,6 +54,8 @@ class _RegionEmitter(HoistingEmitter):
         self.innermost = innermost_loops(steps)
         self.calls = plan_calls(steps, self.innermost)
         self.is_large = sum(map(bool, self.calls.values())) > _MANY_CALLERS
+        has_short_loop = any(len(loop) <= _MANY_CALLERS for loop in self.innermost)
+        self.optimize = has_short_loop or not self.is_large
 
     def region(self) -> Region:
         entries = entries_of(self.steps)
@@ -86,9 +88,7 @@ class _RegionEmitter(HoistingEmitter):
             *self.definitions.values(),
         ]
         module = FunctionModule("run", "\n".join(body), tuple(sorted(self.libm)))
-        short_loop = any(len(loop) <= _MANY_CALLERS for loop in self.innermost)
-        optimize = short_loop or not self.is_large
-        return Region(module, tuple(self.routines), tuple(self.storages), entries, optimize)
+        return Region(module, tuple(self.routines), tuple(self.storages), entries, self.optimize)
 
     def _enter(self) -> list[str]:
         lines = self.allocas()
@@ -161,6 +161,13 @@ class _RegionEmitter(HoistingEmitter):
         if value.op is Op.STATE and value.lanes == LANES and not self.is_large:
             return f"ptr {self._copy(value)}"
         return super()._argument(value)
+
+    def _at_most(self, index: str, last: int) -> str:
+        if self.optimize:
+            return super()._at_most(index, last)
+        # Without optimization, LLVM compiles this much faster than its own `umin`.
+        fits = self.let(f"icmp ule i64 {index}, {last}")
+        return self.let(f"select i1 {fits}, i64 {index}, i64 {last}")
 
     def _leave_unless(self, condition: str, address: int) -> None:
         following = self.name()

@@ -127,9 +127,7 @@ class ValueEmitter(Emitter[LlvmValue]):
         ]
 
     def _at_most(self, index: str, last: int) -> str:
-        """Without optimization, LLVM compiles this much faster than its own `umin`."""
-        fits = self.let(f"icmp ule i64 {index}, {last}")
-        return self.let(f"select i1 {fits}, i64 {index}, i64 {last}")
+        return self.call("i64", "umin", ("i64", index), ("i64", str(last)))
 
     def _scratch(self, size: int) -> str:
         """Stack space that lasts until `scratch_in_use` is cleared."""
