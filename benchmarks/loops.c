@@ -5,6 +5,10 @@
 #include <stdint.h>
 #include <string.h>
 
+#ifdef __AVX512F__
+#include <immintrin.h>
+#endif
+
 #define LANES 128
 #define EACH_LANE for (int i = 0; i < LANES; i++)
 
@@ -37,45 +41,62 @@ MAC(mac_fp32, float, float)
 
 // ---- matmul.asm
 
-#define SAME(x) (x)
-
-// A small float's magnitude, from its fields read as a normal number. `least` is the least one.
-static float magnitude(float as_normal, float least) {
-    float as_subnormal = as_normal + as_normal - least;
-    return as_normal < as_subnormal ? as_normal : as_subnormal;
-}
-
-// With masks and no branch, as only then do compilers vectorise it.
-static float e4m3(uint32_t code) {
-    int32_t fields = code & 0x7F, nan = -(fields > 0x77);
-    uint32_t word = as_word(magnitude(as_float((fields << 20) + (120 << 23)), 0x1p-6f));
-    return as_float(word & ~nan | nan & 0x7FC00000 | code << 24 & 1u << 31);
-}
-
-#define MATMUL(name, element, lane, decode)                                      \
+#define MATMUL(name, element, lane, decode, decode_row)                          \
     void name(const Machine *m) {                                                \
         for (uint32_t row = 0; row < m->cr[5]; row++) {                          \
             lane acc[LANES] = {0};                                               \
             for (int k = 0; k < LANES; k++) {                                    \
-                const element *b = ROW(element, m->cr[3] + k);                   \
                 const lane a = decode(ROW(element, m->cr[2] + row)[k]);          \
-                EACH_LANE acc[i] += decode(b[i]) * a;                            \
+                decode_row(b, ROW(element, m->cr[3] + k));                       \
+                EACH_LANE acc[i] += b[i] * a;                                    \
             }                                                                    \
             memcpy(ROW(element, m->cr[4] + row * m->cr[6]), acc, sizeof acc);    \
         }                                                                        \
     }
 
-MATMUL(matmul_int8, int8_t, int32_t, SAME)
-MATMUL(matmul_fp8, uint8_t, float, e4m3)
-MATMUL(matmul_fp32, float, float, SAME)
+#define SAME(x) (x)
+#define SAME_ROW(name, row) const __typeof__(*row) *name = row
+
+MATMUL(matmul_int8, int8_t, int32_t, SAME, SAME_ROW)
+MATMUL(matmul_fp32, float, float, SAME, SAME_ROW)
+
+// Both small formats are decoded through binary16, as the translated code does it.
+static float widen(uint16_t half) {
+    _Float16 x;
+    memcpy(&x, &half, 2);
+    return x;
+}
+
+static inline void widen_row(float *lanes, const uint16_t *halves) {
+#ifdef __AVX512F__  // GCC does not vectorise the conversion by itself
+#pragma GCC unroll 8
+    for (int i = 0; i < LANES; i += 16)
+        _mm512_storeu_ps(lanes + i, _mm512_cvtph_ps(_mm256_loadu_si256((void *)(halves + i))));
+#else
+    EACH_LANE lanes[i] = widen(halves[i]);
+#endif
+}
+
+#define DECODED_ROW(name, row, as_half, factor)                                  \
+    uint16_t halves[LANES];                                                      \
+    float name[LANES];                                                           \
+    EACH_LANE halves[i] = as_half(row[i]);                                       \
+    widen_row(name, halves);                                                     \
+    EACH_LANE name[i] *= factor
+
+static uint16_t e4m3_as_half(int8_t code) {
+    uint16_t word = code * 128, magnitude = word & 0x3F80;
+    return (magnitude > 0x77 << 7 ? 0x7E00 : magnitude) | word & 0x8000;
+}
+
+#define E4M3(code) (widen(e4m3_as_half(code)) * 256)
+#define E4M3_ROW(name, row) DECODED_ROW(name, row, e4m3_as_half, 256)
+
+MATMUL(matmul_fp8, uint8_t, float, E4M3, E4M3_ROW)
 
 // ---- matmul_nx8.asm, in its one format: a sign, four exponent bits and three of fraction
 
-static float nx8(uint32_t code, uint32_t scale) {
-    float as_normal = as_float((((code ^ 0x78) & 0x7F) << 20) + (112 << 23));
-    uint32_t word = as_word(magnitude(as_normal, 0x1p-14f)) | code << 24 & 1u << 31;
-    return as_float(word) * as_float(scale << 23);
-}
+static uint16_t nx8_as_half(int8_t code) { return (code * 128 ^ 0x3C00) & 0xBF80; }
 
 static uint16_t quantize(const float *lanes, uint8_t *codes) {
     int32_t scale = 0;
@@ -99,10 +120,10 @@ void matmul_nx8(const Machine *m) {
     for (uint32_t row = 0; row < m->cr[5]; row++) {
         float acc[LANES] = {0};
         for (int k = 0; k < LANES; k++) {
-            const uint8_t *b = ROW(uint8_t, m->cr[3] + k);
-            const uint32_t scale = m->meta[m->cr[3] + k];
-            const float a = nx8(ROW(uint8_t, m->cr[2] + row)[k], m->meta[m->cr[2] + row]);
-            EACH_LANE acc[i] += nx8(b[i], scale) * a;
+            const uint32_t a_row = m->cr[2] + row, b_row = m->cr[3] + k;
+            const float a = widen(nx8_as_half(ROW(uint8_t, a_row)[k])) * as_float(m->meta[a_row] << 23);
+            DECODED_ROW(b, ROW(uint8_t, b_row), nx8_as_half, as_float(m->meta[b_row] << 23));
+            EACH_LANE acc[i] += b[i] * a;
         }
         m->meta[m->cr[4] + row] = quantize(acc, ROW(uint8_t, m->cr[4] + row));
     }

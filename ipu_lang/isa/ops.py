@@ -22,7 +22,7 @@ class Kind(Enum):
     U16 = "uint16"
     I32 = "int32"
     U32 = "uint32"
-    F16 = "float16"  # only ever converted to F32, and never infinite or NaN
+    F16 = "float16"  # only ever converted to F32
     F32 = "float32"
     F64 = "float64"
 

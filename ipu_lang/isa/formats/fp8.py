@@ -6,7 +6,19 @@ import math
 from dataclasses import dataclass
 
 from ipu_lang.isa.registers import Mode
-from ipu_lang.isa.values import F32, I32, U8, Value, bitcast, convert, select, tabulated
+from ipu_lang.isa.values import (
+    F16,
+    F32,
+    I8,
+    I32,
+    U8,
+    U16,
+    Value,
+    bitcast,
+    convert,
+    select,
+    tabulated,
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +57,18 @@ class Fp8:
         return Mode(name, doc, U8, F32, self)
 
     def __call__(self, codes: Value) -> Value:
-        return tabulated(self._decode, codes)
+        fits_binary16 = self.exponent_bits <= 5
+        return tabulated(self._through_binary16 if fits_binary16 else self._decode, codes)
+
+    def _through_binary16(self, codes: Value) -> Value:
+        """The same as `_decode` in half the work, as CPUs convert binary16."""
+        shift = 10 - self.fraction_bits
+        word = convert(convert(codes, I8), U16) << shift
+        magnitude = word & 0x7F << shift
+        halves = select(magnitude > self.largest << shift, 0x7E00, magnitude)
+        if self.infinity:
+            halves = select(magnitude.eq(self.largest + 1 << shift), 0x7C00, halves)
+        return convert(bitcast(halves | word & 0x8000, F16), F32) * 2.0 ** (15 - self.bias)
 
     def _decode(self, codes: Value) -> Value:
         magnitude = codes & 0x7F

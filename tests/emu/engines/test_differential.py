@@ -11,7 +11,7 @@ from ipu_emu import nx8
 from ipu_emu.core.stops import NO_STOPS, Stops
 from ipu_emu.engines import tiering
 from ipu_emu.engines.llvm import outlining, region
-from ipu_emu.engines.llvm.values import size_of
+from ipu_emu.engines.llvm.syntax import size_of
 from ipu_lang.isa import REVISIONS
 from ipu_lang.isa.values import BOOL, MASK
 from tests.conformance.cases import all_cases, name_of

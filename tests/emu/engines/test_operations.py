@@ -59,9 +59,7 @@ def computed(state, value):
     return np.atleast_1d(evaluate(state, [value])[0])
 
 
-@every_op
-def test_both_engines_compute_each_operation_alike(op):
-    value = v.select(SAMPLES[op], 1, 0) if SAMPLES[op].kind is BOOL else SAMPLES[op]
+def compiled(state, value):
     result = Storage("result", value.kind, max(value.lanes, 1))
     bundle = LoweredBundle((), (Store(result, v.const(0), value),), v.FALSE, v.const(0))
 
@@ -71,9 +69,40 @@ def test_both_engines_compute_each_operation_alike(op):
         def step(self, address):
             return bundle
 
-    state = seeded_state()
     Native(Translation(OneBundle(), [0]), state).run(0, 1)
-    assert state.array(result).tobytes() == computed(state, value).tobytes()
+    return state.array(result)
+
+
+@every_op
+def test_both_engines_compute_each_operation_alike(op):
+    value = v.select(SAMPLES[op], 1, 0) if SAMPLES[op].kind is BOOL else SAMPLES[op]
+    state = seeded_state()
+    assert compiled(state, value).tobytes() == computed(state, value).tobytes()
+
+
+@pytest.mark.parametrize("number", [3e38, -3e38, np.inf, -np.inf, np.nan])
+def test_lanes_are_finite_even_if_their_sum_is_not(number):
+    state = seeded_state()
+    state.array(FLOATS)[5::16] = number
+    assert compiled(state, v.select(v.all_of(v.finite(F)), 1, 0))[0] == np.isfinite(number)
+
+
+@pytest.mark.parametrize("cpu", ["", "baseline"])
+@pytest.mark.parametrize(
+    "format",
+    [*map(Fp8.saturating, range(1, 8)), Fp8(4, 0x7E), Fp8(5, 0x7B, infinity=True)],
+    ids=str,
+)
+def test_every_fp8_code_decodes_as_defined(format, cpu, monkeypatch):
+    monkeypatch.setenv("IPU_NATIVE_CPU", cpu)
+    special = [np.inf] * format.infinity + [np.nan] * LANES
+    positive = np.float32([*map(format.magnitude, range(format.largest + 1)), *special][:LANES])
+    state = seeded_state()
+    for first, expected in ((0, positive), (128, -positive)):
+        state.array(INTEGERS)[:] = range(first, first + LANES)
+        for decoded in (compiled(state, format(N)), computed(state, format(N))):
+            np.testing.assert_array_equal(decoded, expected)
+            assert np.signbit(decoded[0]) == bool(first)
 
 
 @every_op

@@ -18,7 +18,8 @@ from ipu_emu.engines.llvm.hoisting import HoistingEmitter, Preheader
 from ipu_emu.engines.llvm.loops import entries_of, innermost_loops
 from ipu_emu.engines.llvm.outlining import Routine, plan_calls
 from ipu_emu.engines.llvm.routines import FunctionModule, RoutineModule
-from ipu_emu.engines.llvm.values import LIKELY, LlvmValue, size_of, type_of
+from ipu_emu.engines.llvm.syntax import LIKELY, RARELY_FAILS, size_of, type_of
+from ipu_emu.engines.llvm.values import LlvmValue
 from ipu_emu.engines.lowering import LoweredBundle, Store
 from ipu_lang.isa.ops import Op
 from ipu_lang.isa.registers import Storage, contents
@@ -173,7 +174,7 @@ class _RegionEmitter(HoistingEmitter):
         following = self.name()
         self.exits.add(address)
         self.lines.append(
-            f"br i1 {condition}, label %{following}, label %x{address}, {_RARELY_FAILS}"
+            f"br i1 {condition}, label %{following}, label %x{address}, {RARELY_FAILS}"
         )
         self.label(following)
 
@@ -212,9 +213,6 @@ class _RegionEmitter(HoistingEmitter):
             return f"%b{address}"
         self.exits.add(address)
         return f"%x{address}"
-
-
-_RARELY_FAILS = '!prof !{!"branch_weights", i32 1000000, i32 1}'
 
 
 def _is_register(storage: Storage) -> bool:

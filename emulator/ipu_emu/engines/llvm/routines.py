@@ -12,7 +12,8 @@ from functools import lru_cache
 
 from ipu_emu.engines.llvm.cpu import Cpu
 from ipu_emu.engines.llvm.outlining import Call, Routine, call_of
-from ipu_emu.engines.llvm.values import LlvmValue, ValueEmitter, size_of, type_of
+from ipu_emu.engines.llvm.syntax import size_of, type_of
+from ipu_emu.engines.llvm.values import LlvmValue, ValueEmitter
 from ipu_lang.isa.ops import Op
 from ipu_lang.isa.values import Value
 

@@ -9,7 +9,7 @@ from ipu_emu.engines.llvm.cpu import target_cpu
 from ipu_emu.engines.llvm.object_files import compiled, link
 from ipu_emu.engines.llvm.outlining import Routine
 from ipu_emu.engines.llvm.routines import FunctionModule, module_of
-from ipu_emu.engines.llvm.values import size_of
+from ipu_emu.engines.llvm.syntax import size_of
 from ipu_emu.engines.numpy.ops import Array
 
 

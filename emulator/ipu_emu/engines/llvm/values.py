@@ -7,14 +7,22 @@ word, however it was made, can reach outside a buffer, and any value may be comp
 from __future__ import annotations
 
 import math
-import struct
 import zlib
 from collections import Counter
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from ipu_emu.engines.emitter import Emitter
 from ipu_emu.engines.llvm.cpu import Cpu
+from ipu_emu.engines.llvm.syntax import (
+    LIKELY,
+    ORDERED_SUM,
+    comparison,
+    lane_by_lane,
+    literal,
+    size_of,
+    type_of,
+    vector_literal,
+)
 from ipu_emu.engines.numpy.codegen import table
 from ipu_lang.isa.ops import COMPARISONS, Kind, Op
 from ipu_lang.isa.registers import Storage
@@ -25,18 +33,17 @@ from ipu_lang.isa.values import (
     F64,
     I32,
     INT,
-    LANES,
     U16,
     Value,
     bitcast,
+    const,
     convert,
     element,
     minimum,
     scalar_kind,
+    select,
     splat,
 )
-
-LIKELY = '!prof !{!"branch_weights", i32 200, i32 1}'
 
 _WIDEST_REGISTER = 16
 """In lanes of 32 bits."""
@@ -49,16 +56,6 @@ class LlvmValue(NamedTuple):
 
     text: str
     in_memory: bool = False
-
-
-def type_of(kind: Kind, lanes: int = 0) -> str:
-    scalar = {F32: "float", F64: "double"}.get(kind) or f"i{kind.bits}"
-    return f"<{lanes} x {scalar}>" if lanes else scalar
-
-
-def size_of(kind: Kind, lanes: int = 0) -> int:
-    """Count the bytes that LLVM stores, where a truth value takes a bit."""
-    return -(-kind.bits * max(lanes, 1) // 8)
 
 
 class ValueEmitter(Emitter[LlvmValue]):
@@ -146,8 +143,8 @@ class ValueEmitter(Emitter[LlvmValue]):
     def _as(self, value: Value, kind: Kind, lanes: int) -> str:
         """A value as an operand of the given type, which a scalar is cut or spread to fit."""
         if value.constant is not None:
-            literal = _literal(value.constant, kind)
-            return f"splat ({type_of(kind)} {literal})" if lanes else literal
+            number = literal(value.constant, kind)
+            return f"splat ({type_of(kind)} {number})" if lanes else number
         if value.lanes:
             return self.loaded(value)
         text = self._resize(self.loaded(value), value.kind, kind, 0)
@@ -223,7 +220,7 @@ class ValueEmitter(Emitter[LlvmValue]):
         result = type_of(kind, lanes)
         match op:
             case Op.CONST:
-                return _vector(value.attr, kind) if lanes else _literal(value.attr, kind)
+                return vector_literal(value.attr, kind) if lanes else literal(value.attr, kind)
             case Op.SPLAT:
                 return self._as(args[0], kind, lanes)
             case Op.SELECT:
@@ -237,7 +234,7 @@ class ValueEmitter(Emitter[LlvmValue]):
             case Op.CONVERT if args[0].kind is F16:
                 return self._widened(args[0])
             case Op.SUM if kind.is_float:
-                self.definitions["sum"] = _ORDERED_SUM
+                self.definitions["sum"] = ORDERED_SUM
                 return self.let(f"call double @sum(ptr {self._copy(args[0])}, i64 {args[0].lanes})")
             case Op.ALL if args[0].op is Op.FINITE and args[0].args[0].kind is F32:
                 return self._all_finite(args[0].args[0])
@@ -259,15 +256,13 @@ class ValueEmitter(Emitter[LlvmValue]):
             case Op.BITCAST:
                 return self.let(f"bitcast {source} {text} to {result}")
             case Op.FINITE:
-                infinity = _literal(float("inf"), args[0].kind)
-                bound = f"splat ({type_of(args[0].kind)} {infinity})" if lanes else infinity
-                return self.let(
-                    f"fcmp olt {source} {self.call(source, 'fabs', (source, text))}, {bound}"
-                )
+                return self._finite(text, args[0].kind, lanes)
             case Op.SQRT | Op.RINT:
                 return self.call(result, op.name.lower(), (result, text))
             case Op.SHUFFLE:
-                return self._shuffle(text, source, f"<{lanes} x i32> {_vector(value.attr, I32)}")
+                return self._shuffle(
+                    text, source, f"<{lanes} x i32> {vector_literal(value.attr, I32)}"
+                )
             case Op.SUM | Op.ANY | Op.ALL:
                 how = {Op.SUM: "add", Op.ANY: "or", Op.ALL: "and"}[op]
                 return self.call(result, f"vector.reduce.{how}", (source, text))
@@ -284,11 +279,11 @@ class ValueEmitter(Emitter[LlvmValue]):
             right &= kind.bits - 1
         a, b = self._as(left, kind, lanes), self._as(right, kind, lanes)
         if op is Op.MIN or op is Op.MAX:
-            less = self.let(f"{_comparison(Op.LT, kind)} {operands} {a}, {b}")
+            less = self.let(f"{comparison(Op.LT, kind)} {operands} {a}, {b}")
             a, b = (a, b) if op is Op.MIN else (b, a)
             return self.let(f"select {type_of(BOOL, lanes)} {less}, {operands} {a}, {operands} {b}")
         if op in COMPARISONS:
-            how = _comparison(op, kind)
+            how = comparison(op, kind)
         elif op is Op.SHL or op is Op.SHR:
             how = "shl" if op is Op.SHL else "ashr" if kind.is_signed else "lshr"
         else:
@@ -311,7 +306,7 @@ class ValueEmitter(Emitter[LlvmValue]):
             return self.loaded(value.attr(convert(codes, I32), *parameters))
         if parameters:
             return self.loaded(element(value.attr(splat(codes, I32, 1), *parameters), 0))
-        contents = _vector(table(value.attr).tolist(), F32)
+        contents = vector_literal(table(value.attr).tolist(), F32)
         name = f"@table{zlib.crc32(contents.encode())}"
         self.definitions[name] = f"{name} = private constant <256 x float> {contents}"
         return self.let(f"load float, ptr {self.offset(name, F32, codes, 255)}")
@@ -323,21 +318,44 @@ class ValueEmitter(Emitter[LlvmValue]):
             text = self.let(f"bitcast {integers} {self.loaded(halves)} to {floats}")
             return self.let(f"fpext {floats} {text} to {type_of(F32, halves.lanes)}")
         word = convert(bitcast(halves, U16), I32)
-        as_normal = bitcast(((word & 0x7FFF) << 13) + (112 << 23), F32)
-        magnitude = minimum(as_normal, as_normal + as_normal - 2.0**-14)
-        return self.loaded(bitcast(bitcast(magnitude, I32) | (word << 16) & -(2**31), F32))
+        fields = (word & 0x7FFF) << 13
+        as_normal = bitcast(fields + (112 << 23), F32)
+        ordinary = bitcast(minimum(as_normal, as_normal + as_normal - 2.0**-14), I32)
+        magnitude = select(fields < 31 << 23, ordinary, fields | 255 << 23)
+        return self.loaded(bitcast(magnitude | (word << 16) & -(2**31), F32))
+
+    def _finite(self, text: str, kind: Kind, lanes: int) -> str:
+        floats, infinity = type_of(kind, lanes), self._as(const(math.inf, kind), kind, lanes)
+        return self.let(
+            f"fcmp olt {floats} {self.call(floats, 'fabs', (floats, text))}, {infinity}"
+        )
 
     def _all_finite(self, vector: Value) -> str:
-        """Zero times a lane is NaN unless it is finite. Adding those up beats joining masks."""
+        """A finite sum has finite terms, and a tree of additions beats joining masks."""
+
+        def test(text: str, lanes: int) -> str:
+            truths = type_of(BOOL, lanes), self._finite(text, F32, lanes)
+            return self.call("i1", "vector.reduce.and", truths)
+
         whole, text = type_of(F32, vector.lanes), self.loaded(vector)
         width = math.gcd(vector.lanes, _WIDEST_REGISTER)
-        part, total = type_of(F32, width), "zeroinitializer"
-        for start in range(0, vector.lanes, width):
-            indices = f"<{width} x i32> {_vector(range(start, start + width), I32)}"
-            terms = self._shuffle(text, whole, indices), "zeroinitializer", total
-            total = self.call(part, "fmuladd", *((part, term) for term in terms))
-        ordered = self.let(f"fcmp ord {part} {total}, {total}")
-        return self.call("i1", "vector.reduce.and", (type_of(BOOL, width), ordered))
+        sums = [
+            self._shuffle(
+                text, whole, f"<{width} x i32> {vector_literal(range(at, at + width), I32)}"
+            )
+            for at in range(0, vector.lanes, width)
+        ]
+        while len(sums) > 1:
+            sums = [*sums[2:], self.let(f"fadd {type_of(F32, width)} {sums[0]}, {sums[1]}")]
+        before, each_lane, join = self.block, self.name(), self.name()
+        self.lines.append(
+            f"br i1 {test(sums[0], width)}, label %{join}, label %{each_lane}, {LIKELY}"
+        )
+        self.label(each_lane)
+        exact = test(text, vector.lanes)
+        self.lines.append(f"br label %{join}")
+        self.label(join)
+        return self.let(f"phi i1 [true, %{before}], [{exact}, %{each_lane}]")
 
     def _greatest(self, vector: Value, vector_type: str, text: str) -> str:
         kind, lanes = vector.kind, vector.lanes
@@ -362,66 +380,7 @@ class ValueEmitter(Emitter[LlvmValue]):
         *scalars, vector = value.args
         name, address = value.attr, self._copy(vector)
         self.libm.add(name)
-        self.definitions[name] = _lane_by_lane(name, len(scalars))
+        self.definitions[name] = lane_by_lane(name, len(scalars))
         leading = "".join(f"double {self.loaded(scalar)}, " for scalar in scalars)
         self.lines.append(f"call void @each.{name}({leading}ptr {address})")
         return address
-
-
-def _comparison(op: Op, kind: Kind) -> str:
-    if kind.is_float:
-        return "fcmp une" if op is Op.NE else f"fcmp o{op.name.lower()}"
-    sign = "" if op in (Op.EQ, Op.NE) else "s" if kind.is_signed else "u"
-    return f"icmp {sign}{op.name.lower()}"
-
-
-def _literal(number: float, kind: Kind) -> str:
-    if not kind.is_float:
-        return str(bool(number)).lower() if kind is BOOL else str(int(number))
-    if kind is F32:
-        (number,) = struct.unpack("f", struct.pack("f", number))
-    return f"0x{struct.pack('>d', number).hex()}"
-
-
-def _vector(numbers: Iterable[float], kind: Kind) -> str:
-    return f"<{', '.join(f'{type_of(kind)} {_literal(number, kind)}' for number in numbers)}>"
-
-
-def _lane_by_lane(name: str, scalars: int) -> str:
-    """The symbol is not the C name, or LLVM would swap in what it takes for the same function."""
-    leading = "".join(f"double %a{i}, " for i in range(scalars))
-    return f"""
-declare double @libm.{name}({"double, " * scalars}double)
-define private void @each.{name}({leading}ptr %lanes) noinline {{
-entry:
-  br label %loop
-loop:
-  %i = phi i64 [0, %entry], [%next, %loop]
-  %lane = getelementptr double, ptr %lanes, i64 %i
-  %x = load double, ptr %lane
-  %y = call double @libm.{name}({leading}double %x)
-  store double %y, ptr %lane
-  %next = add i64 %i, 1
-  %more = icmp ult i64 %next, {LANES}
-  br i1 %more, label %loop, label %done
-done:
-  ret void
-}}"""
-
-
-_ORDERED_SUM = """
-define private double @sum(ptr %lanes, i64 %count) noinline {
-entry:
-  br label %loop
-loop:
-  %i = phi i64 [0, %entry], [%next, %loop]
-  %before = phi double [0.0, %entry], [%after, %loop]
-  %lane = getelementptr double, ptr %lanes, i64 %i
-  %x = load double, ptr %lane
-  %after = fadd double %before, %x
-  %next = add i64 %i, 1
-  %more = icmp ult i64 %next, %count
-  br i1 %more, label %loop, label %done
-done:
-  ret double %after
-}"""
