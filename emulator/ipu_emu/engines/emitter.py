@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Generic, TypeVar
 
@@ -23,7 +23,7 @@ class Emitter(ABC, Generic[Handle]):
             if value.op is Op.EITHER:
                 condition, a, b = value.args
                 self.emit(condition)
-                for shared in _common(a, b):
+                for shared in self.needed_by_both(a, b):
                     self.emit(shared)
                 self.known[value] = self.branch(value)
             elif value.op is Op.CALL:
@@ -39,6 +39,10 @@ class Emitter(ABC, Generic[Handle]):
     @abstractmethod
     def branch(self, value: Value) -> Handle:
         """Emit an `EITHER`, with each side in an `arm`."""
+
+    def needed_by_both(self, a: Value, b: Value) -> Sequence[Value]:
+        """Choose what to compute before a branch."""
+        return _common(a, b)
 
     @contextmanager
     def arm(self) -> Iterator[None]:

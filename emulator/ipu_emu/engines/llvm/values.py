@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import zlib
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ipu_emu.engines.emitter import Emitter
@@ -36,7 +37,6 @@ from ipu_lang.isa.values import (
     U16,
     Value,
     bitcast,
-    const,
     convert,
     element,
     minimum,
@@ -168,6 +168,12 @@ class ValueEmitter(Emitter[LlvmValue]):
         return self.let(f"{how} {type_of(source, lanes)} {text} to {type_of(kind, lanes)}")
 
     # ---- Values
+
+    def needed_by_both(self, a: Value, b: Value) -> Sequence[Value]:
+        # Where a product and its mask are in one block, they become one masked instruction.
+        if a.op is Op.MUL and b.op is Op.SELECT and b.args[1] is a and b.args[2].constant == 0:
+            return a.args
+        return super().needed_by_both(a, b)
 
     def branch(self, value: Value) -> LlvmValue:
         condition, *sides = value.args
@@ -325,13 +331,11 @@ class ValueEmitter(Emitter[LlvmValue]):
         return self.loaded(bitcast(magnitude | (word << 16) & -(2**31), F32))
 
     def _finite(self, text: str, kind: Kind, lanes: int) -> str:
-        floats, infinity = type_of(kind, lanes), self._as(const(math.inf, kind), kind, lanes)
-        return self.let(
-            f"fcmp olt {floats} {self.call(floats, 'fabs', (floats, text))}, {infinity}"
-        )
+        difference = self.let(f"fsub {type_of(kind, lanes)} {text}, {text}")
+        return self.let(f"fcmp ord {type_of(kind, lanes)} {difference}, {difference}")
 
     def _all_finite(self, vector: Value) -> str:
-        """A finite sum has finite terms, and a tree of additions beats joining masks."""
+        """A finite sum of products has finite factors. Computing one beats joining masks."""
 
         def test(text: str, lanes: int) -> str:
             truths = type_of(BOOL, lanes), self._finite(text, F32, lanes)
@@ -339,17 +343,18 @@ class ValueEmitter(Emitter[LlvmValue]):
 
         whole, text = type_of(F32, vector.lanes), self.loaded(vector)
         width = math.gcd(vector.lanes, _WIDEST_REGISTER)
-        sums = [
+        total, *parts = (
             self._shuffle(
                 text, whole, f"<{width} x i32> {vector_literal(range(at, at + width), I32)}"
             )
             for at in range(0, vector.lanes, width)
-        ]
-        while len(sums) > 1:
-            sums = [*sums[2:], self.let(f"fadd {type_of(F32, width)} {sums[0]}, {sums[1]}")]
+        )
+        for pair in zip(parts[::2], [*parts[1::2], "splat (float 1.0)"], strict=False):
+            terms = [(type_of(F32, width), term) for term in (*pair, total)]
+            total = self.call(type_of(F32, width), "fmuladd", *terms)
         before, each_lane, join = self.block, self.name(), self.name()
         self.lines.append(
-            f"br i1 {test(sums[0], width)}, label %{join}, label %{each_lane}, {LIKELY}"
+            f"br i1 {test(total, width)}, label %{join}, label %{each_lane}, {LIKELY}"
         )
         self.label(each_lane)
         exact = test(text, vector.lanes)
