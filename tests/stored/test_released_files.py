@@ -30,7 +30,10 @@ print(json.dumps(observe(value)))
 
 def stored(name):
     with zipfile.ZipFile(FOLDER / "pickles.zip") as archive:
-        return archive.read(name)
+        data = archive.read(name)
+    if sys.platform == "win32" and b"PosixPath" in data:
+        pytest.skip("it was written on Linux, whose paths Windows cannot unpickle")
+    return data
 
 
 @pytest.fixture
