@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from ipu_lang.lints import RULES, Topic
 from ipu_lang.lints.error_kinds import ERROR_KINDS
 from ipu_lang.lints.optimizer_warnings import NOT_OPTIMIZED
+from ipu_lang.lints.port_notes import PORT_NOTE
+from ipu_lang.lints.run_errors import RUN_ERRORS
 from ipu_lang.lints.runtime_checks import RUN_TIME_CHECKS
 from ipu_lang.lints.table_audit import TABLE_AUDIT
 
@@ -83,7 +85,9 @@ def rules_page() -> str:
         "Lints": RULES.values(),
         "Run-time checks": RUN_TIME_CHECKS.values(),
         "Errors of the assembler": ERROR_KINDS.values(),
+        "Errors of a run": RUN_ERRORS.values(),
         "Warnings of the optimizer": [NOT_OPTIMIZED],
+        "Notes of the porter": [PORT_NOTE],
         "Findings of the profiler": [TABLE_AUDIT],
     }
     sections = [f"## {title}\n\n{_index(topics)}" for title, topics in groups.items()]

@@ -71,7 +71,7 @@ def command(
     case = defined_case(program, case_name, define)
     if output and output.suffix.lower() in (".bin", ".mem"):
         raise click.UsageError("this writes assembly; for machine code, use `ipu assemble -O`")
-    check_outputs([output], case.files)
+    check_outputs([output], case.files, are_sources=True)
     source = load_program(program, isa=isa, include=include, case=case, optimize=False)
     result = optimize(source, optimizer_options(source, keep, may_alias))
     report.show(result.warnings)

@@ -47,6 +47,14 @@ def test_the_result_is_reported_checked_and_written(ipu):
     ]
 
 
+def test_an_earlier_result_is_replaced_but_an_include_is_not(ipu, folder):
+    ipu.write({"k.asm": '{% include "part.asm" %}', "part.asm": SCALE})
+    for _ in range(2):
+        ipu("optimize k.asm -o fast.asm")
+    assert "is an input" in ipu("optimize k.asm -o part.asm", 2).stderr
+    assert (folder / "part.asm").read_text() == SCALE
+
+
 def test_without_an_output_stdout_holds_only_the_assembly(ipu, folder):
     result = ipu("optimize k.asm")
     ipu("assemble k.asm -O -o k.bin")
