@@ -15,6 +15,7 @@ from ipu_lang.editor.markup import block, code, few, line_of, plain
 from ipu_lang.editor.navigation import labels_at
 from ipu_lang.editor.registers import input_loads
 from ipu_lang.isa.descriptions import describe, describe_operand
+from ipu_lang.scopes.names import Occurrence
 from ipu_lang.source import Span
 from ipu_lang.source_tree.tree import touches
 
@@ -31,7 +32,14 @@ class Hover:
 def hover(document: Document, offset: int) -> Hover | None:
     if ending := _bundle_end(document, offset):
         return ending
-    found = (part(document, offset) for part in (_name, _call, _instruction, _label, _register))
+    names, sites = document.names.at(document.source, offset), document.sites_at(offset)
+    found = (
+        _name(document, offset, names),
+        _call(document, offset, names),
+        _instruction(document, offset, *sites),
+        _label(document, offset),
+        _register(document, offset, names, *sites),
+    )
     sections = [section for section in found if section and section[1]]
     text = "\n\n---\n\n".join("\n\n".join(paragraphs) for _, paragraphs in sections)
     return Hover(sections[0][0], text) if sections else None
@@ -46,11 +54,10 @@ def describe_bundles(document: Document, bundles: list[ListingBundle]) -> str:
     return f"{where}. Free slots: {few(kinds, len(slots)) or 'none'}."
 
 
-def _name(document: Document, offset: int) -> Section | None:
-    occurrences = document.names.at(document.source, offset)
-    if not occurrences:
+def _name(document: Document, offset: int, names: list[Occurrence]) -> Section | None:
+    if not names:
         return None
-    span, definition = occurrences[0]
+    span, definition = names[0]
     tag = document.tree.tag_at(offset)
     printed = document.printed.get(tag.span) if tag and tag.body.text == span.text else None
     return span, list(
@@ -58,22 +65,22 @@ def _name(document: Document, offset: int) -> Section | None:
     )
 
 
-def _call(document: Document, offset: int) -> Section | None:
+def _call(document: Document, offset: int, names: list[Occurrence]) -> Section | None:
     """What a macro call or an include expands to, or what an expression prints."""
     tag = document.tree.tag_at(offset)
     if tag is None or tag.keyword == "for":
         return None
     if text := expansion_of_call(document, tag.span):
         return tag.span, ["Expands to:", block(text)]
-    names = document.names.at(document.source, offset)
     printed = document.printed.get(tag.span)
     if not printed or any(document.values_of(name.definition) == printed for name in names):
         return None
     return tag.span, [f"Prints {few(map(code, printed), 8)}."]
 
 
-def _instruction(document: Document, offset: int) -> Section | None:
-    span, sites = document.sites_at(offset)
+def _instruction(
+    document: Document, offset: int, span: Span | None, sites: list[InstructionSite]
+) -> Section | None:
     if span is None:
         return _unrendered_instruction(document, offset)
     instruction, operand = sites[0].entry.instruction, sites[0].operand
@@ -105,10 +112,15 @@ def _in_context(document: Document, sites: list[InstructionSite]) -> Iterator[st
         yield f"{code(name)}: " + (f"loaded at {plain(lines)}." if lines else "not loaded yet.")
 
 
-def _register(document: Document, offset: int) -> Section | None:
-    span, sites = document.sites_at(offset)
+def _register(
+    document: Document,
+    offset: int,
+    names: list[Occurrence],
+    span: Span | None,
+    sites: list[InstructionSite],
+) -> Section | None:
     texts, alias = [site.word.text for site in sites if site.operand], ""
-    if names := document.names.at(document.source, offset):
+    if names:
         span, alias = span or names[0].span, names[0].definition.name
         texts = texts or document.values_of(names[0].definition)
     elif not span and (found := document.statements.operand_at(offset)):

@@ -36,8 +36,8 @@ class Constants:
 
     def value(self, value: Value) -> int | None:
         """The integer or truth that a value of the bundle must have, or None."""
-        if value.op is Op.CONST:
-            number: int | None = value.constant
+        if value.constant is not None:
+            number: int = value.constant
             return number
         return _folded(value, self.revision, self.other_crs, *[self.lr[i] for i in _lrs_in(value)])
 

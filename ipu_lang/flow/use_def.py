@@ -11,7 +11,7 @@ from ipu_lang.isa.effects import sees
 from ipu_lang.isa.semantics import CACHED_BUNDLES, Read, Semantics, Setup, Write, scalar_semantics
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class UseDef:
     """Each set has one bit for each of the smallest places, as in `Revision.register_set`."""
 
@@ -32,24 +32,19 @@ class UseDef:
 @lru_cache(maxsize=CACHED_BUNDLES)
 def use_def_of(setup: Setup, word: int) -> UseDef:
     revision, meaning = setup.revision, scalar_semantics(setup, word)
-    incoming = {read: revision.register_set(read.place) for read in meaning.reads}
     written = {write: revision.register_set(write.place) for write in meaning.writes}
     # A write at a computed place is taken as partial, even where it happens to cover everything.
     whole = {w: s for w, s in written.items() if not w.partial and w.start.constant is not None}
-    needed, outgoing = dict(incoming), dict(written)
-    new_reads = [read for read in meaning.reads if read.timing == "new"]
-    for write, registers in written.items():
-        for read in new_reads:
-            if needed[read] & registers and sees(revision, read, write):
+    writes = reduce(or_, written.values(), 0)
+    needs, incoming, outgoing = 0, {}, dict(written)
+    for read in meaning.reads:
+        needed = incoming[read] = revision.register_set(read.place)
+        for write, registers in written.items() if needed & writes else ():
+            if needed & registers and sees(revision, read, write):
                 incoming.pop(read, None)
                 outgoing.pop(write, None)
-                needed[read] &= ~whole.get(write, 0)
-    return UseDef(
-        meaning,
-        needs=reduce(or_, needed.values(), 0),
-        writes=reduce(or_, written.values(), 0),
-        replaces=reduce(or_, whole.values(), 0),
-        incoming=incoming,
-        outgoing=outgoing,
-        lr_writes=tuple(write for write in written if write.storage.name == "lr"),
-    )
+                needed &= ~whole.get(write, 0)
+        needs |= needed
+    replaces = reduce(or_, whole.values(), 0)
+    lr_writes = tuple(write for write in written if write.storage.name == "lr")
+    return UseDef(meaning, needs, writes, replaces, incoming, outgoing, lr_writes)

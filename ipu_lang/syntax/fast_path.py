@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import islice
 
 from ipu_lang.source_tree.lexical import COMMENT
 from ipu_lang.syntax.tree import BundleSyntax, Statement, Word
@@ -17,10 +18,9 @@ def well_formed_bundles(text: str, max_tokens: int) -> tuple[BundleSyntax, ...] 
     statements: list[Statement] = []
     words: list[Word] = []
     label = None
-    for count, token in enumerate(_TOKEN.finditer(code)):
+    tokens = _TOKEN.finditer(code)
+    for token in islice(tokens, max_tokens):
         written = token[0]
-        if count >= max_tokens:
-            return None
         if token.lastindex:
             words.append(Word(written, token.start(), token.end()))
         elif written == ":" and len(words) == 1 and not (label or statements):
@@ -34,6 +34,8 @@ def well_formed_bundles(text: str, max_tokens: int) -> tuple[BundleSyntax, ...] 
                 label, statements = None, []
         else:
             return None
+    if next(tokens, None):
+        return None
     if words:
         statements.append(Statement(words[0], tuple(words[1:])))
     if statements:

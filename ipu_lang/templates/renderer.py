@@ -150,16 +150,15 @@ class Renderer(Sandbox):
         texts: list[str] = []
         pieces: list[Piece] = []
         for part in self.runs[index].parts:
-            span, text, argument, member = part
-            if argument >= 0:
-                text = values[argument]
-            if member or type(text) is not str:
+            is_literal = part.argument < 0
+            text = part.text if is_literal else values[part.argument]
+            if part.member or type(text) is not str:
                 text, more = self._print_part(part, text)
                 pieces += more
                 if len(pieces) > _MAX_PIECES:
-                    raise _too_much_output(span)
+                    raise _too_much_output(part.span)
             elif text:
-                pieces.append(Piece(len(text), span, self.frame, argument < 0))
+                pieces.append(Piece(len(text), part.span, self.frame, is_literal))
             texts.append(text)
         self._count(sum(map(len, texts)), pieces)
         return traced("".join(texts), pieces)

@@ -9,7 +9,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from ipu_lang.source import Source, Span
 
@@ -22,7 +21,8 @@ _OPENER = re.compile(rf"\{{(?<!\{{\{{)(?={_REST})", re.ASCII)
 _HIDDEN = re.compile(MASK + _REST, re.ASCII)
 
 
-class Part(NamedTuple):
+@dataclass(slots=True)
+class Part:
     span: Span
     text: str
     """The literal text, or the name that a tag prints."""

@@ -54,14 +54,16 @@ def _judge(
     bundle = context.listing.bundles[body.bit_length() - 1 if way_out is None else way_out]
     meaning = flow.steps[bundle.address].meaning
     assert meaning.jump
-    origin = context.instruction(bundle, meaning.jump.slot)
     tested = tuple(read.place for read in meaning.reads if read.slot is meaning.jump.slot)
     if way_out is None:
-        yield RULE.at(origin, "this loop has no exit", "branch back on a condition")
+        problem, remedy = "this loop has no exit", "branch back on a condition"
     elif not body & writers(tested) and next(exits, None) is None:
         names = " and ".join(dict.fromkeys(place.name for place in tested))
         problem = f"this loop's only exit tests {names}, which the loop never changes"
-        yield RULE.at(origin, problem, "increment the counter inside the loop")
+        remedy = "increment the counter inside the loop"
+    else:
+        return
+    yield RULE.at(context.instruction(bundle, meaning.jump.slot), problem, remedy)
 
 
 def _exits(graph: Cfg, body: int) -> Iterator[int]:
