@@ -162,13 +162,15 @@ def test_an_input_may_have_either_byte_order():
 def test_external_data_is_read_and_its_loss_is_reported(tmp_path):
     file, data = tmp_path / "net.onnx", tmp_path / "net.data"
     onnx.save(perceptron(), file, save_as_external_data=True, location=data.name)
-    np.testing.assert_allclose(load(file).run(X), reference(perceptron(), X), atol=1e-6)
-    data.write_bytes(data.read_bytes()[:-4])
+    whole = data.read_bytes()
+    data.write_bytes(whole[:-4])
     with pytest.raises(ModelError, match=r"net\.data is cut short"):
         load(file)
     data.unlink()
     with pytest.raises(ModelError, match=r"net\.data does not exist"):
         load(file)
+    data.write_bytes(whole)  # last, as Windows does not let us change a file that is mapped
+    np.testing.assert_allclose(load(file).run(X), reference(perceptron(), X), atol=1e-6)
 
 
 @pytest.mark.parametrize(
