@@ -132,7 +132,7 @@ class Rewriter:
         if functions and functions.operand in texts:
             name = functions.operand
             instruction, texts[name] = self.functions.choose(
-                instruction, texts[name], holders[name], use.site
+                instruction, texts[name], holders[name], holders[name][0].site
             )
         words: list[str] = []
         for operand in instruction.operands:

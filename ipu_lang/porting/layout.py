@@ -14,6 +14,7 @@ from ipu_lang.source import Source, Span
 
 _NEARBY = 4
 """In lines: how far a shared column reaches, and how far an instruction may have moved."""
+_MOVED_LINE_LIKENESS = 0.6
 
 
 class OverlapError(ValueError):
@@ -141,9 +142,10 @@ def relocated(span: Span, source: Source) -> Span:
     unchanged = (block[3:] for block in blocks if block[0] == "equal" and block != own)
     taken = {index for lines in unchanged for index in range(*lines)}
 
-    def likeness(index: int) -> tuple[bool, float, int]:
+    def likeness(index: int) -> tuple[bool, bool, float, int]:
         ratio = SequenceMatcher(None, old[span.line - 1], new[index]).ratio()
-        return index not in taken, ratio, -abs(index - guess)
+        is_likely = start <= index < end or ratio > _MOVED_LINE_LIKENESS
+        return index not in taken, is_likely, ratio, -abs(index - guess)
 
     nearby = range(max(start - _NEARBY, 0), min(end + _NEARBY, len(new)))
     line = source.line_span(1 + max(nearby, key=likeness))

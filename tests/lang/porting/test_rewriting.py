@@ -162,6 +162,20 @@ def test_a_note_on_a_removed_line_moves_to_a_line_that_changed():
     assert relocated(old.line_span(2), new).line == 1
 
 
+def test_a_note_on_a_fused_store_does_not_move_to_a_branch_with_the_same_alias():
+    store, step = "STR_POST_AAQ_REG {{ row }} {{ Y }};;", "INC {{ row }} 1;;"
+    old = Source(f"{ACTIVATE};;\n{store}\n{step}\nBLT {{{{ row }}}} {{{{ N }}}} top;;")
+    fused = FUSED.replace("cr3 lr1", "{{ Y }} {{ row }}")
+    new = Source(f"{fused};;\n{step}\nBLT.S {{{{ row }}}} {{{{ N }}}} top;;")
+    assert relocated(old.line_span(2), new).line == 1
+
+
+def test_a_note_on_a_function_is_at_the_activation():
+    source = Source(f"# ipu: isa=2026.08\nACTIVATE.QUANTIZE relu cr15;;\n{STORE};;\nBKPT;;")
+    (port,) = plan_ports([source], NEW.name).ports
+    assert [note.line for note in port.notes if "NaN" in note.problem] == [2]
+
+
 def test_a_broken_configuration_is_not_blamed_on_the_program(tmp_path):
     (tmp_path / "ipu.toml").write_text("[case.first]\n")
     (tmp_path / "k.asm").write_text("BKPT;;")
