@@ -1,7 +1,7 @@
 """Scheduling of the garbage collector, which stops every thread while it runs.
 
 A full collection walks the caches of value graphs, and can take half a second. So the young objects
-are collected after each analysis, and the old ones only when the user has paused.
+are collected between analyses, and the old ones only when the user has paused.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ import asyncio
 import gc
 import sys
 import time
+from collections.abc import Callable
 
 # A backstop for a runaway template: more objects than the largest program's analysis keeps.
 _YOUNG_LIMIT = 300_000
@@ -28,20 +29,24 @@ class Collector:
         self._deadline: float | None = None
         self._timer: asyncio.TimerHandle | None = None
 
+    def before_analysis(self) -> None:
+        """Collect now if edits have left no gap for a while."""
+        if self._deadline and time.monotonic() > self._deadline:
+            self._collect_young()
+
     def after_analysis(self) -> None:
-        """Collect soon, or now if edits have left no gap for a while."""
+        self._deadline = self._deadline or time.monotonic() + _MAX_YOUNG_DELAY
+        self._schedule(_YOUNG_DELAY, self._collect_young)
+
+    def _schedule(self, delay: float, collect: Callable[[], None]) -> None:
         if self._timer:
             self._timer.cancel()
-        self._deadline = self._deadline or time.monotonic() + _MAX_YOUNG_DELAY
-        if time.monotonic() > self._deadline:
-            self._collect_young()
-        else:
-            self._timer = asyncio.get_running_loop().call_later(_YOUNG_DELAY, self._collect_young)
+        self._timer = asyncio.get_running_loop().call_later(delay, collect)
 
     def _collect_young(self) -> None:
         gc.collect(1)
         self._deadline = None
-        self._timer = asyncio.get_running_loop().call_later(_FULL_DELAY, self._collect_all)
+        self._schedule(_FULL_DELAY, self._collect_all)
 
     def _collect_all(self) -> None:
         if sys.getallocatedblocks() > _GROWTH * self._blocks:

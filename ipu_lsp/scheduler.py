@@ -152,6 +152,7 @@ class Scheduler:
 
     async def _analyse(self, file: OpenFile, buffer: OpenBuffer, workspace: Workspace) -> None:
         source, document = buffer.source, None
+        self._collector.before_analysis()
         try:
             if is_configuration(source):
                 found = await in_thread(configuration_problems, source, workspace)

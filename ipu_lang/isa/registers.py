@@ -155,7 +155,7 @@ class Place:
     def is_scalar(self) -> bool:
         return self.count == 1
 
-    @property
+    @cached_property
     def parts(self) -> tuple[Place, ...]:
         """The register's own named parts that this place covers."""
         end = self.start + self.count
