@@ -9,8 +9,9 @@ from ipu_emu.core.quantization import Noise
 from ipu_graph.ir.recording import Recording, Step
 from ipu_graph.ir.staged_actions import StagedLaunch
 from ipu_graph.ir.views import Tensor
+from ipu_graph.operators import Softmax
 from ipu_graph.runtime.numpy_backend import run_references
-from ipu_graph.runtime.rounding import noise_of
+from ipu_graph.runtime.rounding import format_of, noise_of
 from ipu_graph.shapes import Array
 from ipu_lang.project import RowFormat
 
@@ -37,7 +38,11 @@ class Calibration:
         for layer, step in last.items():
             handle = step.results[0]
             weights = list(_weights_that_multiply(recording, handle.view.source))
-            for format in _CANDIDATES:
+            # Noise says little about a softmax, whose small shares count by their number.
+            kept = (
+                format_of(handle, recording.device.target) if isinstance(step.op, Softmax) else None
+            )
+            for format in [kept] if kept else _CANDIDATES:
                 noises = [
                     noise_of(handle, results[step][0], format),
                     *(noise_of(None, w, format) for w in weights),

@@ -113,7 +113,8 @@ class Conversion:
         ).tolist()
 
     def step(self, operator: type[Operator], *operands: Any, **fields: Any) -> Handle:
-        format = self.translation.formats.get(self.layer)
+        """A format that calibration chose for the layer replaces that among `fields`."""
+        format = self.translation.formats.get(self.layer, fields.pop("format", None))
         result: Handle = operator.step(
             *operands, tiles=self.translation.tiles, format=format, **fields
         )

@@ -12,6 +12,8 @@ from ipu_graph.staging.reductions import along_lanes, bounding_mask
 from ipu_graph.staging.selection import copy
 
 _UNSIGNED = "s0e2w8"
+_POWERS = "s0e3w8"
+"""With less range, the many small shares of a long row would round to zero."""
 _STATISTIC = "e1"
 """A row with one number needs no range, and this format has the most fraction bits."""
 
@@ -23,8 +25,8 @@ def softmax(at: Placement, x: Handle, mask: Handle | None, scale: float) -> Hand
     top = along_lanes(at.part("maximum", _STATISTIC), x, maximum=True, mask=mask)
     distance = combine(at.part("distance", _UNSIGNED), Term(top), -Term(x), mask=mask)
     power = -Term(distance, scale * LOG2E)
-    powers = combine(at.part("exp", _UNSIGNED), power, function="exp2", mask=mask, pad="+inf")
-    inverse = along_lanes(at.part("sum", _UNSIGNED), powers, function="reciprocal")
+    powers = combine(at.part("exp", _POWERS), power, function="exp2", mask=mask, pad="+inf")
+    inverse = along_lanes(at.part("sum", _POWERS), powers, function="reciprocal")
     return combine(at, Term(powers, inverse))
 
 

@@ -121,6 +121,14 @@ def window_of(at: Placement, whole: Handle, window: Window) -> tuple[Rows, RowBu
     return replace(rows, start=window.start, count=window.rows), part
 
 
+def needs_relayout(x: Handle) -> bool:
+    """Whether a kernel must move a stored tensor before another can read it."""
+    if is_on_host(x) or not (view := stored_view(x.view)).is_static:
+        return False
+    assert isinstance(view.source, RowBuffer)
+    return aligned_rows(view.of(view.source.addresses(), {})) is None
+
+
 def is_on_host(x: Handle) -> bool:
     return x.view.lowered().source.role in ("input", "weight")
 
@@ -134,14 +142,15 @@ def format_of(x: Handle) -> str:
 def common_format(factors: Iterable[Handle]) -> str:
     """Pick the format of a product's factors, which the multiplier reads with one QF.
 
-    It is that of a weight that names one, or else of a tensor that is already stored.
+    It is that of a weight that names one, or else of a tensor that is already stored: if possible,
+    one that is not just in the device's format.
     """
 
     def rank(x: Handle) -> int:
         source = x.view.lowered().source
         if not is_on_host(x):
-            return 1
-        return 0 if isinstance(source, Tensor) and source.format else 2
+            return 2 if format_of(x) == target().storage() else 1
+        return 0 if isinstance(source, Tensor) and source.format else 3
 
     return format_of(min(factors, key=rank))
 

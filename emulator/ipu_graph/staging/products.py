@@ -171,13 +171,17 @@ def _with_distinct_batches(b: Handle) -> Handle:
 
 
 def _dots_are_cheaper(a: Handle, b: Handle, items: int) -> bool:
-    """A stored b with K along its lanes must be transposed first, unless each sum takes a cycle."""
+    """Dot products fill the lanes with K, and the other kernel with b's columns.
+
+    A stored b that lies the other way must be transposed first, at a cycle for each element.
+    """
     size, columns = b.shape[-2:]
     chunks = ceil_div(size, LANES)
-    is_stored_across = not is_on_host(b) and lane_axis(b.whole()) == b.ndim - 2
-    if not is_stored_across or a.bounds[-1] is not None or chunks > _MAX_ROWS_OF_A:
+    if is_on_host(b) or a.bounds[-1] is not None or chunks > _MAX_ROWS_OF_A:
         return False
-    return items * columns * chunks < size * (columns + items * ceil_div(columns, LANES))
+    saved = items * (size * ceil_div(columns, LANES) - columns * chunks)
+    has_k_along_lanes = lane_axis(b.whole()) == b.ndim - 2
+    return saved > (-size * columns if has_k_along_lanes else size * columns)
 
 
 def _dots(

@@ -99,6 +99,29 @@ def test_a_debugger_gets_operands_under_the_names_of_the_file_too():
     assert aliases == {"hidden": {"x", "w1", "b1", "r"}, "out": {"r", "w2", "o"}, "squash": {"o"}}
 
 
+@pytest.mark.parametrize("size", [8, 128], ids=["split lanes", "whole rows"])
+def test_attention_keeps_the_many_small_shares_beside_a_large_one(size):
+    model = parsed(
+        """net (float[2, 4, 128] scores, float[128, N] x) => (float[2, 4, M] y) {
+            shares = Softmax(scores)
+            values = Relu(x)
+            split = Reshape(values, heads)
+            by_head = Transpose <perm = [1, 0, 2]> (split)
+            y = MatMul(shares, by_head)
+        }""",
+        heads=np.array([128, 2, size]),
+    )
+    scores = normal(2, 4, 128) / 4
+    scores[..., 0] = 6
+    inputs, cycles = {"scores": scores, "x": normal(128, 2 * size)}, set()
+    inputs["x"][0] = 0  # so the result comes from the small shares alone
+    for format in ("fp32", "nx8"):
+        loaded = load(model, format)
+        assert snr(loaded.run(inputs)[0], reference(model, inputs)[0]) > 25
+        cycles.add(loaded.report().cycles)
+    assert len(cycles) == 1
+
+
 def test_calibration_chooses_a_format_for_each_layer():
     model = load(perceptron(), "nx8")
     model.calibrate([{"x": normal(40, 20, seed=1)}])

@@ -108,6 +108,7 @@ CASES = {
         (3, 300),
         (140, 300),
     ),
+    "narrow gemm by dots": (lambda a, b: stored(a) @ stored(b), np.matmul, (60, 140), (140, 8)),
     "gemm by a transpose": (
         lambda a, b: stored(a) @ stored(b).T,
         lambda a, b: a @ b.T,
@@ -260,3 +261,8 @@ def test_nx8_keeps_27_decibels_in_the_cycles_of_fp32(name):
 @pytest.mark.parametrize("name", CASES)
 def test_one_format_for_all_tensors_passes_the_check(name, format):
     assert snr(run(name, check=True, format=format)[0], expected(name)) >= 20
+
+
+def test_a_narrow_product_of_results_fills_the_lanes_with_k():
+    _, profile = run("narrow gemm by dots", format="fp32")
+    assert sum(entry.cycles for entry in profile.entries) < 60 * 140 / 2

@@ -29,6 +29,7 @@ from ipu_graph.onnx.conversion import (
 from ipu_graph.onnx.host import Function, HostValue
 from ipu_graph.operators.elementwise import WithNumber
 from ipu_graph.shapes import Array
+from ipu_graph.staging.operands import is_on_host, needs_relayout
 
 _BEFORE_SOFTMAX = ("Mul", "Div", "Add", "Where")
 
@@ -48,9 +49,38 @@ def _softmax(cx: Conversion) -> Value:
     x = cx.tensor(0)
     if cx.translation.opset >= 13:
         axis = cx.attribute("axis", -1)
-        return cx.step(ops.Softmax, x.swapaxes(axis, -1)).swapaxes(axis, -1)
+        return _step(cx, x.swapaxes(axis, -1)).swapaxes(axis, -1)
     rows = x.reshape(math.prod(x.shape[: cx.attribute("axis", 1)]), -1)
-    return cx.step(ops.Softmax, rows).reshape(x.shape)
+    return _step(cx, rows).reshape(x.shape)
+
+
+def _step(cx: Conversion, *operands: Handle, scale: float = 1.0) -> Handle:
+    format = _attention_format() if _are_attention_weights(cx.output) else None
+    return cx.step(ops.Softmax, *operands, format=format, scale=scale)
+
+
+def attention_values(cx: Conversion, b: Handle) -> Handle:
+    """Give a product's second operand the format of the first, if that is a softmax.
+
+    The product would convert it anyway, but only in NX8, and both modes must take the same cycles.
+    """
+    if not _are_attention_weights(cx.node.inputs[0]) or is_on_host(b) or needs_relayout(b):
+        return b
+    fields = {"formula": "x * a", "a": 1.0, "format": _attention_format()}
+    converted: Handle = WithNumber.step(b, tiles=cx.translation.tiles, **fields)
+    return converted
+
+
+def _are_attention_weights(value: ir.Value | None) -> bool:
+    writer, reader = (value.producer(), sole_reader(value)) if value else (None, None)
+    if not (writer and reader and reader.inputs[0] is value):
+        return False
+    return (writer.op_type, reader.op_type) == ("Softmax", "MatMul")
+
+
+def _attention_format() -> str | None:
+    """With the usual range, the many small shares of a long row would round to zero."""
+    return "e3" if current_device().target.format == NX8 else None
 
 
 def deferred_scale(cx: Conversion) -> Handle | None:
@@ -146,7 +176,7 @@ def _is_exact(cx: Conversion, chain: _Chain) -> bool:
 
 def _masked_softmax(cx: Conversion, scores: Handle, chain: _Chain) -> Handle:
     if not chain.added:
-        return cx.step(ops.Softmax, scores, scale=chain.scale)
+        return _step(cx, scores, scale=chain.scale)
 
     def split(*added: Array) -> Sequence[Array]:
         total = np.atleast_1d(_total(added))
@@ -159,7 +189,7 @@ def _masked_softmax(cx: Conversion, scores: Handle, chain: _Chain) -> Handle:
         scores = cx.step(
             ops.ElementwiseAdd, scores, cx.translation.tensor(bias, "bias of the scores")
         )
-    return cx.step(ops.Softmax, scores, cx.translation.tensor(kept, "mask"), scale=chain.scale)
+    return _step(cx, scores, cx.translation.tensor(kept, "mask"), scale=chain.scale)
 
 
 def _total(added: Sequence[Array]) -> Array:
