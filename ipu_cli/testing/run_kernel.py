@@ -85,6 +85,8 @@ def run_on_arrays(
         for warning in data_warnings(replace(job.case, expect=()), job.program):
             warnings.warn(f"{warning.problem}; {warning.remedy}", stacklevel=2)
         outcome = run_case(job, engine, judged=False)
+        if outcome.interrupted:  # a debugger was stopped, which must end the other tests too
+            raise KeyboardInterrupt
         problem = "\n\n".join(report.render(*finding) for finding in findings(outcome, engine))
     except USER_ERRORS as error:
         problem = describe(error)

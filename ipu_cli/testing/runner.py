@@ -133,6 +133,8 @@ def _run(case: Case, engine: str, update: Collection[Path], warned: list[str]) -
     if missing := [region for region in judged if region.file and not region.file.exists()]:
         return _failure(case, "failed", [_missing_golden(region) for region in missing])
     outcome = run_case(replace(job, case=replace(case, expect=judged)), engine)
+    if outcome.interrupted:  # a debugger was stopped, which must end the other tests too
+        raise KeyboardInterrupt
     if excuse := _excuse_for_fault(outcome):
         result = _unchecked(case, f"not run to its end: {excuse}")
     elif found := findings(outcome, engine):

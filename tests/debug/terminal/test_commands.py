@@ -2,6 +2,8 @@
 
 import random
 import re
+import subprocess
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -236,6 +238,17 @@ def test_a_graph_stops_on_each_tile_in_turn(debug, folder):
     assert "(tile 2, cycle 0," in session.opening
     assert "(tile 5, cycle 0," in session.replies[1]
     assert session.last == "[-1. -2.]"
+
+
+def test_quitting_in_a_pytest_run_fails_no_test(folder):
+    (folder / "test_two.py").write_text(
+        "def test_first(run_kernel): run_kernel('count.asm')\n"
+        "def test_second(run_kernel): run_kernel('count.asm')\n"
+    )
+    (folder / "go.py").write_text("import pytest\npytest.main(['-qs', 'test_two.py'])\n")
+    command = [sys.executable, "-m", "ipu_lang", "debug", "go.py"]
+    said = subprocess.run(command, input="quit\n", capture_output=True, text=True, check=False)
+    assert "no tests ran" in said.stdout and "failed" not in said.stdout
 
 
 def test_a_wrong_program_is_reported_as_by_run(debug, folder):
