@@ -31,7 +31,7 @@ _UNMATCHED = (
 class BreakpointSync:
     def __init__(self, client: Client) -> None:
         self.breakpoints = Breakpoints()
-        self.matcher = SourceFinder()
+        self.finder = SourceFinder()
         self.files: tuple[Path, ...] = ()
         """Those that have breakpoints. Any thread may read it."""
         self.paths: dict[str, Path] = {}
@@ -54,7 +54,7 @@ class BreakpointSync:
         group: object,
         wanted: Sequence[Arguments],
         target_of: Callable[[Arguments], Target],
-        places: ClientPositions,
+        positions: ClientPositions,
     ) -> list[Json]:
         """Set all the breakpoints of a file or of a kind. A bad one spoils no other."""
         made = [_made(target_of, arguments) for arguments in wanted]
@@ -63,36 +63,36 @@ class BreakpointSync:
         self.files = tuple(path for key, path in self.paths.items() if self._groups.get(key))
         self._find_stale()
         told = {b: self._told.get(b, {}) for b in self.breakpoints}
-        self._told = told | {b: self._status(b, places) for b in self._groups[group]}
+        self._told = told | {b: self._status(b, positions) for b in self._groups[group]}
         return [self._told[b] if isinstance(b, Breakpoint) else _unbound(b) for b in made]
 
     def programs_with(self, key: str) -> list[SourceMap]:
         """Those that come of a source, in part; or else the one that it would give."""
         found = [program for program in self._programs if program.lines(key)]
         if not found and self._others_may_run and key in self.paths:
-            guess = self.matcher.guess(self.paths[key])
+            guess = self.finder.guess(self.paths[key])
             return [guess] if guess else []
         return found
 
-    def launched(self, launch: LaunchConfig, places: ClientPositions) -> None:
-        run, self.matcher = launch.preview, launch.matcher
-        self._programs = [self.matcher.source_map(run)] if run and run.program.listing else []
-        self._others_may_run = not self._programs or bool(run and run.case and run.case.app)
+    def launched(self, launch: LaunchConfig, positions: ClientPositions) -> None:
+        run, self.finder = launch.preview, launch.finder
+        self._programs = [self.finder.source_map(run)] if run and run.program.listing else []
+        self._others_may_run = not self._programs or launch.has_host
         self._stale = {}
         self._caught_by_launch = frozenset({"mismatch"} if launch.stop_on_mismatch else ())
         self.catch(self._filters)
-        self._update(self.breakpoints, places)
+        self._update(self.breakpoints, positions)
 
-    def met(self, source_map: SourceMap, places: ClientPositions) -> None:
+    def met(self, source_map: SourceMap, positions: ClientPositions) -> None:
         if source_map not in self._programs:
             self._programs = [source_map, *self._programs[:_PROGRAMS_KEPT]]
             bound = [b for b in self.breakpoints if not _problem(b, source_map)]
-            self._update(self.breakpoints if self._find_stale() else bound, places)
+            self._update(self.breakpoints if self._find_stale() else bound, positions)
 
-    def check_sources(self, source_map: SourceMap, places: ClientPositions) -> None:
+    def check_sources(self, source_map: SourceMap, positions: ClientPositions) -> None:
         """At a stop, look for files that were edited since they were assembled."""
         if self._find_stale(source_map):
-            self._update(self.breakpoints, places)
+            self._update(self.breakpoints, positions)
 
     def _find_stale(self, shown: SourceMap | None = None) -> bool:
         """Tell the user of each stale file once. True if the set of them has changed."""
@@ -115,21 +115,21 @@ class BreakpointSync:
         for breakpoint in self.breakpoints:
             breakpoint.counted.clear()
 
-    def _update(self, breakpoints: Iterable[Breakpoint], places: ClientPositions) -> None:
+    def _update(self, breakpoints: Iterable[Breakpoint], positions: ClientPositions) -> None:
         for breakpoint in breakpoints:
-            status = self._status(breakpoint, places)
+            status = self._status(breakpoint, positions)
             if status != self._told[breakpoint]:
                 self._told[breakpoint] = status
                 self._client.event("breakpoint", reason="changed", breakpoint=status)
 
-    def _status(self, breakpoint: Breakpoint, places: ClientPositions) -> Json:
+    def _status(self, breakpoint: Breakpoint, positions: ClientPositions) -> Json:
         target, programs = breakpoint.target, self._programs
         status: Json = {"id": breakpoint.id, "verified": True}
         if isinstance(target, DataLocation):
             return status
         if isinstance(target, LineLocation):
             programs = self.programs_with(target.source) or programs
-            status["line"] = places.of_line(target.line)
+            status["line"] = positions.of_line(target.line)
             if target.source in self._stale:
                 return status | _unbound(self._stale[target.source])
         problems = [_problem(breakpoint, program) for program in programs]
@@ -142,9 +142,9 @@ class BreakpointSync:
         program = programs[problems.index("")]
         if isinstance(target, LineLocation):
             line, _ = program.bind(target.source, target.line) or (target.line, ())
-            return status | {"line": places.of_line(line)}
+            return status | {"line": positions.of_line(line)}
         site = min(breakpoint.sites(program), key=lambda site: site.address)
-        place = places.of_span(site.origin.span, program) if site.origin else {}
+        place = positions.of_span(site.origin.span, program) if site.origin else {}
         return status | place | {"instructionReference": hex(site.address)}
 
 

@@ -31,7 +31,7 @@ _FOR_SCRIPTS = ("program", "define", "check")
 @dataclass(frozen=True)
 class LaunchConfig:
     debuggee: Job | Script
-    matcher: SourceFinder
+    finder: SourceFinder
     preview: Run | None
     """A case's machine as it will start, for breakpoints that are set before it does."""
     engine: str
@@ -39,6 +39,12 @@ class LaunchConfig:
     stop_on_mismatch: bool
     no_debug: bool
     warnings: tuple[str, ...]
+
+    @property
+    def has_host(self) -> bool:
+        """Whether Python code chooses the programs that run."""
+        debuggee = self.debuggee
+        return isinstance(debuggee, Script) or bool(debuggee.case.app or debuggee.stages)
 
 
 def launch_from(attributes: Mapping[str, Any]) -> LaunchConfig:

@@ -59,10 +59,10 @@ class DapSession:
 
     def __init__(self, client: Client, console: OutputCapture, host: MainThread) -> None:
         self.client, self.console, self._host = client, console, host
-        self.abilities = Arguments({})
+        self.capabilities = Arguments({})
         """What the client said of itself in `initialize`."""
-        self.places = ClientPositions(self.abilities)
-        self.placing = BreakpointSync(client)
+        self.positions = ClientPositions(self.capabilities)
+        self.breakpoint_sync = BreakpointSync(client)
         self.attributes: Arguments | None = None
         self.launch: LaunchConfig | None = None
         self.threads: dict[int, Thread] = {}
@@ -119,7 +119,7 @@ class DapSession:
     def relaunch(self, launch: LaunchConfig) -> None:
         """Start it once the client is ready, and any earlier one has ended."""
         self.launch = launch
-        self.placing.launched(launch, self.places)
+        self.breakpoint_sync.launched(launch, self.positions)
         if self.stopped:
             self.client.event("continued", threadId=self.stopped.id, allThreadsContinued=True)
         self._abandon(self._start)
@@ -151,7 +151,7 @@ class DapSession:
         if launch := self._is_configured and self.launch:
             self._is_alive, self._is_abandoned = True, False
             self._next_entry = "entry" if launch.stop_on_entry else None
-            self.placing.forget_hits()
+            self.breakpoint_sync.forget_hits()
             self.thread_list.reset()
             front = partial(self._take, launch)
             self._host.start(launch, front, lambda status: self.post(partial(self._ended, status)))
@@ -172,10 +172,10 @@ class DapSession:
 
     def _take(self, launch: LaunchConfig, runs: Sequence[Run]) -> list[Stop]:
         """On the debuggee's thread."""
-        breakpoints, files = self.placing.breakpoints, self.placing.files
+        breakpoints, files = self.breakpoint_sync.breakpoints, self.breakpoint_sync.files
         arrivals = []
         for run in runs:
-            debugger = Debugger(run, breakpoints, self._log, launch.matcher.source_map(run, files))
+            debugger = Debugger(run, breakpoints, self._log, launch.finder.source_map(run, files))
             arrivals.append((debugger, Future[Stop]()))
         self._tasks.put(partial(self._arrived, arrivals))
         return [ending.result() for _, ending in arrivals]
@@ -187,7 +187,7 @@ class DapSession:
             else:
                 id = self.thread_list.add(debugger.run, self.threads)
                 self.threads[id] = Thread(id, debugger, ending)
-                self.placing.met(debugger.source_map, self.places)
+                self.breakpoint_sync.met(debugger.source_map, self.positions)
         self._go_on()
 
     def _release(self, thread: Thread, stop: Stop) -> None:
@@ -246,7 +246,7 @@ class DapSession:
         self.console.catch_up()
         if event.text:
             self.client.print(event.text, "stderr" if event.fault or event.finding else "console")
-        self.placing.check_sources(thread.debugger.source_map, self.places)
+        self.breakpoint_sync.check_sources(thread.debugger.source_map, self.positions)
         self.announce(thread, event)
 
     def announce(self, thread: Thread, event: Event) -> None:
@@ -258,12 +258,12 @@ class DapSession:
 
     def invalidate(self) -> None:
         """After an edit, on which other values may depend."""
-        if self.abilities.entries.get("supportsInvalidatedEvent"):
+        if self.capabilities.entries.get("supportsInvalidatedEvent"):
             self.client.event("invalidated", areas=["variables"])
         self._invalidate_memory()
 
     def _invalidate_memory(self) -> None:
-        if self.abilities.entries.get("supportsMemoryEvent"):
+        if self.capabilities.entries.get("supportsMemoryEvent"):
             for reference, span in self.memory_read.items():
                 self.client.event(
                     "memory", memoryReference=reference, offset=span.start, count=len(span)

@@ -20,7 +20,8 @@ class ThreadList:
         self._client = client
         self.names = {MAIN: "IPU"}
         """By id, each thread that the debuggee has had."""
-        self.listed = {MAIN}
+        self.listed: set[int] = set()
+        """Even the main thread is announced, as Helix selects no thread that has had no event."""
 
     def add(self, run: Run, busy: Collection[int]) -> int:
         id, name = (run.tile or 0) + 1, "IPU" if run.tile is None else f"tile {run.tile}"

@@ -47,6 +47,13 @@ def test_a_session_in_the_order_of_vs_code_for_a_client_that_counts_from_zero(pr
         assert dap.process.wait(TIMEOUT) == 0
 
 
+def test_the_main_thread_is_announced_before_its_first_stop(saved):
+    with Adapter() as dap:
+        dap.start(program=saved("BKPT;;"), stopOnEntry=True)
+        assert dap.wait("thread") == {"reason": "started", "threadId": 1}
+        assert dap.stop()["threadId"] == 1
+
+
 def test_columns_count_utf_16(dap, saved):
     dap.launch(program=saved("{# 😀 #} BKPT;;"), stopOnEntry=True)
     assert dap.frames()[0]["column"] == 10

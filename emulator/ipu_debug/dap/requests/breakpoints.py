@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 from ipu_debug.breakpoints.model import (
     CATCHABLE,
@@ -11,6 +13,7 @@ from ipu_debug.breakpoints.model import (
     DataLocation,
     LineLocation,
     NamedLocation,
+    Target,
     watched,
 )
 from ipu_debug.dap.protocol import Arguments, Json
@@ -24,33 +27,39 @@ from ipu_lang.diagnostics import quoted
 
 
 def set_lines(session: DapSession, arguments: Arguments) -> Json:
-    key, path = session.places.source(arguments.part("source"))
+    key, path = session.positions.source(arguments.part("source"))
     wanted = arguments.parts("breakpoints")
     if "breakpoints" not in arguments:
         wanted = [Arguments({"line": line}) for line in arguments.items("lines", int)]
     if path:
-        session.placing.paths[key] = path
-    for debugger in (thread.debugger for thread in session.threads.values()):
-        # Two files may give the same bytes, and this is the one that the user means.
-        is_other = path and wanted and not debugger.source_map.lines(key)
-        if path and is_other and (found := session.placing.matcher.through(path, debugger.run)):
-            debugger.use(found)
-            session.placing.met(found, session.places)
+        session.breakpoint_sync.paths[key] = path
+    if path and wanted:
+        _prefer_source(session, key, path)
 
     def line(breakpoint: Arguments) -> LineLocation:
-        return LineLocation(key, max(session.places.line(breakpoint.need("line", int)), 1))
+        return LineLocation(key, max(session.positions.line(breakpoint.need("line", int)), 1))
 
-    return {"breakpoints": session.placing.replace(key, wanted, line, session.places)}
+    return _replace(session, key, wanted, line)
+
+
+def _prefer_source(session: DapSession, key: str, path: Path) -> None:
+    """Two files may give the same bytes, and the one with breakpoints is what the user means."""
+    sync = session.breakpoint_sync
+    for debugger in (thread.debugger for thread in session.threads.values()):
+        is_shown = debugger.source_map.lines(key)
+        if not is_shown and (found := sync.finder.through(path, debugger.run)):
+            debugger.use(found)
+            sync.met(found, session.positions)
 
 
 def locations(session: DapSession, arguments: Arguments) -> Json:
-    key, path = session.places.source(arguments.part("source"))
+    key, path = session.positions.source(arguments.part("source"))
     if path:
-        session.placing.paths[key] = path
+        session.breakpoint_sync.paths[key] = path
     first = arguments.need("line", int)
     wanted = range(first, arguments.get("endLine", first) + 1)
-    programs = session.placing.programs_with(key)
-    lines = {session.places.of_line(line) for program in programs for line in program.lines(key)}
+    programs = session.breakpoint_sync.programs_with(key)
+    lines = {session.positions.of_line(line) for program in programs for line in program.lines(key)}
     return {"breakpoints": [{"line": line} for line in sorted(lines) if line in wanted]}
 
 
@@ -59,7 +68,7 @@ def set_functions(session: DapSession, arguments: Arguments) -> Json:
         return NamedLocation(breakpoint.need("name", str).strip().removesuffix(":"))
 
     wanted = arguments.parts("breakpoints")
-    return {"breakpoints": session.placing.replace(NamedLocation, wanted, entry, session.places)}
+    return _replace(session, NamedLocation, wanted, entry)
 
 
 def set_instructions(session: DapSession, arguments: Arguments) -> Json:
@@ -67,15 +76,13 @@ def set_instructions(session: DapSession, arguments: Arguments) -> Json:
         return AddressLocation(address_of(breakpoint, "instructionReference"))
 
     wanted = arguments.parts("breakpoints")
-    return {
-        "breakpoints": session.placing.replace(AddressLocation, wanted, address, session.places)
-    }
+    return _replace(session, AddressLocation, wanted, address)
 
 
 def set_exceptions(session: DapSession, arguments: Arguments) -> Json:
     filters = arguments.items("filters", str)
     filters += [option.need("filterId", str) for option in arguments.parts("filterOptions")]
-    session.placing.catch(frozenset(CATCHABLE).intersection(filters))
+    session.breakpoint_sync.catch(frozenset(CATCHABLE).intersection(filters))
     return {"breakpoints": [{"verified": name in CATCHABLE} for name in filters]}
 
 
@@ -101,7 +108,17 @@ def data_info(session: DapSession, arguments: Arguments) -> Json:
 
 def set_data(session: DapSession, arguments: Arguments) -> Json:
     wanted, data = arguments.parts("breakpoints"), partial(_data, session)
-    return {"breakpoints": session.placing.replace(DataLocation, wanted, data, session.places)}
+    return _replace(session, DataLocation, wanted, data)
+
+
+def _replace(
+    session: DapSession,
+    group: object,
+    wanted: Sequence[Arguments],
+    target_of: Callable[[Arguments], Target],
+) -> Json:
+    statuses = session.breakpoint_sync.replace(group, wanted, target_of, session.positions)
+    return {"breakpoints": statuses}
 
 
 def _data(session: DapSession, breakpoint: Arguments) -> DataLocation:

@@ -19,14 +19,14 @@ def select_thread(session: DapSession, arguments: Arguments) -> None:
 
 def stack_trace(session: DapSession, arguments: Arguments) -> Json:
     """The instruction, the macro calls and inclusions around it, and the Python that ran it."""
-    id, places = arguments.get("threadId", 0), session.places
+    id, positions = arguments.get("threadId", 0), session.positions
     if id in session.thread_list.names and id not in session.threads and session.threads:
         return {"stackFrames": [], "totalFrames": 0}
     thread = session.thread(id)
     debugger = thread.debugger
     frames: list[Json] = [
         {"name": level.name, "line": 0, "column": 0}
-        | (places.of_span(level.span, debugger.source_map) if level.span else {})
+        | (positions.of_span(level.span, debugger.source_map) if level.span else {})
         for level in debugger.stack()
     ]
     if remark := debugger.site.remark:
@@ -35,9 +35,9 @@ def stack_trace(session: DapSession, arguments: Arguments) -> Json:
     frames += [
         {
             "name": caller.name,
-            "source": places.of_path(caller.path),
-            "line": places.of_line(caller.line),
-            "column": places.first_column,
+            "source": positions.of_path(caller.path),
+            "line": positions.of_line(caller.line),
+            "column": positions.first_column,
             "presentationHint": "normal" if caller.is_step else "subtle",
         }
         for caller in debugger.run.callers
@@ -51,14 +51,14 @@ def stack_trace(session: DapSession, arguments: Arguments) -> Json:
 
 def source(session: DapSession, arguments: Arguments) -> Json:
     reference = arguments.part("source").get("sourceReference", 0)
-    return {"content": session.places.text(reference or arguments.need("sourceReference", int))}
+    return {"content": session.positions.text(reference or arguments.need("sourceReference", int))}
 
 
 def source_files(session: DapSession, _: Arguments) -> Json:
     """Those of the running programs. VS Code would rewrite the paths in `loadedSources`."""
     maps = dict.fromkeys(thread.debugger.source_map for thread in session.threads.values())
     paths = filter(None, (known.path(source) for known in maps for source in known.sources))
-    return {"paths": [session.places.of_path(path)["path"] for path in paths]}
+    return {"paths": [session.positions.of_path(path)["path"] for path in paths]}
 
 
 def exception_info(session: DapSession, arguments: Arguments) -> Json:

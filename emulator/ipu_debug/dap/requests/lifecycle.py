@@ -24,7 +24,7 @@ _SUPPORTS = (
 
 
 def initialize(session: DapSession, arguments: Arguments) -> Json:
-    session.places, session.abilities = ClientPositions(arguments), arguments
+    session.positions, session.capabilities = ClientPositions(arguments), arguments
     session.afterwards(partial(session.client.event, "initialized"))
     filters = [
         {"filter": name, "label": label, "default": name in CAUGHT_BY_DEFAULT}
@@ -48,7 +48,7 @@ def restart(session: DapSession, arguments: Arguments) -> None:
         _launch(session, attributes)
     except MISTAKES as error:
         # After an error response to this request, VS Code answers no debug command.
-        if session.abilities.entries.get("clientID") != "vscode":
+        if session.capabilities.entries.get("clientID") != "vscode":
             raise
         message = f"Cannot restart, so the previous run goes on: {message_of(error)}"
         session.client.print(message, "stderr")

@@ -87,7 +87,7 @@ def _bundle(session: DapSession, source_map: SourceMap, address: int) -> Json:
     if labels:
         instruction["symbol"] = labels[0]
     if origin := source_map.site(address).origin:
-        place = session.places.of_span(origin.span, source_map)
+        place = session.positions.of_span(origin.span, source_map)
         return instruction | {"location": place.pop("source"), **place}
     return instruction
 

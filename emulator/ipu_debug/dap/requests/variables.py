@@ -105,15 +105,15 @@ def set_expression(session: DapSession, arguments: Arguments) -> Json:
 
 
 def completions(session: DapSession, arguments: Arguments) -> Json:
-    places, lines = session.places, arguments.need("text", str).split("\n")
-    at = places.line(arguments.get("line", places.first_line)) - 1
+    positions, lines = session.positions, arguments.need("text", str).split("\n")
+    at = positions.line(arguments.get("line", positions.first_line)) - 1
     line = lines[min(max(at, 0), len(lines) - 1)]
-    text = places.text_before(line, arguments.need("column", int))
+    text = positions.text_before(line, arguments.need("column", int))
     start, words = session.frame(arguments)[1].completions(text)
     if text.startswith(":") and " " not in text:
         start, words = 0, [command for command in CONSOLE_COMMANDS if command.startswith(text)]
-    column = places.of_column(text[:start])
-    replaced = {"start": column, "length": places.of_column(text) - column}
+    column = positions.of_column(text[:start])
+    replaced = {"start": column, "length": positions.of_column(text) - column}
     return {"targets": [{"label": word, **replaced} for word in words]}
 
 
