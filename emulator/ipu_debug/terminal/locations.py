@@ -6,12 +6,13 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ipu_debug.breakpoints.model import AddressLocation, LineLocation, NamedLocation
+from ipu_debug.breakpoints.model import AddressLocation, LineLocation, NamedLocation, Target
 from ipu_debug.errors import DebugError
 from ipu_debug.sources.source_map import SourceMap
 from ipu_debug.terminal.session import TerminalSession
 from ipu_lang.diagnostics import did_you_mean, quoted
-from ipu_lang.paths import file_key
+from ipu_lang.editor.workspace import SOURCE_SUFFIXES
+from ipu_lang.paths import file_key, files_under
 from ipu_lang.source import Source, Span
 
 Place = LineLocation | NamedLocation | AddressLocation
@@ -27,24 +28,51 @@ def place_named(session: TerminalSession, text: str) -> Place:
     if not (match := _LINE.fullmatch(text)):
         return NamedLocation(text)
     source_map = session.debugger.source_map
-    key = _file_named(source_map, match[1]) if match[1] else source_map.key(current(session).source)
+    key = _file_named(session, match[1]) if match[1] else source_map.key(current(session).source)
     return LineLocation(key, int(match[2]))
 
 
 def place_words(session: TerminalSession) -> list[str]:
     source_map = session.debugger.source_map
     calls = (call for site in source_map.authored for call in site.calls)
-    files = (f"{source_map.title(source)}:" for source in source_map.sources)
+    files = (f"{title}:" for title in _files(session))
     return [*source_map.labels, *(call.name for call in calls if call.kind == "macro"), *files]
 
 
-def _file_named(source_map: SourceMap, name: str) -> str:
-    titles = {source_map.title(s): source_map.key(s) for s in reversed(source_map.sources)}
-    if name in titles:
-        return titles[name]
+def may_come_later(session: TerminalSession, place: Target) -> bool:
+    """Whether a place is absent from this program, but may be in one that its host runs later."""
+    run, source_map = session.debugger.run, session.debugger.source_map
+    if isinstance(place, LineLocation):
+        return not source_map.lines(place.source)
+    if isinstance(place, NamedLocation) and not source_map.entries(place.name):
+        programs = map(session.finder(run).guess, _neighbours(session))
+        return any(program and program.entries(place.name) for program in programs)
+    return False
+
+
+def _neighbours(session: TerminalSession) -> list[Path]:
+    """The sources beside this one, if Python started the run: a kernel's other stages, say."""
+    run, source_map = session.debugger.run, session.debugger.source_map
+    path = source_map.path(source_map.sources[0]) if source_map.sources else None
+    if not (path and run.callers):
+        return []
+    return sorted(files_under(path.parent, *SOURCE_SUFFIXES, max_folders=1))
+
+
+def _files(session: TerminalSession) -> dict[str, str]:
+    """The key of each file that can be named without its folder."""
+    source_map = session.debugger.source_map
+    own = {source_map.title(s): source_map.key(s) for s in reversed(source_map.sources)}
+    return {path.name: file_key(path) for path in _neighbours(session)} | own
+
+
+def _file_named(session: TerminalSession, name: str) -> str:
+    files = _files(session)
+    if name in files:
+        return files[name]
     if Path(name).is_file():
         return file_key(Path(name))
-    remedy = did_you_mean(name, titles) or f"the program has {', '.join(titles) or 'none'}"
+    remedy = did_you_mean(name, files) or f"the sources are {', '.join(files) or 'unknown'}"
     raise DebugError(f"there is no file {quoted(name)}; {remedy}")
 
 

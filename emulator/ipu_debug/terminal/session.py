@@ -27,8 +27,8 @@ class TerminalSession:
 
     state: IpuState
 
-    def __init__(self, console: Console, matcher: SourceFinder | None = None) -> None:
-        self.console, self.say, self._matcher = console, console.say, matcher
+    def __init__(self, console: Console, finder: SourceFinder | None = None) -> None:
+        self.console, self.say, self._finder = console, console.say, finder
         self.breakpoints = Breakpoints()
         self.numbered: dict[int, Breakpoint] = {}
         self.displays: dict[int, str] = {}
@@ -69,11 +69,14 @@ class TerminalSession:
     def debugger(self) -> Debugger:
         if self._debugger is None or self._debugger.machine is not self.machine:
             run = self._run or Run(self.machine, callers=callers())
-            source_map = (self._matcher or _matcher_near(_folders(run))).source_map(run)
+            source_map = self.finder(run).source_map(run)
             self._debugger = Debugger(run, self.breakpoints, self.say, source_map)
             if self.is_guest:
                 self._debugger.stopped(Event("break"))
         return self._debugger
+
+    def finder(self, run: Run) -> SourceFinder:
+        return self._finder or _finder_near(_folders(run))
 
     @property
     def names(self) -> NameResolver:
@@ -118,6 +121,6 @@ def _folders(run: Run) -> tuple[Path, ...]:
 
 
 @lru_cache(maxsize=1)
-def _matcher_near(folders: tuple[Path, ...]) -> SourceFinder:
+def _finder_near(folders: tuple[Path, ...]) -> SourceFinder:
     """A callback has a new session at every stop, and should not search again."""
     return SourceFinder(folders)

@@ -222,7 +222,7 @@ def test_a_script_s_runs_share_the_breakpoints(debug, folder):
     commands = ["where", "catch break off", "b breaks.asm:7", "c", "step", "step", "quit"]
     session = debug("harness.py", *commands)
     assert session.replies[0].splitlines()[1].strip() == "<module> at harness.py:12"
-    assert session.replies[2] == "Breakpoint 1 at breaks.asm:7 (not in this program)"
+    assert session.replies[2] == "Breakpoint 1 at breaks.asm:7 (not loaded)"
     assert session.replies[3].startswith("total 20\nBreakpoint 1.\nAt breaks.asm:7")
     assert session.replies[5].startswith("total 9\nAt count.asm:8 (cycle 0,")
     assert session.last == ""

@@ -18,7 +18,13 @@ from ipu_debug.breakpoints.model import (
 )
 from ipu_debug.errors import DebugError, OptimizedOutError
 from ipu_debug.terminal.command import CommandGroup, UsageError
-from ipu_debug.terminal.locations import place_named, place_text, place_words, spans_of
+from ipu_debug.terminal.locations import (
+    may_come_later,
+    place_named,
+    place_text,
+    place_words,
+    spans_of,
+)
 from ipu_debug.terminal.session import TerminalSession
 from ipu_debug.values.names import NameResolver
 from ipu_lang.diagnostics import did_you_mean, quoted
@@ -123,9 +129,8 @@ def _clauses(text: str) -> tuple[str, str, str]:
 
 
 def _add(session: TerminalSession, breakpoint: Breakpoint) -> None:
-    debugger, target = session.debugger, breakpoint.target
-    # A file that is no part of this program may be part of one that its host runs later.
-    if not isinstance(target, LineLocation) or debugger.source_map.lines(target.source):
+    debugger = session.debugger
+    if not may_come_later(session, breakpoint.target):
         sites = breakpoint.sites(debugger.source_map)
         if breakpoint.condition:
             names = NameResolver(debugger.run, debugger.source_map, (sites or [debugger.site])[0])
@@ -164,7 +169,7 @@ def _target_text(session: TerminalSession, target: Target) -> str:
                 pass
             case AddressLocation(address):
                 name = f"bundle {address}"
-        return f"at {name} (not in this program)"
+        return f"at {name} (not loaded)"
     bundles = f"{len(addresses)} bundles" if len(addresses) > 1 else f"bundle {min(addresses)}"
     spans = spans_of(source_map, target)
     return f"at {place_text(source_map, spans[0])} ({bundles})" if spans else f"at {bundles}"
