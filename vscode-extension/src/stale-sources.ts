@@ -51,10 +51,8 @@ export function provideStaleSources(): vscode.Disposable {
         }
       },
       onDidSendMessage({ event, body }: { event?: string; body: { message: string } }) {
-        if (event === "ipu/staleSource") {
+        if (event === "ipu/staleSource" || event === "ipu/restartFailed") {
           void warn(session, body.message);
-        } else if (event === "ipu/restartFailed") {
-          void vscode.window.showErrorMessage(plain(body.message));
         }
       },
       onWillStopSession: () => running.delete(session),

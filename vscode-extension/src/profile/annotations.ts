@@ -1,16 +1,23 @@
-/** A profile as editor decorations: counts before the lines, and advice and precision after. */
+/** A profile as editor decorations: cycles or precision before the lines, and remarks after. */
 
 import * as path from "node:path";
 import * as vscode from "vscode";
 import { grouped, keyOf } from "../ui";
-import type { Count, Place, Profile } from "./data";
+import type { Count, Place, Profile, Store } from "./data";
 
 interface Note extends Place {
   readonly summary: string;
   readonly details: string;
 }
 
+interface Cell {
+  readonly text: string;
+  /** From 0 to 1. */
+  readonly heat: number;
+}
+
 export class Annotations {
+  private readonly stores: readonly Store[] | undefined;
   private readonly notes: readonly Note[];
 
   /** The profile's paths are relative to `cwd`. */
@@ -18,9 +25,9 @@ export class Annotations {
     private readonly profile: Profile,
     private readonly cwd: string,
   ) {
-    const stores = profile.precision?.stores.map((store) => ({ ...store, ...store.calls.at(-1) }));
+    this.stores = profile.precision?.stores.map((store) => ({ ...store, ...store.calls.at(-1) }));
     this.notes =
-      stores ?? profile.advice.map((a) => ({ ...a, summary: a.message, details: a.message }));
+      this.stores ?? profile.advice.map((a) => ({ ...a, summary: a.message, details: a.message }));
   }
 
   covers(uri: vscode.Uri): boolean {
@@ -28,26 +35,18 @@ export class Annotations {
   }
 
   /** Every line gets a cell of one width, so that the code stays aligned. */
-  counts({ uri, lineCount }: vscode.TextDocument): vscode.DecorationOptions[] {
+  column({ uri, lineCount }: vscode.TextDocument): vscode.DecorationOptions[] {
     if (!this.covers(uri)) {
       return [];
     }
-    const lines = this.byLine(this.profile.lines, uri);
-    const calls = this.byLine(this.profile.calls, uri);
-    const cells = Array.from({ length: lineCount }, (_, line) => {
-      const [own] = lines.get(line) ?? [];
-      const [call] = calls.get(line) ?? [];
-      // A call's cycles are also counted in the macro's body.
-      const text = own ? ` ${this.figures(own)} ` : call ? `(${this.figures(call)})` : "";
-      return { text, cycles: (own ?? call)?.cycles };
-    });
-    const hottest = cells.reduce((most, { cycles = 0 }) => Math.max(most, cycles), 1);
-    const width = grouped(hottest).length + "( 100%)".length;
-    return cells.map(({ text, cycles }, line) => {
+    const cells = this.stores ? this.ratios(this.stores, uri) : this.counts(uri);
+    const width = Math.max(0, ...[...cells.values()].map(({ text }) => text.length));
+    return Array.from({ length: lineCount }, (_, line) => {
+      const { text = "", heat } = cells.get(line) ?? {};
       const before = {
         contentText: text.padStart(width).replaceAll(" ", "\u00a0"),
-        backgroundColor: `rgba(232, 110, 30, ${(0.45 * (cycles ?? 0)) / hottest})`,
-        color: cycles === 0 ? new vscode.ThemeColor("disabledForeground") : undefined,
+        backgroundColor: `rgba(232, 110, 30, ${0.45 * (heat ?? 0)})`,
+        color: heat === 0 ? new vscode.ThemeColor("disabledForeground") : undefined,
       };
       return { range: new vscode.Range(line, 0, line, 0), renderOptions: { before } };
     });
@@ -63,6 +62,33 @@ export class Annotations {
         renderOptions: { after: { contentText: notes[0]?.summary + more } },
       };
     });
+  }
+
+  private counts(uri: vscode.Uri): Map<number, Cell> {
+    const { lines, calls } = this.profile;
+    const [own, called] = [this.byLine(lines, uri), this.byLine(calls, uri)];
+    const counts = [...new Map([...called, ...own])].flatMap(([line, [count]]) =>
+      count ? { line, count } : [],
+    );
+    const hottest = Math.max(1, ...counts.map(({ count }) => count.cycles));
+    return new Map(
+      counts.map(({ line, count }) => {
+        // A call's cycles are also counted in the macro's body.
+        const text = own.has(line) ? ` ${this.figures(count)} ` : `(${this.figures(count)})`;
+        return [line, { text, heat: count.cycles / hottest }];
+      }),
+    );
+  }
+
+  /** The worst signal-to-noise ratio of each line. Beside the report, its end is out of view. */
+  private ratios(stores: readonly Store[], uri: vscode.Uri): Map<number, Cell> {
+    return new Map(
+      [...this.byLine(stores, uri)].map(([line, found]) => {
+        const worst = Math.min(...found.map(({ snr }) => snr ?? Infinity));
+        const exact = { text: " exact ", heat: 0 };
+        return [line, worst === Infinity ? exact : { text: ` ${worst.toFixed(1)} dB `, heat: 1 }];
+      }),
+    );
   }
 
   private figures({ cycles }: Count): string {

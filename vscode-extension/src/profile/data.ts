@@ -15,9 +15,11 @@ export interface Count extends Place {
   readonly cycles: number;
 }
 
-interface Store extends Place {
+export interface Store extends Place {
   /** Innermost first. */
   readonly calls: readonly Place[];
+  /** In decibels, or null if nothing was lost. */
+  readonly snr: number | null;
   readonly summary: string;
   readonly details: string;
 }

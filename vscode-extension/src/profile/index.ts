@@ -25,7 +25,7 @@ export function provideProfiles(server: Server): vscode.Disposable {
 
   function draw() {
     for (const editor of vscode.window.visibleTextEditors) {
-      editor.setDecorations(column, annotations?.counts(editor.document) ?? []);
+      editor.setDecorations(column, annotations?.column(editor.document) ?? []);
       editor.setDecorations(remark, annotations?.remarks(editor.document) ?? []);
     }
     void vscode.commands.executeCommand("setContext", "ipu.hasProfile", Boolean(annotations));
