@@ -34,6 +34,7 @@ def neovim(tmp_path, grammar):
     environment = os.environ | {
         "PATH": os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]),
         "XDG_STATE_HOME": str(tmp_path),
+        "IPU_HISTORY": "",
     }
 
     def run(script, file):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import time
@@ -18,6 +19,7 @@ SECONDS = 60
 QUIET = {
     "breadcrumbs.enabled": False,
     "chat.disableAIFeatures": True,
+    "debug.openDebug": "openOnSessionStart",
     "debug.showInStatusBar": "always",
     "editor.minimap.enabled": False,
     "editor.scrollBeyondLastLine": False,
@@ -36,6 +38,7 @@ QUIET = {
     "workbench.colorTheme": "Dark Modern",
     "workbench.editor.useModal": "off",
     "workbench.enableExperiments": False,
+    "workbench.quickOpen.closeOnFocusLost": False,  # a stop of the debugger takes the focus
     "workbench.reduceMotion": "on",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
@@ -56,13 +59,15 @@ TIDY = [
 
 
 @contextmanager
-def code_server(home, vsix, *, settings=None, trusted=True):
+def code_server(home, vsix, *, settings=None, trusted=True, extensions=()):
     """Yields a function from a folder and a file in it to the URL that opens them."""
     for scope, values in (("User", QUIET), ("Machine", settings or {})):
         (home / "data" / scope).mkdir(parents=True)
         (home / "data" / scope / "settings.json").write_text(json.dumps(values))
     binding = {"key": TIDY_KEY, "command": "runCommands", "args": {"commands": TIDY}}
     (home / "data/User/keybindings.json").write_text(json.dumps([binding]))
+    for extension in extensions:
+        shutil.copytree(extension, home / "extensions" / extension.name)
     (home / "config.yaml").write_text("auth: none\n")
     command = [
         *_program(),

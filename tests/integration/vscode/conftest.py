@@ -13,7 +13,7 @@ from tests.tools import tool
 
 SCREENSHOTS = ROOT / "build/screenshots"
 
-collect_ignore = ["kernels"]  # the cases of the tour, one of which is meant to fail
+collect_ignore = ["kernels"]  # the workspace's cases, one of which is meant to fail
 
 OFFLINE = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
@@ -38,56 +38,87 @@ def vsix(make):
 @pytest.fixture(scope="session")
 def expect():
     """Playwright's, imported late so that collecting these tests does not need it."""
-    from tests.integration.vscode.workbench import expect
+    from playwright.sync_api import expect
 
     return expect
 
 
 @pytest.fixture(scope="package")
-def launch(vsix, tmp_path_factory):
-    """Opens conv3.asm in a new installation of VS Code that has only our extension."""
+def browser():
     from playwright.sync_api import sync_playwright
 
-    from tests.integration.vscode.workbench import Workbench
-
-    @contextmanager
-    def launched(prepare=lambda folder: None, **options):
-        home = tmp_path_factory.mktemp("vscode") / "Zoë's home"
-        folder = _workspace(home / "café kernels $1")
-        prepare(folder)
-        with (
-            code_server(home, vsix, **options) as url,
-            browser.new_page(viewport={"width": 1440, "height": 920}) as page,
-        ):
-            workbench = Workbench(page, folder, SCREENSHOTS)
-            page.goto(url(folder, "conv3.asm"))
-            workbench.line("macro multiply").wait_for()
-            try:
-                yield workbench
-            except BaseException:
-                workbench.screenshot("failure")
-                raise
-        assert not (folder / "shadowed").exists()
-
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=tool("chromium"), args=OFFLINE)
-        yield launched
+        yield playwright.chromium.launch(executable_path=tool("chromium"), args=OFFLINE)
 
 
 @pytest.fixture(scope="package")
-def shared_window(launch):
-    with launch(settings={"ipu.python": sys.executable}) as workbench:
-        yield workbench
+def new_profile(vsix, browser, tmp_path_factory):
+    """Starts a new installation of VS Code that has our extension, but not yet ipu-tools."""
+
+    @contextmanager
+    def started(**options):
+        home = tmp_path_factory.mktemp("vscode") / "Zoë's home"
+        with code_server(home, vsix, **options) as url:
+            yield Profile(home, url, browser)
+
+    return started
+
+
+@pytest.fixture(scope="package")
+def shared_profile(new_profile):
+    with new_profile(extensions=[Path(__file__).with_name("memory_viewer")]) as profile:
+        yield profile
+
+
+@pytest.fixture(scope="package")
+def shared_window(shared_profile):
+    """Its server and debugger come from the extension's own Install."""
+    with shared_profile.window() as code:
+        code.status.filter(has_text="not installed").wait_for()
+        code.command("Install ipu-tools")
+        code.expect_installed()
+        yield code
 
 
 @pytest.fixture
 def code(shared_window, request):
-    """The tour's window, with conv3.asm analysed. Its last state is saved as a screenshot."""
+    """The shared window, with conv3.asm analysed. Its last state is saved as a screenshot."""
     shared_window.reset()
     shared_window.open("conv3.asm")
-    shared_window.status.filter(has_text="bundles").wait_for()
+    shared_window.status.filter(has_text="IPU 2026.08 · 15 bundles").wait_for()
+    shared_window.expect_origin("the extension's own environment")
     yield shared_window
     shared_window.screenshot(request.node.name)
+
+
+class Profile:
+    def __init__(self, home, url, browser):
+        self.home, self._url, self._browser = home, url, browser
+
+    @contextmanager
+    def window(self, name="café kernels $1", prepare=lambda folder: None):
+        """Open conv3.asm in a new copy of `kernels/`."""
+        from tests.integration.vscode.workbench import Workbench
+
+        folder = _workspace(self.home / name)
+        prepare(folder)
+        with self._browser.new_page(viewport={"width": 1440, "height": 920}) as page:
+            code = Workbench(page, folder, SCREENSHOTS)
+            page.goto(self._url(folder, "conv3.asm"))
+            code.line("macro multiply").wait_for()
+            try:
+                yield code
+            except BaseException:
+                code.screenshot("failure")
+                raise
+        assert not (folder / "shadowed").exists()
+
+    def installed(self, path):
+        """Find a file of the packages that Install has put in the extension's environment."""
+        (file,) = self.home.glob(
+            f"data/User/globalStorage/*/environment/lib/*/site-packages/{path}"
+        )
+        return file
 
 
 def _workspace(folder):

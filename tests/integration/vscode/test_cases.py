@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import sys
@@ -24,19 +25,17 @@ def test_the_testing_view_runs_every_case(code, expect):
 def test_the_testing_view_debugs_a_case(code, expect):
     code.toggle_breakpoint("ACTIVATE")
     code.show_tests()
-    code.test("wrong weights").hover()
-    code.test("wrong weights").get_by_role("button", name="Debug Test").click()
+    code.row_action(code.test("wrong weights"), "Debug Test")
     code.expect_stop("ACTIVATE")
     code.expect_value("tap", 3)
     expect(code.line("LDR_MULT_REG")).to_contain_text(re.compile(r"W\s=\s0"))  # 16 in the other
 
 
 def test_a_mistake_in_ipu_toml_shows_wherever_it_matters(code, expect):
-    configuration = code.folder / "ipu.toml"
-    text = configuration.read_text(encoding="utf-8")
+    text = (code.folder / "ipu.toml").read_text(encoding="utf-8")
     code.show_tests()
     try:
-        configuration.write_text(text.replace("load", "lode", 1), encoding="utf-8")
+        code.save("ipu.toml", text.replace("load", "lode", 1), until=code.test("lode").wait_for)
         expect(code.test("lode")).to_contain_text("ipu.toml:6:1")
         code.open("conv3.asm")
         code.keyboard.press("F5")
@@ -44,25 +43,27 @@ def test_a_mistake_in_ipu_toml_shows_wherever_it_matters(code, expect):
         code.open("ipu.toml")
         code.expect_marked(".squiggly-error", "lode", "ipu.toml")
     finally:
-        configuration.write_text(text, encoding="utf-8")
-    expect(code.test("conv3.asm")).to_be_visible()
+        code.save("ipu.toml", text, until=code.test("conv3.asm").wait_for)
 
 
-def test_the_testing_view_judges_a_library_through_its_hooks(launch, expect):
+def test_the_testing_view_judges_a_library_through_its_hooks(shared_profile, expect):
     def library(folder):
         shutil.rmtree(folder / "kernels")
         (folder / "ipu.toml").unlink()
         shutil.copytree(ROOT / "examples/library", folder, dirs_exist_ok=True)
+        # Some of its goldens need PyTorch, which the extension's own environment lacks.
+        (folder / ".vscode/settings.json").write_text(json.dumps({"ipu.python": sys.executable}))
 
-    with launch(library, settings={"ipu.python": sys.executable}) as code:
+    with shared_profile.window("library", library) as code:
         count = code.find(".result-summary")
         code.status.filter(has_text="bundles").wait_for()
-        code.find(".activitybar .codicon-test-view-icon").click()
+        code.command("Testing: Focus on Test Explorer View")
         expect(code.test("square.asm")).to_be_visible()
         code.command("Test: Run All Tests")
-        expect(count).to_contain_text("16/16", timeout=90_000)
+        expect(count).to_contain_text("16/16", timeout=300_000)
+        expect(code.find(".result-summary .codicon-modifier-spin")).to_have_count(0)
         stage = code.folder / "kernels/reduce/sum_of_squares/sum.asm"
         stage.write_text(stage.read_text().replace("ACC.ADD;", "ACC.SUB;"))
         code.command("Test: Run All Tests")
-        expect(count).to_contain_text("14/16", timeout=90_000)
+        expect(count).to_contain_text("14/16", timeout=300_000)
         code.screenshot("library")

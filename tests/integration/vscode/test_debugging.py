@@ -1,4 +1,3 @@
-import json
 import re
 
 import numpy as np
@@ -45,6 +44,7 @@ def test_stepping_through_a_macro(code, expect):
 
 def test_a_watchpoint_and_the_write_behind_a_value(code, expect):
     code.debug_to("SET {{ tap }}")
+    code.expect_value("out", 0)
     code.context_menu(code.variable("out"), "Break on Value Change")
     expect(code.find(".debug-breakpoints .monaco-list-row", "lr2")).to_be_visible()
     code.debug_action("Continue")
@@ -65,15 +65,13 @@ def test_the_lanes_panel(code, expect):
     code.debug_action("Step Into")
     changed = panel.locator("section:has(.lane.changed) h2")
     expect(changed).to_have_text([re.compile("^mult_res"), re.compile("^r_acc")])
-    lane = panel.locator('[data-expression="r_acc[5]"]')
-    lane.hover()
     x, w = (np.load(code.folder / f"{name}.npy") for name in "xw")
-    expect(panel.locator(".tooltip")).to_contain_text(f"r_acc[5] = {x[0, 5] * w[0]!s} (changed)")
+    code.expect_lane_tooltip("r_acc[5]", f"r_acc[5] = {x[0, 5] * w[0]!s} (changed)")
 
     code.debug_action("Step Into")
     expect(panel.locator(".legend")).to_contain_text("Cycle 5")
     expect(changed).to_have_count(0)
-    lane.dblclick()
+    code.double_click_lane("r_acc[5]")
     code.expect_stop("MULT.RC.VE")
     expect(panel.locator(".legend")).to_contain_text("Cycle 3")
     code.stop_debugging()
@@ -90,14 +88,19 @@ def test_the_look_of_a_session_in_both_themes(code, expect):
         code.debug_action(action)
         expect(code.webview.locator(".legend")).to_contain_text(f"Cycle {cycle}")
     expect(code.line("INC {{ tap }}")).to_contain_text(re.compile(r"tap\s=\s1"))
-    lane = code.webview.locator('[data-expression="r_acc[109]"]')
+    lane = code.lane("r_acc[109]")
+
+    def colour():
+        found = lane.evaluate("lane => getComputedStyle(lane).backgroundColor")
+        assert found  # a lane that has just been redrawn has none
+        return found
+
     colours = set()
     for theme, kind in (("Light Modern", "light"), ("Dark Modern", "dark")):
         code.set_theme(theme)
         code.webview.locator(f"body.vscode-{kind}").wait_for()
-        lane.hover()
-        expect(code.webview.locator(".tooltip")).to_be_visible()
-        colours.add(lane.evaluate("lane => getComputedStyle(lane).backgroundColor"))
+        code.expect_lane_tooltip("r_acc[109]", "r_acc[109] = ")
+        colours.add(code.poll(colour))
         code.screenshot(f"debugging-{kind}")
     assert len(colours) == 2
 
@@ -118,11 +121,11 @@ def test_going_to_a_cycle_and_to_the_first_wrong_result(code, expect):
 
 
 def test_run_prints_the_verdict_of_the_chosen_case(code, expect):
-    code.find('.editor-actions [aria-label^="Run Program"]').first.click()
+    code.editor_action("Run Program")
     expect(code.choices).to_have_count(2)
     code.screenshot("cases")
     code.choose("wrong weights")
-    expect(code.find(".repl")).to_contain_text("951 of 1024 elements differ")
+    expect(code.console).to_contain_text("951 of 1024 elements differ")
 
 
 def test_a_program_with_a_mistake_does_not_start(code, expect):
@@ -145,23 +148,13 @@ def test_a_fault_stops_at_its_bundle(code, expect):
         expect(code.find(".exception-widget")).to_contain_text("xmem-range")
 
 
-def test_launch_json_overrides_a_case(code, expect):
-    configuration = {
-        "type": "ipu",
-        "request": "launch",
-        "name": "from row 6",
-        "program": "${file}",
-        "case": "${command:pickCase}",
-        "lr": {"1": 6},
-        "stopOnEntry": True,
-    }
-    selected = code.find("#status\\.debug")
-    with code.file(".vscode/launch.json", json.dumps({"configurations": [configuration]})):
-        expect(selected).to_contain_text("from row 6")
+def test_launch_json_overrides_a_case(code):
+    with code.launch_configuration(
+        program="${file}", case="${command:pickCase}", lr={"1": 6}, stopOnEntry=True
+    ):
         code.keyboard.press("F5")
         code.choose("eight rows")
         code.expect_stop("SET {{ out }}")
-        code.command("View: Show Run and Debug")
         code.expect_value("tap", 6)
         code.stop_debugging()
 
@@ -169,7 +162,6 @@ def test_launch_json_overrides_a_case(code, expect):
         code.keyboard.press("F5")
         code.expect_stop("SET lr0", "count.asm")
         code.stop_debugging()
-    expect(selected).not_to_contain_text("from row 6")
 
 
 def test_a_python_script_stops_in_its_kernel(code, expect):
@@ -179,7 +171,7 @@ def test_a_python_script_stops_in_its_kernel(code, expect):
     code.command("Debug the Kernels of This Python File")
     code.expect_stop("BKPT", "count.asm")
     code.debug_action("Continue")
-    expect(code.find(".repl")).to_contain_text("it took 5 cycles")
+    expect(code.console).to_contain_text("it took 5 cycles")
 
 
 def test_a_library_kernel_needs_no_set_up(code, expect):
@@ -189,11 +181,11 @@ def test_a_library_kernel_needs_no_set_up(code, expect):
     expect(code.line("LD.MULT.CYCLIC", name)).to_contain_text("=CR2")
     expect(code.find(".squiggly-error, .squiggly-warning")).to_have_count(0)
     code.go_to("gain }}", name)
-    code.command("Trigger Suggest")
-    expect(code.find(".suggest-widget .monaco-list-row", "formats")).to_contain_text("CR6")
+    formats = code.suggestions.filter(has_text="formats")
+    code.command("Trigger Suggest", until=lambda: expect(formats).to_contain_text("CR6"))
     code.keyboard.press("Escape")
-    code.command("Go to Definition")
-    code.expect_cursor(*code.position('gain = "CR5"', "kernel.toml"))
+    definition = code.position('gain = "CR5"', "kernel.toml")
+    code.command("Go to Definition", until=lambda: code.expect_cursor(*definition))
 
     code.open(name)
     code.toggle_breakpoint("HALT", name)
@@ -204,4 +196,4 @@ def test_a_library_kernel_needs_no_set_up(code, expect):
     expect(code.webview.locator('[data-register="r_acc"] .lane.negative').first).to_be_visible()
     code.screenshot("library-kernel")
     code.debug_action("Continue")
-    expect(code.find(".repl")).to_contain_text("ran, not checked")
+    expect(code.console).to_contain_text("ran, not checked")

@@ -1,4 +1,6 @@
+import json
 import re
+import sys
 import textwrap
 
 import pytest
@@ -20,20 +22,17 @@ def test_a_mistake_in_a_macro_is_underlined_until_it_is_fixed(code, expect):
     expect(code.find(".squiggly-error")).to_have_count(0)
 
 
-def test_hover_describes_an_alias_and_an_instruction(code, expect):
+def test_hover_describes_an_alias_and_an_instruction(code):
     code.go_to("tap }} 1")
-    code.command("Show or Focus Hover")
-    expect(code.hover).to_contain_text(re.compile("lr1.*which weight multiplies it", re.S))
+    code.expect_hover(re.compile("lr1.*which weight multiplies it", re.S))
     code.screenshot("hover-alias")
     code.go_to("MULT.RC.VE")
-    code.command("Show or Focus Hover")
-    expect(code.hover).to_contain_text("mask_shift")
+    code.expect_hover("mask_shift")
 
 
 def test_go_to_label(code):
     code.go_to("next_row;;")
-    code.command("Go to Definition")
-    code.expect_cursor(*code.position("next_row:"))
+    code.command("Go to Definition", until=lambda: code.expect_cursor(*code.position("next_row:")))
 
 
 def test_hints_show_aliases_and_timing(code, expect):
@@ -44,9 +43,8 @@ def test_hints_show_aliases_and_timing(code, expect):
 def test_completion_offers_what_fits(code, expect):
     code.go_to("BKPT")
     code.keyboard.type("INC ")
-    code.command("Trigger Suggest")
-    offered = code.find(".suggest-widget .monaco-list-row")
-    expect(offered.first).to_contain_text(re.compile("out|row|tap"))
+    offered, alias = code.suggestions, re.compile("out|row|tap")
+    code.command("Trigger Suggest", until=lambda: expect(offered.first).to_contain_text(alias))
     expect(offered.filter(has_text="ROWS").filter(has_text="cr5")).to_have_count(0)
     code.screenshot("completion")
     offered.filter(has_text="tap").click()
@@ -55,9 +53,8 @@ def test_completion_offers_what_fits(code, expect):
 
 def test_rename_changes_every_use(code, expect):
     code.go_to("tap }} 1")
-    code.keyboard.press("F2")
-    box = code.find(".rename-box input")
-    expect(box).to_have_value("tap")
+    box = code.find(".rename-box input:focus")
+    code.command("Rename Symbol", until=lambda: expect(box).to_have_value("tap"))
     box.fill("weight")
     box.press("Enter")
     expect(code.editor("conv3.asm").locator(".view-line", has_text="{{ weight }}")).to_have_count(4)
@@ -68,8 +65,7 @@ def test_a_quick_fix_removes_a_comma(code, expect):
     code.go_to(" cr15;\n    STR")
     code.keyboard.type(",")
     code.expect_marked(".squiggly-error", "relu,")
-    code.command("Quick Fix")
-    expect(code.find(".action-widget .monaco-list-row.focused")).to_contain_text("comma")
+    code.expect_quick_fix("comma")
     code.screenshot("quick-fix")
     code.keyboard.press("Enter")
     expect(code.line("ACTIVATE")).not_to_contain_text(",")
@@ -108,8 +104,12 @@ def test_the_expanded_view_outlasts_the_tab_of_its_source(code, expect):
 def test_the_lens_of_a_loop_opens_the_optimized_view(code, expect):
     view, lens = "conv3.optimized.asm", code.find(".codelens-decoration")
     expect(lens).to_contain_text(re.compile(r"13 bundles a pass; \d when optimized"))
-    lens.locator("a").click()
-    expect(code.line("next_row: 13", view)).to_be_visible()
+
+    def click_lens():  # it is redrawn whenever the server refreshes it
+        lens.locator("a").click()
+        expect(code.line("next_row: 13", view)).to_be_visible()
+
+    code.repeat(click_lens)
     code.go_to("ACTIVATE")
     code.expect_marked(".selected-text", "ACTIVATE", view)
     code.screenshot("optimized")
@@ -118,13 +118,15 @@ def test_the_lens_of_a_loop_opens_the_optimized_view(code, expect):
 
 
 def test_the_breadcrumb_shows_the_loop(code, expect):
+    breadcrumbs = code.find(".breadcrumbs-control:visible")
     code.command("Toggle Breadcrumbs")
     try:
         code.go_to("ACTIVATE")
-        expect(code.find(".breadcrumbs-control:visible")).to_contain_text("next_row")
+        expect(breadcrumbs).to_contain_text("next_row")
         code.screenshot("breadcrumb")
     finally:
         code.command("Toggle Breadcrumbs")
+        expect(breadcrumbs).to_have_count(0)
 
 
 def test_formatting_keeps_a_column_and_problems_are_in_the_authors_terms(code, expect):
@@ -138,8 +140,8 @@ def test_formatting_keeps_a_column_and_problems_are_in_the_authors_terms(code, e
     with code.file("ten.asm", program):
         code.open("ten.asm")
         code.expect_marked(".squiggly-warning", "MULT.EE", "ten.asm")
-        code.command("Format Document")
-        expect(code.line("VS", "ten.asm")).to_have_text(re.compile(r"^\s{4}MULT.*H;\s{5}ACC"))
+        line, aligned = code.line("VS", "ten.asm"), re.compile(r"^\s{4}MULT.*H;\s{5}ACC")
+        code.command("Format Document", until=lambda: expect(line).to_have_text(aligned))
         code.command("View: Focus Problems (Errors, Warnings, Infos)")
         problems = code.find(".markers-panel")
         expect(problems).to_contain_text("is both a `ds` and a `qf` operand")
@@ -169,8 +171,7 @@ def test_tab_moves_between_operands_and_the_signature_follows(code, expect):
 def test_each_bad_call_is_marked_and_the_fixes_apply(code, expect):
     def fix(at, title):
         code.go_to(at, "calls.asm")
-        code.command("Quick Fix")
-        expect(code.find(".action-widget .monaco-list-row.focused")).to_contain_text(title)
+        code.expect_quick_fix(title)
         code.screenshot("fix-" + re.sub(r"\W+", "-", title.lower()))
         code.keyboard.press("Enter")
 
@@ -189,16 +190,15 @@ def test_each_bad_call_is_marked_and_the_fixes_apply(code, expect):
     with code.file("calls.inc", library), code.file("calls.asm", program):
         code.open("calls.asm")
         code.expect_marked(".squiggly-warning", 'step("lr2")', "calls.asm")
-        code.command("Format Document")
-        expect(code.notification("Cannot format")).to_contain_text("does not assemble")
+        refusal = code.notification(re.compile("Cannot format.*does not assemble"))
+        code.command("Format Document", until=refusal.wait_for)
         code.screenshot("format-refused")
         fix('{{ lib.step("lr2', "Add `with context`")
         expect(code.find(".squiggly-warning")).to_have_count(0)
         for call in ('step("cr3")', 'step("cr4")'):
             code.expect_marked(".squiggly-error", call, "calls.asm")
         code.go_to('step("cr4', "calls.asm")
-        code.command("Show or Focus Hover")
-        expect(code.hover).to_contain_text(re.compile(r"found `cr4`.*step\(reg, by=1\)", re.S))
+        code.expect_hover(re.compile(r"found `cr4`.*step\(reg, by=1\)", re.S))
         code.screenshot("bad-call")
         code.keyboard.press("Escape")
         fix("cr0 lr2", "Swap")
@@ -252,20 +252,26 @@ def test_a_snippet_in_an_asm_j2_file(code, expect):
     expect(code.status).to_contain_text("0 bundles")
     code.command("Snippets: Insert Snippet")
     code.choose("alias")
+    expect(code.line("{% set", name)).to_be_visible()
+    code.expect_focus(name)
     code.keyboard.type("count")
     expect(code.line("set count", name)).to_contain_text('"lr0"')
 
 
 def test_settings_take_effect_at_once(code, expect):
-    settings = code.folder / ".vscode/settings.json"
-    expect(code.line("ROWS }}")).to_contain_text("cr5")
+    def configure(settings, until):
+        code.save(".vscode/settings.json", json.dumps(settings), until=until)
+
+    line = code.line("ROWS }}")
+    warning = code.notification(re.compile("own environment.*nowhere.*there is no such program"))
+    expect(line).to_contain_text("cr5")
     try:
-        settings.write_text('{"ipu.inlayHints.aliasSummary": false}')
-        expect(code.line("ROWS }}")).not_to_contain_text("cr5")
-        settings.write_text('{"ipu.python": "nowhere"}')
-        expect(code.notification("nowhere")).to_contain_text("there is no such program")
-        expect(code.status).to_contain_text("not installed")
+        configure(
+            {"ipu.inlayHints.aliasSummary": False}, lambda: expect(line).not_to_contain_text("cr5")
+        )
+        configure({"ipu.python": "nowhere"}, warning.wait_for)
+        configure({"ipu.python": sys.executable}, lambda: code.expect_origin("the ipu.python"))
     finally:
-        settings.write_text("{}")
+        configure({}, lambda: code.expect_origin("the extension's own environment"))
     expect(code.status).to_contain_text("15 bundles")
-    expect(code.line("ROWS }}")).to_contain_text("cr5")
+    expect(line).to_contain_text("cr5")

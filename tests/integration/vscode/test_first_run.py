@@ -13,8 +13,11 @@ def with_empty_environment(folder):
     (packages / "trace.pth").write_text(f"import os; open({str(folder / 'started')!a}, 'w')\n")
 
 
-def test_from_an_untrusted_workspace_without_a_server_to_the_debugger(launch, expect):
-    with launch(with_empty_environment, trusted=False) as code:
+def test_from_an_untrusted_workspace_without_a_server_to_the_debugger(new_profile, expect):
+    with (
+        new_profile(trusted=False) as profile,
+        profile.window(prepare=with_empty_environment) as code,
+    ):
         expect(code.status).to_contain_text("restricted")
         words = code.line("ACTIVATE").locator("span > span")
         plain = re.compile(r"\bmtk1\b")
@@ -26,7 +29,7 @@ def test_from_an_untrusted_workspace_without_a_server_to_the_debugger(launch, ex
         assert not (code.folder / "started").exists()
 
         code.status.click()
-        code.page.get_by_role("button", name=re.compile(r"^Trust\b")).first.click()
+        code.click(code.page.get_by_role("button", name=re.compile(r"^Trust\b")))
         offer = code.notification("ipu-tools was not found")
         expect(offer).to_contain_text(
             re.compile(r"\.venv/bin/python\): ipu-tools is not installed")
@@ -37,9 +40,10 @@ def test_from_an_untrusted_workspace_without_a_server_to_the_debugger(launch, ex
         code.status.filter(has_text="not installed").click()
         expect(offer).to_be_visible()
         code.screenshot("offer")
-        offer.get_by_role("button", name="Install").click()
+        code.answer_notification("ipu-tools was not found", "Install")
         expect(code.notification("Installing ipu-tools")).to_be_visible()
-        expect(code.status).to_contain_text("IPU 2026.08", timeout=300_000)
+        code.expect_installed()
+        expect(code.status).to_contain_text("IPU 2026.08")
 
         code.debug_to("ACTIVATE")
         code.expect_value("tap", 3)
@@ -48,24 +52,28 @@ def test_from_an_untrusted_workspace_without_a_server_to_the_debugger(launch, ex
         code.expect_marked(".squiggly-error", "XBKPT")
 
 
-def test_from_the_walkthrough_to_a_profile_of_a_new_project(launch, expect):
-    with launch(settings={"ipu.python": "nowhere"}) as code:
-        code.notification("ipu-tools was not found").wait_for()
+def test_from_the_walkthrough_to_a_profile_of_a_new_project(new_profile, expect):
+    with new_profile(settings={"ipu.python": "nowhere"}) as profile, profile.window() as code:
+        expect(code.status).to_contain_text("not installed")
+        error = code.notification("nowhere): there is no such program")
         for name in ("New Project", "Run Program", "Change Revision", "Show Expanded Assembly"):
             code.command("Clear All Notifications")
-            code.command(name)
-            error = code.notification("nowhere): there is no such program")
-            expect(error.get_by_role("button", name="Install")).to_be_visible()
+            expect(error).to_have_count(0)
+            code.command(name, until=error.get_by_role("button", name="Install").first.wait_for)
         code.command("Clear All Notifications")
-        (code.folder.parent / "data/Machine/settings.json").write_text("{}")
+        code.save(
+            "../data/Machine/settings.json", "{}", until=code.notification("not found").wait_for
+        )
 
         code.command("Getting Started")
         code.walkthrough("Install ipu-tools", "Install")
-        expect(code.notification("ipu-tools is installed")).to_be_visible(timeout=300_000)
+        code.expect_installed()
+        expect(code.find(".tab.active")).not_to_contain_text("Setup VS Code")
         expect(code.find(".getting-started-step .complete")).to_have_count(1)
         code.screenshot("walkthrough")
 
         code.walkthrough("Create a project", "New Project")
+        expect(code.choices.filter(has_text=code.folder.name)).to_be_visible()
         code.quick_input.get_by_role("button", name="Select", exact=True).click()
         code.answer("The name of the project", code.folder.name)
         with code.page.context.expect_page() as opened:
@@ -81,7 +89,7 @@ def use_new_project(code, expect):
     kernel = "zoe_s_first.asm"
     expect(code.status).to_contain_text("IPU 2026.08")
     code.command("Create New Terminal")
-    expect(code.find(".xterm-rows")).to_contain_text("first")
+    expect(code.find(".xterm.focus .xterm-rows")).to_contain_text("first")
     code.keyboard.type("ipu test\n")
     expect(code.find(".xterm-rows")).to_contain_text(re.compile(r"\d\spassed"))
     code.screenshot("terminal")
