@@ -50,7 +50,7 @@ def test_a_session_in_the_order_of_vs_code_for_a_client_that_counts_from_zero(pr
 def test_the_main_thread_is_announced_before_its_first_stop(saved):
     with Adapter() as dap:
         dap.start(program=saved("BKPT;;"), stopOnEntry=True)
-        assert dap.wait("thread") == {"reason": "started", "threadId": 1}
+        assert dap.wait("thread") == {"event": "thread", "reason": "started", "threadId": 1}
         assert dap.stop()["threadId"] == 1
 
 

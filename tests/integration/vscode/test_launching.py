@@ -26,7 +26,6 @@ def test_an_edit_offers_a_restart_which_survives_an_error(code, expect):
         code.screenshot("edited")
         code.answer_notification("edited.asm has changed", "Restart")
         expect(code.notification("Cannot restart")).to_contain_text("edited.asm:1")
-        code.expect_cursor(2)  # the stop is shown again
         code.expect_stop("INC lr1", "edited.asm")
         code.screenshot("restart-failed")
         code.go_to("x5", "edited.asm")

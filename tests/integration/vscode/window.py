@@ -183,7 +183,11 @@ class Window:
         self.command("Show or Focus Hover", until=lambda: expect(hover).to_contain_text(text))
 
     def expect_quick_fix(self, title):
-        """Open the fixes at the cursor, so that Enter applies this one."""
+        """Open the fixes at the cursor, so that Enter applies this one.
+
+        After one Quick Fix, VS Code holds its next automatic request back for half a second. That
+        one cancels a Quick Fix in flight, which then says "No code actions available".
+        """
         first = self.find(".action-widget .monaco-list-row.focused")
         self.command("Quick Fix", until=lambda: expect(first).to_contain_text(title))
 

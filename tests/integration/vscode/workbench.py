@@ -79,12 +79,12 @@ class Workbench(Window):
         expect(self.find(".glyph-margin-widgets .codicon-debug-breakpoint")).to_have_count(0)
 
     def expect_stop(self, text, name="conv3.asm"):
-        """The highlight comes first. Until the frame is selected, the cursor may still move."""
-        place = self.find(".debug-call-stack .monaco-list-row.selected .stack-frame .line-number")
+        """The highlight comes first. Commands need the frame, which then moves the cursor."""
         lines = self.path(name).read_text(encoding="utf-8").splitlines()
         numbers = "|".join(str(number) for number, line in enumerate(lines, 1) if text in line)
         self.expect_marked(".debug-top-stack-frame-line", text, name)
-        expect(place).to_have_text(re.compile(rf"^({numbers}):"))
+        self.expect_cursor(f"({numbers})")
+        expect(self.find(".debug-variables .monaco-list-row").first).to_be_visible()
 
     def debug_action(self, label):
         click(self.find(f'.debug-toolbar [aria-label^="{label}"]:not(.disabled)'))
