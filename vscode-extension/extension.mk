@@ -12,6 +12,7 @@ vsix: $(VENV) $(NODE_MODULES)
 	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir $(EXTENSION)/dist .
 	IPU_WHEEL=interpreter $(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir $(EXTENSION)/dist .
 	$(NPM_RUN) build
+	cp LICENSE $(EXTENSION)/dist
 	mkdir -p dist
 	$(NPM_RUN) package -- --out ../dist/ipu-tools.vsix
 
