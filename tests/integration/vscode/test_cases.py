@@ -23,7 +23,7 @@ def test_the_testing_view_runs_every_case(code, expect):
 
 
 def test_the_testing_view_debugs_a_case(code, expect):
-    code.toggle_breakpoint("ACTIVATE")
+    code.set_breakpoint("ACTIVATE")
     code.show_tests()
     code.row_action(code.test("wrong weights"), "Debug Test")
     code.expect_stop("ACTIVATE")

@@ -8,7 +8,7 @@ pytestmark = pytest.mark.tools
 
 def test_f9_and_f5_need_no_configuration(code, expect):
     code.open("count.asm")
-    code.toggle_breakpoint("INC lr0 5", "count.asm")
+    code.set_breakpoint("INC lr0 5", "count.asm")
     code.keyboard.press("F5")
     code.expect_stop("INC lr0 5", "count.asm")
     code.expect_value("lr0", 0)
@@ -83,7 +83,7 @@ def test_the_look_of_a_session_in_both_themes(code, expect):
     code.debug_to("INC {{ out }}")
     code.find(".pane-header.expanded", "Watch").click()
     code.debug_action("Show Lanes")
-    code.toggle_breakpoint("MULT.RC.VE")
+    code.set_breakpoint("MULT.RC.VE")
     for action, cycle in (("Continue", 16), ("Continue", 19), ("Step Into", 20)):
         code.debug_action(action)
         expect(code.webview.locator(".legend")).to_contain_text(f"Cycle {cycle}")
@@ -166,7 +166,7 @@ def test_launch_json_overrides_a_case(code):
 
 def test_a_python_script_stops_in_its_kernel(code, expect):
     code.open("count.asm")
-    code.toggle_breakpoint("BKPT", "count.asm")
+    code.set_breakpoint("BKPT", "count.asm")
     code.open("harness.py")
     code.command("Debug the Kernels of This Python File")
     code.expect_stop("BKPT", "count.asm")
@@ -188,7 +188,7 @@ def test_a_library_kernel_needs_no_set_up(code, expect):
     code.command("Go to Definition", until=lambda: code.expect_cursor(*definition))
 
     code.open(name)
-    code.toggle_breakpoint("HALT", name)
+    code.set_breakpoint("HALT", name)
     code.keyboard.press("F5")
     code.expect_stop("HALT", name)
     code.expect_value("lr1", 4)

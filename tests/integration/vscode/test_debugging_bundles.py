@@ -13,7 +13,7 @@ pytestmark = pytest.mark.tools
 def test_a_macro_later_in_its_bundle_and_a_lane_that_was_never_written(code, expect):
     with code.file("shadow.asm", SHADOW):
         code.open("shadow.asm")
-        code.toggle_breakpoint("INC lr5", "shadow.asm")
+        code.set_breakpoint("INC lr5", "shadow.asm")
         code.keyboard.press("F5")
         code.expect_stop("INC lr5", "shadow.asm")
         code.debug_action("Step Into")
@@ -33,7 +33,7 @@ def test_a_macro_later_in_its_bundle_and_a_lane_that_was_never_written(code, exp
 def test_the_other_instructions_of_a_bundle_are_step_in_targets(code, expect):
     with code.file("targets.asm", SHADOW):
         code.open("targets.asm")
-        code.toggle_breakpoint("INC lr5", "targets.asm")
+        code.set_breakpoint("INC lr5", "targets.asm")
         code.keyboard.press("F5")
         code.expect_stop("INC lr5", "targets.asm")
         code.command("Step Into Target")
@@ -73,7 +73,7 @@ def test_an_optimized_loop(code, expect):
     settings = {"optimize": True, "mode": "fp32", "cr": {"2": 5, "3": 64}}
     with code.file("plain.asm", PLAIN), code.launch_configuration(program="plain.asm", **settings):
         code.open("plain.asm")
-        code.toggle_breakpoint("STR_ACC_REG", "plain.asm")
+        code.set_breakpoint("STR_ACC_REG", "plain.asm")
         code.keyboard.press("F5")
         code.expect_stop("STR_ACC_REG", "plain.asm")
         expect(code.frames.first).to_contain_text("pass n")

@@ -19,7 +19,7 @@ def graph_stopped_at(code, text):
         code.launch_configuration(script="net.py", args=["0"]),
     ):
         code.open("vertex.asm")
-        code.toggle_breakpoint(text, "vertex.asm")
+        code.set_breakpoint(text, "vertex.asm")
         code.keyboard.press("F5")
         code.expect_stop(text, "vertex.asm")
         yield
@@ -67,7 +67,7 @@ def test_the_memory_view_reads_and_writes_its_own_tile(code, expect):
 def test_f5_runs_a_float32_vertex_in_fp32(code):
     with code.file("alone.asm", VERTEX):
         code.open("alone.asm")
-        code.toggle_breakpoint("BKPT", "alone.asm")
+        code.set_breakpoint("BKPT", "alone.asm")
         code.keyboard.press("F5")
         code.expect_stop("BKPT", "alone.asm")
         code.reveal_variable("Machine", "mode")
@@ -95,7 +95,7 @@ with IpuDevice(num_tiles=1, isa="2026.10"):
         code.launch_configuration(script="layer.py", env={"PYTHONPATH": str(ROOT)}),
     ):
         code.open(matmul)
-        code.toggle_breakpoint("LD.MULT r0", matmul)
+        code.set_breakpoint("LD.MULT r0", matmul)
         code.keyboard.press("F5")
         code.expect_stop("LD.MULT r0", matmul)
         expect(code.find(".debug-call-stack")).to_contain_text(step)

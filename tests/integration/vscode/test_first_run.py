@@ -36,6 +36,7 @@ def test_from_an_untrusted_workspace_without_a_server_to_the_debugger(new_profil
         )
         assert (code.folder / "started").exists()
 
+        code.click(code.find(".modal-editor-header .codicon-close"))
         code.open("conv3.asm")
         code.status.filter(has_text="not installed").click()
         expect(offer).to_be_visible()
@@ -95,7 +96,7 @@ def use_new_project(code, expect):
     code.screenshot("terminal")
 
     code.open(kernel)
-    code.toggle_breakpoint("ACC.ADD.FIRST", kernel)
+    code.set_breakpoint("ACC.ADD.FIRST", kernel)
     code.open("test_zoe_s_first.py")
     code.keyboard.press("F5")
     code.expect_stop("ACC.ADD.FIRST", kernel)

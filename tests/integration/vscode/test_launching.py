@@ -17,7 +17,7 @@ def test_count():
 def test_an_edit_offers_a_restart_which_survives_an_error(code, expect):
     with code.file("edited.asm", "INC lr0 5;;\nINC lr1 1;;\nBKPT;;\n"):
         code.open("edited.asm")
-        code.toggle_breakpoint("INC lr1", "edited.asm")
+        code.set_breakpoint("INC lr1", "edited.asm")
         code.keyboard.press("F5")
         code.expect_stop("INC lr1", "edited.asm")
         code.go_to("5;;", "edited.asm")
@@ -44,7 +44,7 @@ def test_a_source_that_differs_from_the_binary_is_reported(code, expect):
         code.launch_configuration(program="stale.bin"),
     ):
         code.open("stale.asm")
-        code.toggle_breakpoint("INC lr1 3", "stale.asm")
+        code.set_breakpoint("INC lr1 3", "stale.asm")
         code.keyboard.press("F5")
         warning = "stale.asm does not assemble to the machine code"
         expect(code.notification(warning)).to_be_visible()
@@ -70,7 +70,7 @@ def test_a_script_gets_its_pythonpath_and_a_list_of_args(code, expect, tmp_path)
 def test_the_stack_names_the_running_pytest_test(code, expect):
     with code.file("test_count.py", TEST):
         code.open("count.asm")
-        code.toggle_breakpoint("BKPT", "count.asm")
+        code.set_breakpoint("BKPT", "count.asm")
         code.open("test_count.py")
         code.keyboard.press("F5")
         code.expect_stop("BKPT", "count.asm")

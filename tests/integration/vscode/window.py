@@ -149,14 +149,15 @@ class Window:
         place = re.compile(rf"Ln {line}, Col {column}\b")
         expect(self.find("#status\\.editor\\.selection")).to_contain_text(place)
 
-    def expect_marked(self, selector, text, name="conv3.asm"):
-        """Wait until a decoration lies on a line with some text."""
+    def is_marked(self, selector, text, name):
+        """Whether a decoration lies on a line with some text."""
+        lines = self.editor(name).locator(".view-line", has_text=text).evaluate_all(_EXTENTS)
+        marks = self.editor(name).locator(selector).evaluate_all(_EXTENTS)
+        return any(top < sum(mark) / 2 < bottom for top, bottom in lines for mark in marks)
 
+    def expect_marked(self, selector, text, name="conv3.asm"):
         def check():
-            lines = self.editor(name).locator(".view-line", has_text=text).evaluate_all(_EXTENTS)
-            marks = self.editor(name).locator(selector).evaluate_all(_EXTENTS)
-            found = any(top < sum(mark) / 2 < bottom for top, bottom in lines for mark in marks)
-            assert found, f"no {selector} on a line with {text!r}"
+            assert self.is_marked(selector, text, name), f"no {selector} on a line with {text!r}"
 
         self.poll(check)
 

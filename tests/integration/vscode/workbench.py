@@ -64,14 +64,20 @@ class Workbench(Window):
             (self.folder / ".vscode/launch.json").unlink()
             expect(selected).not_to_contain_text(name)
 
-    def toggle_breakpoint(self, text, name="conv3.asm"):
-        self.go_to(text, name)
-        self.keyboard.press("F9")
-        self.expect_marked("[class*=codicon-debug-breakpoint]", text, name)
+    def set_breakpoint(self, text, name="conv3.asm"):
+        glyph = "[class*=codicon-debug-breakpoint]"
+
+        def attempt():  # a view that is still opening takes the focus
+            self.go_to(text, name)
+            if not self.is_marked(glyph, text, name):
+                self.keyboard.press("F9")
+            self.expect_marked(glyph, text, name)
+
+        self.repeat(attempt)
 
     def debug_to(self, text, case="eight rows"):
         """Stop at a line of conv3.asm, and take the breakpoint away."""
-        self.toggle_breakpoint(text)
+        self.set_breakpoint(text)
         self.keyboard.press("F5")
         self.choose(case)
         self.expect_stop(text)
