@@ -8,6 +8,7 @@ import pytest
 import ipu_emu
 import ipu_lang
 from ipu_emu import nx8
+from ipu_emu.core.machine import Machine
 from ipu_emu.core.stops import NO_STOPS, Stops
 from ipu_emu.engines import tiering
 from ipu_emu.engines.llvm import outlining, region
@@ -101,3 +102,14 @@ def test_a_mask_that_is_passed_to_a_routine_has_room_on_the_stack():
     case = next(c for c in all_cases("execute") if name_of(c) == "2026.10/agg/no_lanes/nx8")
     check_case(case, "native")
     assert size_of(BOOL, 128) == size_of(MASK) == 16
+
+
+@pytest.mark.parametrize("instruction", ["ACC.ADD.FIRST", "ACC.SUB.FIRST", "ACC.MAX.FIRST"])
+@pytest.mark.parametrize("number", [1.0, np.inf, np.nan])
+def test_flags_that_a_whole_region_cannot_change_are_hoisted(instruction, number):
+    machines = [Machine(REVISIONS["2026.10"], "fp32", e) for e in ("interpreter", "native")]
+    for machine in machines:
+        machine.load(ipu_lang.assemble(f"{instruction};; AGG.SUM.FIRST lr0 cr15.L;; HALT;;"))
+        machine.state.array(machine.storage("mult_res"))[7] = number
+        assert machine.run(10).reason == "halted"
+    assert contents(machines[0]) == contents(machines[1])

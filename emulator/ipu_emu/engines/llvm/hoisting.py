@@ -62,6 +62,11 @@ class HoistingEmitter(CallingEmitter):
             return LlvmValue(self.loaded(select(*value.args)))
         return super().branch(value)
 
+    def label(self, block: str) -> None:
+        if self.lines is self.prologue.lines:
+            self._numbered.clear()  # the block that ends here may not be on every path
+        super().label(block)
+
     def let(self, instruction: str) -> str:
         if self.lines is not self.prologue.lines or self.scratch_in_use:
             return super().let(instruction)

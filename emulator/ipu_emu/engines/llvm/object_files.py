@@ -89,6 +89,7 @@ def _compile(text: str, cpu: Cpu, level: int, pass_names: Iterable[str]) -> byte
     target, context = cpu.target_machine(level), llvm.create_context()
     module = llvm.parse_assembly(text, context)
     try:
+        module.verify()  # a bug of ours must be an exception, as LLVM might crash or miscompile
         module.triple, module.data_layout = target.triple, str(target.target_data)
         builder = llvm.create_pass_builder(
             target, llvm.create_pipeline_tuning_options(speed_level=1)

@@ -156,6 +156,10 @@ class ValueEmitter(Emitter[LlvmValue]):
     def _shuffle(self, text: str, vector_type: str, indices: str) -> str:
         return self.let(f"shufflevector {vector_type} {text}, {vector_type} poison, {indices}")
 
+    def _picked(self, text: str, vector_type: str, lanes: Sequence[int]) -> str:
+        indices = f"{type_of(I32, len(lanes))} {vector_literal(lanes, I32)}"
+        return self._shuffle(text, vector_type, indices)
+
     def _resize(self, text: str, source: Kind, kind: Kind, lanes: int) -> str:
         if source.bits == kind.bits and source.is_float == kind.is_float:
             return text
@@ -266,9 +270,7 @@ class ValueEmitter(Emitter[LlvmValue]):
             case Op.SQRT | Op.RINT:
                 return self.call(result, op.name.lower(), (result, text))
             case Op.SHUFFLE:
-                return self._shuffle(
-                    text, source, f"<{lanes} x i32> {vector_literal(value.attr, I32)}"
-                )
+                return self._picked(text, source, value.attr)
             case Op.SUM | Op.ANY | Op.ALL:
                 how = {Op.SUM: "add", Op.ANY: "or", Op.ALL: "and"}[op]
                 return self.call(result, f"vector.reduce.{how}", (source, text))
@@ -344,10 +346,7 @@ class ValueEmitter(Emitter[LlvmValue]):
         whole, text = type_of(F32, vector.lanes), self.loaded(vector)
         width = math.gcd(vector.lanes, _WIDEST_REGISTER)
         total, *parts = (
-            self._shuffle(
-                text, whole, f"<{width} x i32> {vector_literal(range(at, at + width), I32)}"
-            )
-            for at in range(0, vector.lanes, width)
+            self._picked(text, whole, range(at, at + width)) for at in range(0, vector.lanes, width)
         )
         for pair in zip(parts[::2], [*parts[1::2], "splat (float 1.0)"], strict=False):
             terms = [(type_of(F32, width), term) for term in (*pair, total)]
