@@ -9,14 +9,13 @@ from __future__ import annotations
 import asyncio
 import gc
 import sys
-import time
 from collections.abc import Callable
 
 # A backstop for a runaway template: more objects than the largest program's analysis keeps.
 _YOUNG_LIMIT = 300_000
 _NEVER = 1 << 30
 _YOUNG_DELAY = 0.1  # seconds, in which the requests that follow an edit are answered
-_MAX_YOUNG_DELAY = 0.15  # seconds of edits with no gap. The pause grows with what they leave
+_MAX_UNCOLLECTED = 4  # analyses with no gap between them. The pause grows with what they leave
 _FULL_DELAY = 5.0
 _GROWTH = 1.5  # of the heap, from one full collection to the next
 
@@ -26,16 +25,16 @@ class Collector:
         gc.freeze()
         gc.set_threshold(_YOUNG_LIMIT, 1, _NEVER)
         self._blocks = sys.getallocatedblocks()
-        self._deadline: float | None = None
+        self._uncollected = 0
         self._timer: asyncio.TimerHandle | None = None
 
     def before_analysis(self) -> None:
-        """Collect now if edits have left no gap for a while."""
-        if self._deadline and time.monotonic() > self._deadline:
+        """Collect now if several edits have left no gap."""
+        if self._uncollected >= _MAX_UNCOLLECTED:
             self._collect_young()
 
     def after_analysis(self) -> None:
-        self._deadline = self._deadline or time.monotonic() + _MAX_YOUNG_DELAY
+        self._uncollected += 1
         self._schedule(_YOUNG_DELAY, self._collect_young)
 
     def _schedule(self, delay: float, collect: Callable[[], None]) -> None:
@@ -45,7 +44,7 @@ class Collector:
 
     def _collect_young(self) -> None:
         gc.collect(1)
-        self._deadline = None
+        self._uncollected = 0
         self._schedule(_FULL_DELAY, self._collect_all)
 
     def _collect_all(self) -> None:
