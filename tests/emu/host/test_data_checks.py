@@ -87,7 +87,7 @@ def test_the_file_loaders_recognise_other_formats(tmp_path):
     np.save(path := tmp_path / "x.npy", np.ones(128, np.float32))
     with pytest.warns(UserWarning, match="x.npy is a NumPy array file"):
         assert load_binary_to_xmem(IpuState(), path, 0, 128) == 5
-    path.write_text("1.5\n2.5\n")
+    path.write_bytes(b"1.5\n2.5\n")
     with pytest.warns(UserWarning, match="is text"):
         assert load_fp32_as_fp8_to_xmem(IpuState(), path, 0) == 2
 

@@ -1,4 +1,5 @@
 import re
+import sys
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -58,7 +59,7 @@ def test_the_memory_map_cuts_only_wide_gaps_short():
 
 
 def test_users_text_stays_text(nested, ipu):
-    name = "<b>&'.asm"
+    name = "&lt;'.asm" if sys.platform == "win32" else "<b>&'.asm"
     ipu.write({name: f"top: INC lr1 1; B top;; # {MARKUP}\n"})
     result = ipu(f'profile "{name}" --max-cycles 3 --html page.html', status=1)
     page = Page("page.html")
@@ -88,7 +89,7 @@ def test_a_run_of_next_to_nothing_has_a_page(ipu, source, status):
 def test_a_wrong_call_runs_nothing(nested, ipu, line, message):
     ipu.write({"script.py": ""})
     result = ipu(f"profile {line}", status=2)
-    assert message in result.stderr
+    assert message in result.stderr.replace("\\", "/")
     assert not result.stdout
 
 
