@@ -29,9 +29,11 @@ class Collector:
         self._timer: asyncio.TimerHandle | None = None
 
     def before_analysis(self) -> None:
-        """Collect now if several edits have left no gap."""
+        """Collect now if several edits have left no gap, and otherwise not until it has ended."""
         if self._uncollected >= _MAX_UNCOLLECTED:
             self._collect_young()
+        if self._timer:
+            self._timer.cancel()
 
     def after_analysis(self) -> None:
         self._uncollected += 1
