@@ -8,6 +8,9 @@ from typing import NamedTuple
 from ipu_lang.diagnostics import Diagnostic
 from ipu_lang.source_tree.lexical import COMMENT as COMMENT
 
+MAX_TOKENS = 100_000
+"""Twice what a full instruction memory takes, with each word on a line of its own."""
+
 
 class Word(NamedTuple):
     text: str

@@ -4,7 +4,7 @@ import random
 
 from ipu_lang.source import Source
 from ipu_lang.syntax.fast_path import well_formed_bundles
-from ipu_lang.syntax.parser import parse_with_recovery
+from ipu_lang.syntax.recovery import parse_with_recovery
 from ipu_lang.templates.expansion import verbatim
 
 USUAL = ("INC", "a.b", "+1", "-x", " ", " ", " ", "\n", "\t", "; ", ";;", "top:", "# a; b:\n")

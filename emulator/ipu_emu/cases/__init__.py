@@ -7,7 +7,6 @@ once; those with a harness take turns. A mistake in the case or its files raises
 
 from ipu_emu.cases.compare import Difference, Expectation, RegionVerdict, expectation, judge
 from ipu_emu.cases.goldens import update_goldens
-from ipu_emu.cases.harness import run_app
 from ipu_emu.cases.job import Job, build, prepare
 from ipu_emu.cases.outcome import Outcome, summary
 from ipu_emu.cases.regions import read_region, region_named, save_region
@@ -27,7 +26,6 @@ __all__ = [
     "prepare",
     "read_region",
     "region_named",
-    "run_app",
     "run_case",
     "save_region",
     "summary",

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ipu_emu.cases.compare import expectation, judge, output_elements
-from ipu_emu.cases.harness import run_app
 from ipu_emu.cases.job import Job, prepare
 from ipu_emu.cases.outcome import Outcome
 from ipu_emu.core import driver
@@ -72,6 +71,8 @@ def run_case(
 
     drivers = [*drivers, Driver(Layer.OUTCOME, drive)]
     if job.case.app:
+        from ipu_emu.cases.harness import run_app
+
         try:
             with recording_opens():
                 run_app(job, engine, drivers)
