@@ -11,11 +11,12 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import psutil
 
-from benchmarks.processes import best, in_new_process, timed
+from benchmarks.processes import REPEATS, best, in_new_process, timed
 from benchmarks.workloads import KERNELS, MAC_LOOPS, c_loop, machine_for, prepare, run_for
 from ipu_emu.checking import check_next_run
 
@@ -36,7 +37,9 @@ def rows() -> Iterator[Row]:
 def _against_c(folder: Path) -> Iterator[Row]:
     rates = {}
     for name in (*MAC_LOOPS, *KERNELS):
-        rates[name], in_c = in_new_process(_native_and_c_rates, folder, name)
+        # Where a process's buffers happen to lie changes either rate by up to a fifth.
+        pairs = [in_new_process(_native_and_c_rates, folder, name) for _ in range(REPEATS)]
+        rates[name], in_c = map(median, zip(*pairs, strict=True))
         cycles = INTERPRETED_CYCLES
         interpreter = cycles / in_new_process(_seconds, folder, name, "interpreter", cycles)
         shown = (
