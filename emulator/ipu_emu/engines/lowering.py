@@ -7,6 +7,7 @@ stores, on storage that no instruction can see, so they cost nothing when they a
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -20,8 +21,9 @@ from ipu_lang.isa.values import INT, TRUE, U8, Value, const, element, walk
 PAGE_BITS = 12
 PAGE_SIZE = 1 << PAGE_BITS
 
-_WEIGHTS = {Op.LIBM: 30, Op.CALL: 50}
-"""In ordinary vector operations."""
+# In ordinary vector operations. The interpreter looks a table up, where compiled code computes it.
+_WORK = {Op.LIBM: 30, Op.CALL: 50}
+_TABLE_SIZE = 25
 
 CONTROL = Storage("hook:control", INT, 3)
 """Whether `break` instructions stop, then the first and the last watched byte of XMEM."""
@@ -72,11 +74,19 @@ class LoweredBundle:
         stored = (v for store in self.stores for v in (store.when, store.start, store.value))
         return [*stored, self.jumps, self.target]
 
-    @cached_property
+    @property
     def operations(self) -> int:
-        """How much work it is. The time to interpret it and to translate it both follow that."""
-        vectors = (v for v in walk([*self.guards, *self.values()]) if v.lanes and v.args)
-        return 1 + sum(_WEIGHTS.get(vector.op, 1) for vector in vectors)
+        """How much work it is to run."""
+        return 1 + sum(_WORK.get(op, 1) * count for op, count in self._vector_ops.items())
+
+    @property
+    def code_size(self) -> int:
+        """How much work it is to compile."""
+        return self.operations + _TABLE_SIZE * self._vector_ops[Op.TABLE]
+
+    @cached_property
+    def _vector_ops(self) -> Counter[Op]:
+        return Counter(v.op for v in walk([*self.guards, *self.values()]) if v.lanes and v.args)
 
     def overwritten_views(self) -> list[Value]:
         """The stored vectors that are part of some storage which an earlier store changes.

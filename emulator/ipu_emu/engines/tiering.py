@@ -183,14 +183,15 @@ class _Translator:
 
     def _pays(self, region: Array, *, is_cached: bool) -> bool:
         """Whether interpreting these bundles has cost as much as translating them would."""
-        cost, operations = self._switches * _SWITCHING_ENGINES, 0
+        cost, operations, size = self._switches * _SWITCHING_ENGINES, 0, 0
         for address in np.flatnonzero(region).tolist():
             step = self._code.step(address)
             # The interpreter does less for a bundle that branches to itself.
             thirds = 2 if step.target.constant == address else 4
             cost += step.operations * int(self._heat[address]) * thirds // 3
             operations += step.operations
-        distinct = 0 if is_cached else min(operations, _DISTINCT_OPERATIONS)
+            size += step.code_size
+        distinct = 0 if is_cached else min(size, _DISTINCT_OPERATIONS)
         price = distinct * _COMPILING_AN_OPERATION + operations * _OUTLINING_AN_OPERATION
         price += _STARTING_A_TRANSLATION + (0 if _Translator.llvm_is_loaded else _LOADING_LLVM)
         return cost >= price
