@@ -15,7 +15,7 @@ import pytest
 from tests.conftest import ROOT
 
 LISTING = Path(__file__).with_name("public_api.txt")
-RELEASED = ROOT / "tests/fixtures/0.1.0/public_api.txt"
+RELEASED = sorted(ROOT.glob("tests/fixtures/*/public_api.txt"))
 DOCS = ROOT / "docs"
 
 _HOST = "emulator debug_cli execute ipu ipu_config ipu_math ipu_state nx8 regfile stats xmem"
@@ -42,7 +42,7 @@ def test_the_listing_is_up_to_date():
 
 
 def test_the_listing_keeps_every_released_line():
-    assert entries(RELEASED) - entries(LISTING) == set()
+    assert entries(*RELEASED) - entries(LISTING) == set()
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def class_lines(path, cls, shown):
     if issubclass(cls, BaseException):
         bases = (base.__name__ for base in cls.__mro__[1:-2] if base.__module__ == "builtins")
         yield f"{path}: {', '.join(bases)}"
-    elif f"{cls.__name__}(" in shown and ("", path) not in entries(RELEASED):
+    elif f"{cls.__name__}(" in shown and ("", path) not in entries(*RELEASED):
         yield from signature_lines(path, cls)
     else:
         yield path
@@ -136,11 +136,11 @@ def is_method(member):
 
 
 @cache
-def entries(file):
+def entries(*files):
     """Return each line with its owner: the class or command above it, if it is indented."""
     found = set()
     owner = ""
-    for line in file.read_text("utf-8").splitlines():
+    for line in (line for file in files for line in file.read_text("utf-8").splitlines()):
         if line.startswith(" "):
             found.add((owner, line))
         else:
@@ -153,7 +153,7 @@ def signature_lines(name, function, owner=""):
     """List the released signature, then each optional parameter added since on its own line."""
     kept = parameters_of(function)
     added = []
-    while (owner, name + written(kept)) not in entries(RELEASED):
+    while (owner, name + written(kept)) not in entries(*RELEASED):
         # A positional parameter can be added only after the other positional ones.
         named = [p for p in kept if p.kind == p.KEYWORD_ONLY]
         positional = [p for p in kept if p.kind < p.KEYWORD_ONLY]
@@ -168,7 +168,7 @@ def signature_lines(name, function, owner=""):
 
 def is_added(parameter, name, owner):
     """Tell whether a parameter is optional, and absent from the released signature."""
-    lines = (line for of, line in entries(RELEASED) if of == owner and line.startswith(f"{name}("))
+    lines = (line for of, line in entries(*RELEASED) if of == owner and line.startswith(f"{name}("))
     released = re.findall(r"(?:\(|, )(\w+)", next(lines, ""))
     return parameter.default is not parameter.empty and parameter.name not in released
 

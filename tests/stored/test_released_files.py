@@ -1,4 +1,4 @@
-"""Files that version 0.1.0 wrote. Never write them again: every later release must read them."""
+"""Files that each release wrote. Never write them again: every later release must read them."""
 
 import io
 import json
@@ -16,8 +16,13 @@ from ipu_cli import main
 from tests.conftest import ROOT
 from tests.stored.observe import observe
 
-FOLDER = ROOT / "tests/fixtures/0.1.0"
-EXPECTED = json.loads((FOLDER / "pickles.json").read_text("utf-8"))
+FIXTURES = ROOT / "tests/fixtures"
+RELEASES = sorted(file.parent.name for file in FIXTURES.glob("*/pickles.json"))
+EXPECTED = {
+    f"{release}/{name}": seen
+    for release in RELEASES
+    for name, seen in json.loads((FIXTURES / release / "pickles.json").read_text("utf-8")).items()
+}
 CASES = {"sum03": "int8", "sum08": "fp32", "sum10": "rows"}
 
 LOAD_AND_OBSERVE = """
@@ -29,16 +34,22 @@ print(json.dumps(observe(value)))
 
 
 def stored(name):
-    with zipfile.ZipFile(FOLDER / "pickles.zip") as archive:
-        data = archive.read(name)
+    release, member = name.split("/")
+    with zipfile.ZipFile(FIXTURES / release / "pickles.zip") as archive:
+        data = archive.read(member)
     if sys.platform == "win32" and b"PosixPath" in data:
         pytest.skip("it was written on Linux, whose paths Windows cannot unpickle")
     return data
 
 
+@pytest.fixture(params=RELEASES)
+def folder(request):
+    return FIXTURES / request.param
+
+
 @pytest.fixture
-def ipu(tmp_path, monkeypatch):
-    shutil.copytree(FOLDER, tmp_path / "files")
+def ipu(folder, tmp_path, monkeypatch):
+    shutil.copytree(folder, tmp_path / "files")
     monkeypatch.chdir(tmp_path / "files/project")
     monkeypatch.setenv("IPU_HISTORY", str(tmp_path / "history"))
 
@@ -56,7 +67,10 @@ def test_a_pickle_opens_whole_and_runs_to_the_same_result(name):
 
 
 # Each starts in another package, or needs names in modules that still exist.
-FIRST_IMPORTS = ("sum10-program", "sum03-faulted", "sum08-linted", "values", "sharded")
+FIRST_IMPORTS = [
+    f"0.1.0/{name}"
+    for name in ("sum10-program", "sum03-faulted", "sum08-linted", "values", "sharded")
+]
 
 
 @pytest.mark.parametrize(
@@ -86,9 +100,9 @@ def test_a_loaded_pickle_can_be_pickled_again_without_tables_or_analyses(name):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_a_loaded_listing_has_the_entries_that_assembling_gives(name):
-    loaded = pickle.loads(stored(f"{name}-linted")).machine.program.listing
-    assembled = ipu_lang.load_program(FOLDER / f"project/{name}.asm").listing
+def test_a_loaded_listing_has_the_entries_that_assembling_gives(folder, name):
+    loaded = pickle.loads(stored(f"{folder.name}/{name}-linted")).machine.program.listing
+    assembled = ipu_lang.load_program(folder / f"project/{name}.asm").listing
     assert loaded.bundles == assembled.bundles
 
 
@@ -98,8 +112,8 @@ def test_the_cases_of_an_ipu_toml_pass(ipu):
 
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize("suffix", [".bin", ".mem"])
-def test_machine_code_is_read_and_written_as_before(ipu, tmp_path, name, suffix):
-    file = FOLDER / f"{name}{suffix}"
+def test_machine_code_is_read_and_written_as_before(ipu, folder, tmp_path, name, suffix):
+    file = folder / f"{name}{suffix}"
     assert ipu_lang.load_program(file) == ipu_lang.load_program(f"{name}.asm")
     ipu(f"assemble {name}.asm -o ../../again{suffix}")
     assert (tmp_path / f"again{suffix}").read_bytes() == file.read_bytes()
@@ -107,9 +121,9 @@ def test_machine_code_is_read_and_written_as_before(ipu, tmp_path, name, suffix)
 
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize("command", ["save", "snapshot"])
-def test_the_debugger_restores_its_files(ipu, tmp_path, name, command):
+def test_the_debugger_restores_its_files(ipu, folder, tmp_path, name, command):
     file = f"{name}.{command}.json"
     typed = f"restore ../{file}\n{command} ../../again.json\n"
     assert "Restored" in ipu(f"debug {name}.asm --case {CASES[name]}", typed)
     again = json.loads((tmp_path / "again.json").read_text("utf-8"))
-    assert again == json.loads((FOLDER / file).read_text("utf-8"))
+    assert again == json.loads((folder / file).read_text("utf-8"))
