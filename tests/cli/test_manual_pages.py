@@ -19,6 +19,7 @@ PROMPT = re.compile(r"^debug >>> (.*\n)", re.MULTILINE)
 KERNEL = Path("scale.asm")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["tutorial.md", "testing.md"])
 def test_the_commands_on_a_page_print_what_it_shows(ipu, monkeypatch, page):
     blocks = BLOCK.findall((ROOT / "docs" / page).read_text("utf-8"))

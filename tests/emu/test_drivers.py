@@ -103,6 +103,7 @@ def test_two_cases_run_at_once_with_their_own_drivers(tmp_path, harness):
     assert [record.runs.sum() for record in inner + outer] == [41, 7]
 
 
+@pytest.mark.slow
 def test_harnesses_on_several_threads_keep_their_own_runs(tmp_path):
     jobs = [looping_job(tmp_path / str(passes), passes, harness=True) for passes in range(1, 7)]
     with ThreadPoolExecutor(6) as threads:

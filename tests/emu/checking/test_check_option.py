@@ -24,6 +24,7 @@ def ipu(tmp_path):
     return ipu
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("topic", RUN_TIME_CHECKS.values(), ids=list(RUN_TIME_CHECKS))
 def test_the_examples_of_each_page(ipu, topic):
     wrong = ipu(clean(topic.example), "run", "k.asm", "--check", "--json")

@@ -178,6 +178,7 @@ ipu_emu.run(ipu_lang.assemble(source), engine="native")
     assert "EngineError: the native engine cannot be used (it needs llvmlite" in run.stderr
 
 
+@pytest.mark.slow
 def test_a_translation_survives_the_cycle_collector():
     for _ in range(3):
         machine = machine_for(COUNTS, "native", cr2=9)

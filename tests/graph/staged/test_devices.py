@@ -66,6 +66,7 @@ def with_nans(x, n):
     return np.concatenate([x[:n], np.full_like(x[n:], np.nan)])
 
 
+@pytest.mark.slow
 def test_one_compilation_of_attention_serves_every_length(close):
     @jit
     def attend(q, k, v, *, n: N):

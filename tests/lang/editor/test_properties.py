@@ -66,6 +66,7 @@ def random_program(rng):
     return f"{aliases}\ntop: NOP;;\n{block(2)}\n{block(2)}\n{rows}\nend: BKPT;;"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(20))
 def test_renaming_keeps_the_binary(seed):
     rng = random.Random(seed)
