@@ -49,6 +49,8 @@ class _Commands(click.Group):
 
             remedy = did_you_mean(args[0], COMMANDS) or f"the commands are {', '.join(COMMANDS)}"
             ctx.fail(f"there is no command {quoted(args[0])}; {remedy}")
+        # NumPy's idle BLAS threads would spin for 0.1 s, in the way of ours. This is 2^20 cycles.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
         if args[0] not in _SERVERS:
             # Looking for garbage among imports, and again on exit, is a sixth of a short command.
             gc.set_threshold(200_000)

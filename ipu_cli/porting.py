@@ -18,13 +18,14 @@ from ipu_lang.porting.api import Includers, Plan, plan_ports
 from ipu_lang.porting.draft import note
 from ipu_lang.porting.port import Port, PortedProgram
 from ipu_lang.project import Case, cases_for
+from ipu_lang.records import record
 from ipu_lang.source import NOWHERE, Source
 
 Result = Literal["up-to-date", "checked", "unchecked", "needs-work"]
 _WEAKEST_LAST: Sequence[Result] = ("checked", "unchecked", "needs-work")
 
 
-@dataclass(frozen=True)
+@record
 class CaseCheck:
     case: Case
     comparison: Comparison | None = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from ipu_lang.binary.program import Program
 from ipu_lang.diagnostics import AssemblyError, Cause, Diagnostic, Fix, errors, merged, quoted
 from ipu_lang.isa import REVISIONS, Revision
 from ipu_lang.project import Case, FileSettings, settings_for
+from ipu_lang.records import record
 from ipu_lang.source import Source, Span, StrPath
 from ipu_lang.source_tree.declarations import assignment_in
 from ipu_lang.source_tree.lexer import Tag, split_at_tags
@@ -29,7 +30,7 @@ _LOCAL_ERRORS = frozenset(
 )
 
 
-@dataclass(frozen=True, repr=False)
+@record(repr=False)
 class Analysis:
     source: Source
     settings: FileSettings

@@ -9,6 +9,7 @@ from enum import Enum, auto
 from itertools import islice
 from typing import Literal
 
+from ipu_lang.records import record
 from ipu_lang.source import Source, Span
 
 Severity = Literal["error", "warning", "hint"]
@@ -29,13 +30,13 @@ class Cause(Enum):
     """An undefined template name printed nothing in the instruction."""
 
 
-@dataclass(frozen=True)
+@record
 class Edit:
     span: Span
     text: str
 
 
-@dataclass(frozen=True)
+@record
 class Fix:
     title: str
     edits: tuple[Edit, ...]
@@ -54,7 +55,7 @@ class Fix:
         return replace(self, guess=True, alternatives=alternatives)
 
 
-@dataclass(frozen=True)
+@record
 class Related:
     """Another place that explains a diagnostic."""
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import codecs
 import re
 from bisect import bisect_right
-from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from ipu_lang.input_files import record_inputs
+from ipu_lang.records import record
 
 StrPath = str | PathLike[str]
 
@@ -35,7 +35,7 @@ _ENCODING_OF_MARK = {
 _WINDOWS_1252 = {c: bytes([c]).decode("cp1252", "ignore") or chr(c) for c in range(0x80, 0xA0)}
 
 
-@dataclass(frozen=True, repr=False)
+@record
 class Source:
     """The text of one file, with LF line ends and no byte-order mark.
 
@@ -91,12 +91,9 @@ class Source:
         return f"Source({self.name!r})"
 
 
-@dataclass(slots=True)
+@record(slots=True)
 class Span:
-    """Characters `start` up to `end` of a source.
-
-    Never change one. It is not frozen only because each edit builds thousands, three times as fast.
-    """
+    """Characters `start` up to `end` of a source."""
 
     source: Source
     start: int
@@ -109,7 +106,7 @@ class Span:
         return [self.source, self.start, self.end]
 
     def __setstate__(self, state: list[Any]) -> None:
-        self.source, self.start, self.end = state
+        self.source, self.start, self.end = state  # type: ignore[misc]
 
     @property
     def text(self) -> str:
@@ -138,7 +135,7 @@ class Span:
         return f"{self.source.name}:{self.line}:{self.column}"
 
 
-@dataclass(frozen=True)
+@record
 class DecodedFile:
     """A file's text, and how it is stored: UTF-8, marked UTF-16 or UTF-32, or else Windows-1252."""
 

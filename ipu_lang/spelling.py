@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from itertools import islice
 
 from ipu_lang.diagnostics import Fix, closest
+from ipu_lang.records import record
 from ipu_lang.source import Span
 
 _MAX_NAMES = 4
 _LONG_WORD = 4  # letters. With fewer, one other letter makes another word: `SUM` and `SUB`
 
 
-@dataclass(frozen=True)
+@record
 class Correction:
     names: tuple[str, ...]
     """The most likely first."""

@@ -14,6 +14,8 @@ def pytest_configure(config):
         folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         config.add_cleanup(folder.cleanup)
         os.environ["IPU_CACHE_DIR"] = folder.name
+    # Idle BLAS threads would spin for 0.1 s in each of hundreds of child processes.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from enum import Enum
 from functools import partial
 from pathlib import Path
@@ -24,6 +23,7 @@ from ipu_emu.ipu_state import IpuState
 from ipu_lang.binary.program import Program
 from ipu_lang.files import write_whole
 from ipu_lang.isa import Revision
+from ipu_lang.records import record
 from ipu_lang.source import StrPath
 
 __all__ = [
@@ -52,7 +52,7 @@ DebugCallback = Callable[[IpuState, int], DebugAction | None]
 _AT_BREAKS = Stops(breaks=True)
 
 
-@dataclass(frozen=True)
+@record
 class CallbackRunner:
     """The `runner` attribute of a debug callback that controls the whole run."""
 

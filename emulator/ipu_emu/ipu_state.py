@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -32,6 +32,7 @@ from ipu_emu.stats import RunStats
 from ipu_emu.xmem import XMEM_WIDTH_BYTES, XMem
 from ipu_lang.binary.program import Program
 from ipu_lang.isa.revision import COUNTERS
+from ipu_lang.records import record
 
 __all__ = ["CR_DTYPE_REG", "INST_MEM_SIZE", "IpuState", "WideVectorArithmetic"]
 
@@ -39,7 +40,7 @@ CR_DTYPE_REG = 15
 _CR_DSTRUCTURE = 15
 
 
-@dataclass(frozen=True)
+@record
 class _Arithmetic:
     """The three attributes that choose a mode between them."""
 

@@ -7,7 +7,7 @@ import math
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,12 +38,13 @@ from ipu_lang.paths import absolute
 from ipu_lang.project import Case, CaseError
 from ipu_lang.project.case_lookup import cases_from_mapping
 from ipu_lang.project.hook import is_unavailable
+from ipu_lang.records import record
 
 if TYPE_CHECKING:
     from ipu_emu.cases import Job
 
 
-@dataclass(frozen=True)
+@record
 class RunOptions:
     """What the options of `ipu run` ask for."""
 

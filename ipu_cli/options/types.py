@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import tomllib
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +15,10 @@ from ipu_lang.project import literal_or_text
 from ipu_lang.project.hook import is_hook
 from ipu_lang.project.schema import parse_integer
 from ipu_lang.project.tensor_layout import FORMAT_PATTERN
+from ipu_lang.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Dump:
     file: Path
     entry: dict[str, Any]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -23,10 +23,11 @@ from ipu_emu.cases.data_warnings import data_warnings
 from ipu_emu.cases.regions import described
 from ipu_emu.ipu_state import IpuState
 from ipu_lang.project import Region, RowFormat, case_from_mapping
+from ipu_lang.records import record
 from ipu_lang.source import StrPath
 
 
-@dataclass(frozen=True, repr=False)
+@record(repr=False)
 class KernelRun:
     outcome: Outcome
 

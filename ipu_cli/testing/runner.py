@@ -7,7 +7,7 @@ import time
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import redirect_stderr, redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -21,6 +21,7 @@ from ipu_lang.diagnostics import Diagnostic, DiagnosticError, merged
 from ipu_lang.project import Case, Region, load_project
 from ipu_lang.project.case_lookup import usable_cases_under
 from ipu_lang.project.hook import is_unavailable
+from ipu_lang.records import record
 from ipu_lang.source import Source
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 Status = Literal["passed", "failed", "error", "unchecked", "updated"]
 
 
-@dataclass(frozen=True)
+@record
 class CaseResult:
     program: Path
     name: str

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 from ipu_lang.diagnostics import Diagnostic
 from ipu_lang.isa import Revision
 from ipu_lang.isa.encoding import Operation
 from ipu_lang.isa.revision import Instruction, Slot
+from ipu_lang.records import record
 from ipu_lang.syntax.tree import BundleSyntax, Statement, Word
 from ipu_lang.templates import Expansion, Origin
 
 
-@dataclass(frozen=True)
+@record
 class Moved:
     """Where the optimizer took an instruction from."""
 
@@ -26,7 +27,7 @@ class Moved:
     """Whether the optimizer made it up. `address` is then the start of its block."""
 
 
-@dataclass(frozen=True)
+@record
 class ListingEntry:
     """A statement, with as much as could be made of it."""
 
@@ -39,7 +40,7 @@ class ListingEntry:
     """Set in an optimized program, where `operation` may differ from the statement."""
 
 
-@dataclass(frozen=True)
+@record
 class ListingBundle:
     address: int
     syntax: BundleSyntax
@@ -55,13 +56,13 @@ class ListingBundle:
         return next((entry for entry in self.entries if entry.slot is slot), None)
 
 
-@dataclass(frozen=True)
+@record
 class Label:
     word: Word
     address: int
 
 
-@dataclass(frozen=True, repr=False)
+@record(repr=False)
 class Listing:
     revision: Revision
     expansion: Expansion

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from itertools import combinations, pairwise
 
@@ -14,6 +14,7 @@ from ipu_lang.isa.operands import Operand, parse_number, spelling
 from ipu_lang.isa.registers import Place
 from ipu_lang.isa.revision import Instruction
 from ipu_lang.project.headers.parsing import Header
+from ipu_lang.records import record
 from ipu_lang.source import Source, Span
 from ipu_lang.source_tree.declarations import assignment_in
 from ipu_lang.source_tree.lexer import Tag, scan_tags, split_at_tags
@@ -24,7 +25,7 @@ from ipu_lang.syntax.tree import Statement, Word
 from ipu_lang.templates import Expansion
 
 
-@dataclass(frozen=True)
+@record
 class Suggestion:
     remedy: str
     word: str | None = None

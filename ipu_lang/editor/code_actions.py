@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ipu_lang.diagnostics import Diagnostic, Fix
 from ipu_lang.editor.diagnostics import problems
 from ipu_lang.editor.document import Document
@@ -12,11 +10,12 @@ from ipu_lang.editor.port_edit import port_fixes
 from ipu_lang.lints import RULES
 from ipu_lang.lints.ignores import ignoring_fix
 from ipu_lang.porting.quick_fixes import instruction_fixes
+from ipu_lang.records import record
 from ipu_lang.source import Span
 from ipu_lang.transform.merge_bundles import merge_fix
 
 
-@dataclass(frozen=True)
+@record
 class Action:
     fix: Fix
     diagnostic: Diagnostic | None = None

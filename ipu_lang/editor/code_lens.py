@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from ipu_lang.diagnostics import counted
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.markup import few
 from ipu_lang.flow import NaturalLoop
+from ipu_lang.records import record
 from ipu_lang.source import Span
 
 Passes = Mapping[tuple[int, int], int | None]
 """By the header and latch of a loop, its bundles a pass when optimized. None if it is gone."""
 
 
-@dataclass(frozen=True)
+@record
 class Lens:
     span: Span
     title: str

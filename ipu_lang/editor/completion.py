@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Literal
 
 from jinja2 import TemplateNotFound
@@ -24,6 +23,7 @@ from ipu_lang.isa.operands import Operand, OperandType, spelling
 from ipu_lang.isa.registers import Place
 from ipu_lang.lints import IGNORABLE
 from ipu_lang.paths import files_under
+from ipu_lang.records import record
 from ipu_lang.scopes.names import Definition
 from ipu_lang.source import Span
 from ipu_lang.source_tree.directives import unfinished_directive
@@ -54,7 +54,7 @@ _FILE_NAME = re.compile(rf"""{BEFORE_KEYWORD}(?:{"|".join(IMPORT_KEYWORDS)})\s+[
 _IMPORTED_NAME = re.compile(rf"""{BEFORE_KEYWORD}from\s+["']([^"']*)["']\s+import\s[\w\s,]*$""")
 
 
-@dataclass(frozen=True)
+@record
 class Completion:
     label: str
     kind: Kind
@@ -67,7 +67,7 @@ class Completion:
     """The same with tab stops, for an editor that has them."""
 
 
-@dataclass(frozen=True)
+@record
 class Completions:
     replaced: Span
     items: list[Completion]

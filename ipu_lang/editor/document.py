@@ -6,7 +6,6 @@ import copy
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 
 from ipu_lang.analysis import Analysis
@@ -19,6 +18,7 @@ from ipu_lang.isa import Revision
 from ipu_lang.isa.registers import Place
 from ipu_lang.lints import diagnose
 from ipu_lang.project.toml_file import Reader
+from ipu_lang.records import record
 from ipu_lang.scopes.names import Definition, NameIndex
 from ipu_lang.scopes.resolver import resolve_names
 from ipu_lang.source import Source, Span
@@ -26,7 +26,7 @@ from ipu_lang.source_tree.statements import Statements
 from ipu_lang.source_tree.tree import SourceTree, touches
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Document:
     source: Source
     analysis: Analysis

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from textwrap import dedent
 
 from ipu_lang.assembler.listing import ListingBundle
 from ipu_lang.editor.document import Document
+from ipu_lang.records import record
 from ipu_lang.source import Source, Span
 from ipu_lang.syntax.tree import Statement, Word
 from ipu_lang.templates import Origin
@@ -14,7 +14,7 @@ from ipu_lang.templates import Origin
 _ADDRESS_COLUMN = 56
 
 
-@dataclass(frozen=True)
+@record
 class Link:
     """From a label or an instruction in a generated view to its source."""
 
@@ -28,7 +28,7 @@ class Link:
         return cls(shown, origin.span, origin.frame.calls if origin.frame else ())
 
 
-@dataclass(frozen=True)
+@record
 class ExpandedView:
     source: Source
     """One instruction to a line, with each bundle's address in a comment."""

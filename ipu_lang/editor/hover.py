@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from ipu_lang.assembler.listing import ListingBundle
 from ipu_lang.diagnostics import counted
@@ -15,6 +14,7 @@ from ipu_lang.editor.markup import block, code, few, line_of, plain
 from ipu_lang.editor.navigation import labels_at
 from ipu_lang.editor.registers import input_loads
 from ipu_lang.isa.descriptions import describe, describe_operand
+from ipu_lang.records import record
 from ipu_lang.scopes.names import Occurrence
 from ipu_lang.source import Span
 from ipu_lang.source_tree.tree import touches
@@ -23,7 +23,7 @@ Section = tuple[Span, list[str]]
 """What some paragraphs of Markdown are about."""
 
 
-@dataclass(frozen=True)
+@record
 class Hover:
     span: Span
     markdown: str

@@ -6,7 +6,6 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 from ipu_lang.assembler.listing import ListingBundle
@@ -15,6 +14,7 @@ from ipu_lang.editor.hover import describe_bundles
 from ipu_lang.editor.instruction_sites import InstructionSite, name_of
 from ipu_lang.editor.markup import code, few
 from ipu_lang.editor.registers import input_loads, is_input
+from ipu_lang.records import record
 from ipu_lang.source import Span
 from ipu_lang.source_tree.lexical import COMMENT
 from ipu_lang.source_tree.tree import touches
@@ -26,7 +26,7 @@ _LAST_COMMENT = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@record
 class Hint:
     offset: int
     label: str

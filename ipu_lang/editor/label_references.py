@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 from ipu_lang.assembler.labels import is_local, is_local_target
 from ipu_lang.assembler.listing import Label, Listing
+from ipu_lang.records import record
 from ipu_lang.source import Span
 from ipu_lang.source_tree.statements import Statements
 from ipu_lang.syntax.tree import Word
@@ -16,7 +16,7 @@ Key = str | Span
 """A label's name. Local labels share theirs, so one goes by where it is defined."""
 
 
-@dataclass(frozen=True)
+@record
 class LabelReference:
     span: Span
     key: Key

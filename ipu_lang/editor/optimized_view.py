@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from ipu_lang.analysis import Analysis, analyse
 from ipu_lang.assembler.listing import Listing
@@ -11,10 +11,11 @@ from ipu_lang.diagnostics import AssemblyError, Diagnostic, errors
 from ipu_lang.editor.code_lens import Passes
 from ipu_lang.editor.expanded_view import Link
 from ipu_lang.editor.markup import line_of
+from ipu_lang.records import record
 from ipu_lang.source import Source
 
 
-@dataclass(frozen=True)
+@record
 class OptimizedView:
     source: Source
     links: Sequence[Link] = ()

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ipu_lang.diagnostics import Diagnostic, Edit, Fix, errors
 from ipu_lang.editor.document import Document
 from ipu_lang.isa import REVISIONS, revision_named
 from ipu_lang.isa.port_rules import rules_between
+from ipu_lang.records import record
 from ipu_lang.source import Source, Span
 from ipu_lang.source_tree.directives import revision_comment
 
 
-@dataclass(frozen=True)
+@record
 class PortEdit:
     edits: Sequence[Edit]
     notes: Sequence[Diagnostic]

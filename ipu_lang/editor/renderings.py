@@ -12,6 +12,7 @@ from ipu_lang.editor.document import Document
 from ipu_lang.editor.workspace import Workspace, is_configuration
 from ipu_lang.lints.rules import ignored_operand, unreachable_code, unused_result
 from ipu_lang.project.case_lookup import declared_cases, rendering_groups
+from ipu_lang.records import record
 from ipu_lang.source import Source, Span
 
 DEAD_CODE = frozenset(lint.RULE.code for lint in (ignored_operand, unreachable_code, unused_result))
@@ -27,7 +28,7 @@ class CaseDiagnostic(Diagnostic):
     cases: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@record
 class CaseFindings:
     """The diagnostics of one rendering."""
 

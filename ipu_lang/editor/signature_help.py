@@ -9,13 +9,14 @@ from ipu_lang.editor.descriptions import macro_parameters, macro_signature, rema
 from ipu_lang.editor.document import Document
 from ipu_lang.editor.markup import plain
 from ipu_lang.isa.descriptions import describe_operand
+from ipu_lang.records import record
 from ipu_lang.source_tree.lexer import Tag
 from ipu_lang.source_tree.lexical import IDENTIFIER, STRING
 
 _TOKEN = re.compile(rf"{STRING}|([\w.]+)\s*\(|[(\[{{,)\]}}]|(\w+)\s*=(?!=)|\w+")
 
 
-@dataclass(frozen=True)
+@record
 class SignatureHelp:
     label: str
     documentation: str

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import islice
 from typing import Literal
 
 from ipu_lang.editor.label_extents import label_extents
+from ipu_lang.records import record
 from ipu_lang.source import Source, Span
 from ipu_lang.source_tree.declarations import declared_name
 from ipu_lang.source_tree.tree import SourceTree
@@ -16,7 +17,7 @@ _MAX_FOUND = 500
 _MAX_DEPTH = 32
 
 
-@dataclass(frozen=True)
+@record
 class OutlineSymbol:
     name: Span
     kind: Literal["macro", "variable", "label"]

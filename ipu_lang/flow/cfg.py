@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+from ipu_lang.records import record
 
 Edges = Sequence[Sequence[int]]
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Cfg:
     """Every branch may go either way, unless its operands settle it whatever the LRs hold."""
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Container
-from dataclasses import dataclass
 from functools import cached_property
 
 from ipu_lang.flow.cfg import Cfg, members
+from ipu_lang.records import record
 
 
-@dataclass(frozen=True)
+@record
 class NaturalLoop:
     """One way back to a bundle. Nested loops that share a label are loops of their own."""
 
@@ -26,7 +26,7 @@ class NaturalLoop:
         return frozenset(members(self.bits))
 
 
-@dataclass(frozen=True)
+@record
 class Pass:
     """The longest way from a loop's header to its latch that repeats no bundle."""
 

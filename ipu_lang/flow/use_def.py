@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import lru_cache, reduce
 from operator import or_
 
 from ipu_lang.isa.effects import sees
 from ipu_lang.isa.semantics import CACHED_BUNDLES, Read, Semantics, Setup, Write, scalar_semantics
+from ipu_lang.records import record
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@record(eq=False, slots=True)
 class UseDef:
     """Each set has one bit for each of the smallest places, as in `Revision.register_set`."""
 

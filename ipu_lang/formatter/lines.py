@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Literal
 
+from ipu_lang.records import record
 from ipu_lang.source_tree.lexer import Tag, Token, tokenize
 from ipu_lang.source_tree.lexical import BRANCH_KEYWORDS, TAG_OPENER
 from ipu_lang.source_tree.tree import Block, SourceTree
@@ -14,7 +15,7 @@ TAB_STOP = 4
 _SEPARATORS = ("colon", "separator", "bundle_end")
 
 
-@dataclass(frozen=True)
+@record
 class Cell:
     text: str
     gap: int
@@ -25,7 +26,7 @@ class Cell:
     """Where it starts in the source."""
 
 
-@dataclass(frozen=True)
+@record
 class SourceLine:
     kind: Literal["blank", "comment", "label", "code", "block", "verbatim"]
     """A `block` opens, closes or lies between Jinja's blocks."""

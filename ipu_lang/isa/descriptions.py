@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cache
 
 from ipu_lang.isa.encoding import Operation, encode
@@ -11,6 +10,7 @@ from ipu_lang.isa.operands import Operand
 from ipu_lang.isa.registers import Place
 from ipu_lang.isa.revision import Hazard, Instruction, Revision, Slot
 from ipu_lang.isa.semantics import Semantics, Setup, semantics
+from ipu_lang.records import record
 
 
 @cache
@@ -42,7 +42,7 @@ def describe_operand(operand: Operand, instruction: Instruction, revision: Revis
     return " ".join(sentences)
 
 
-@dataclass(frozen=True)
+@record
 class Usage:
     """What an instruction can do, in any mode and with any operands."""
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 
 from ipu_lang.isa.operands import Meaning, Operand
 from ipu_lang.isa.revision import Instruction, Revision, Slot
+from ipu_lang.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Operation:
     """An instruction in a slot, with the field value of each operand."""
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 
 from ipu_lang.isa.registers import Place
 from ipu_lang.isa.values import Value, bits
+from ipu_lang.records import record
 
 Meaning = Place | str | int
 """What a behaviour receives for an operand: a register, a keyword or a number."""
@@ -27,7 +28,7 @@ def parse_number(word: str) -> int | None:
     return sign * (int(digits[:_MAX_DECIMAL_DIGITS]) if digits.isdigit() else int(digits, 0))
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class OperandType:
     name: str
     summary: str
@@ -85,7 +86,7 @@ def spelling(meaning: Meaning) -> str:
     return meaning.name if isinstance(meaning, Place) else str(meaning)
 
 
-@dataclass(frozen=True)
+@record
 class Field:
     """Bits `high` down to `low` of a bundle."""
 
@@ -104,7 +105,7 @@ class Field:
         return (word & self.mask) >> self.low
 
 
-@dataclass(frozen=True)
+@record
 class Packed:
     """One of several numbers that share a register's value."""
 
@@ -137,7 +138,7 @@ def unpack(word: Value, layout: Iterable[Packed]) -> list[Value]:
     return [bits(word, packed.field.high, packed.field.low) for packed in layout]
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Operand:
     name: str
     type: OperandType

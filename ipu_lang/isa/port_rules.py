@@ -7,11 +7,12 @@ timing are found by comparing the tables' `Semantics`.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from importlib import import_module
 from importlib.util import find_spec
 
 from ipu_lang.isa.revision import Instruction, Retired
+from ipu_lang.records import record
 
 
 class InexactError(ValueError):
@@ -22,7 +23,7 @@ class InexactError(ValueError):
         self.nearest = nearest
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Conversion:
     """A role of a CR whose value is encoded differently in the new revision."""
 
@@ -39,7 +40,7 @@ class Conversion:
     """The new modes that do not read it."""
 
 
-@dataclass(frozen=True)
+@record
 class Fusion:
     """Two instructions, which pass a row through a register, that become one."""
 
@@ -48,7 +49,7 @@ class Fusion:
     successor: str
 
 
-@dataclass(frozen=True)
+@record
 class Functions:
     """How the keywords of a fused instruction's operand carry over."""
 
@@ -63,7 +64,7 @@ class Functions:
     """The keyword, and the machine option, that stand for a function that the successor lacks."""
 
 
-@dataclass(frozen=True)
+@record
 class ModeChange:
     successor: str
     note: str
@@ -71,7 +72,7 @@ class ModeChange:
     needs_decision: bool = False
 
 
-@dataclass(frozen=True)
+@record
 class PortRules:
     old: str
     new: str

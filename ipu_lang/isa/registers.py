@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any, Literal, SupportsFloat
 
 from ipu_lang.isa.ops import Kind, Op
 from ipu_lang.isa.values import U32, Value, convert
+from ipu_lang.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Scaling:
     """How to read elements whose value also depends on a format operand and their row's metadata.
 
@@ -25,7 +26,7 @@ class Scaling:
     """From the elements, the format and the metadata."""
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Mode:
     """An element format. The host chooses one, and a binary runs in all of them."""
 
@@ -51,7 +52,7 @@ class Mode:
         return self.decoder(elements) if self.decoder else convert(elements, self.lane)
 
 
-@dataclass(frozen=True)
+@record
 class Option:
     """A machine setting besides the mode."""
 
@@ -68,7 +69,7 @@ class Option:
             raise ValueError(f"option `{self.name}` cannot be {value!r}: {error}") from None
 
 
-@dataclass(frozen=True)
+@record
 class Storage:
     """The bytes behind a register, as one mode sees them."""
 
@@ -86,7 +87,7 @@ def contents(storage: Storage) -> Value:
     return Value(Op.STATE, storage.kind, storage.count, (), storage)
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Register:
     """A piece of state: a register, a file of them, or a memory."""
 
@@ -134,7 +135,7 @@ class Register:
         return tuple(parts) or (self.whole,)
 
 
-@dataclass(frozen=True)
+@record
 class Place:
     """A register or a named part of one: `r_acc`, `r1`, `lr3`, `lrd2`, `cr7.H`."""
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from ipu_lang.isa.operands import Field, Operand, Packed
 from ipu_lang.isa.registers import Mode, Option, Place, Register
+from ipu_lang.records import record
 
 Behaviour = Callable[..., None]
 """Takes a `Cycle`, then the meaning of each operand."""
@@ -20,7 +21,7 @@ _B = TypeVar("_B", bound=Behaviour)
 COUNTERS = ("mult_active_cycles", "acc_active_cycles", "xmem_reads", "xmem_writes")
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Slot:
     kind: str
     """Which instructions it takes. A bundle may have several slots of a kind."""
@@ -36,7 +37,7 @@ class Slot:
     """False for a slot that exists only in simulation."""
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Instruction:
     mnemonic: str
     slot: str
@@ -79,7 +80,7 @@ class Instruction:
         return clash and not (self.is_nop or other.is_nop)
 
 
-@dataclass(frozen=True)
+@record
 class Hazard:
     """A way in which a bundle can fault."""
 
@@ -90,7 +91,7 @@ class Hazard:
     """Its name in the hardware's fault register."""
 
 
-@dataclass(frozen=True)
+@record
 class Dialect:
     """Where the source language of one revision differs from another's."""
 
@@ -104,7 +105,7 @@ class Dialect:
     """The kernels of tile graphs may be written in this revision."""
 
 
-@dataclass(frozen=True)
+@record
 class Pipeline:
     """The registers that data passes through on its way from a load to a store, by name."""
 
@@ -118,7 +119,7 @@ class Pipeline:
     """Lookup tables that the hardware's activations read, and the emulator's do not."""
 
 
-@dataclass(frozen=True)
+@record
 class TableUnit:
     """The address translation of a revision whose host may bind tables."""
 
@@ -128,7 +129,7 @@ class TableUnit:
     """How many rows of XMEM a program can reach."""
 
 
-@dataclass(frozen=True)
+@record
 class Retired:
     """What became of an earlier revision's mnemonic."""
 

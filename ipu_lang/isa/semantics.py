@@ -33,6 +33,7 @@ from ipu_lang.isa.values import (
     shared,
     signed,
 )
+from ipu_lang.records import record
 
 HALT = -1
 """The target of a jump that ends the run."""
@@ -43,7 +44,7 @@ CACHED_BUNDLES = 2048
 Timing = Literal["old", "new"]
 
 
-@dataclass(frozen=True)
+@record
 class Setup:
     """All that a bundle's meaning depends on besides its word."""
 
@@ -61,10 +62,7 @@ class Setup:
         return hazard.number in dict(self.options).get("disabled_faults", ())
 
 
-# The parts of a `Semantics` are not frozen only because that would triple their cost to build.
-
-
-@dataclass(eq=False, slots=True)
+@record(eq=False, slots=True)
 class Window:
     """Consecutive elements of a register, or just one. Past its end they wrap or are padding."""
 
@@ -76,7 +74,7 @@ class Window:
         return max(self.value.lanes, 1)
 
 
-@dataclass(eq=False, slots=True)
+@record(eq=False, slots=True)
 class Read:
     slot: Slot
     place: Place
@@ -93,7 +91,7 @@ class Read:
         return operand
 
 
-@dataclass(eq=False, slots=True)
+@record(eq=False, slots=True)
 class Write:
     slot: Slot
     place: Place
@@ -120,7 +118,7 @@ class Write:
         return insert(held, self.start, select(self.when, self.value, element(held, self.start)))
 
 
-@dataclass(eq=False, slots=True)
+@record(eq=False, slots=True)
 class Check:
     slot: Slot
     passes: Value
@@ -145,7 +143,7 @@ class NoteKind(Enum):
     """The number by which a multiply scales every lane."""
 
 
-@dataclass(eq=False, slots=True)
+@record(eq=False, slots=True)
 class Note:
     """An intermediate value of an instruction, for the debugger and the lints."""
 
@@ -165,7 +163,7 @@ class CautionKind(Enum):
     IGNORED_OPERAND = auto()
 
 
-@dataclass(eq=False, slots=True)
+@record(eq=False, slots=True)
 class Caution:
     """Something legal that an author is unlikely to mean. Lints read it, and engines do not."""
 
@@ -176,7 +174,7 @@ class Caution:
     place: Place | None
 
 
-@dataclass(eq=False, slots=True)
+@record(eq=False, slots=True)
 class Jump:
     slot: Slot
     target: Value

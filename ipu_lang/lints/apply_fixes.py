@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ipu_lang.diagnostics import Diagnostic, Edit, edited
+from ipu_lang.records import record
 from ipu_lang.source import Source
 
 _MAX_ROUNDS = 20  # one fix can uncover the next, but hardly this often
 
 
-@dataclass(frozen=True)
+@record
 class Fixed:
     source: Source
     mended: tuple[Diagnostic, ...]

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
 from ipu_lang.diagnostics import Diagnostic, Fix, Related, Severity
 from ipu_lang.isa.semantics import CautionKind
 from ipu_lang.lints.context import Context
+from ipu_lang.records import record
 from ipu_lang.templates import Origin
 
 
-@dataclass(frozen=True)
+@record
 class Topic:
     """The documentation of one code of diagnostic. Text is Markdown."""
 
@@ -34,7 +35,7 @@ class Topic:
         return "\n\n".join([self.what, *(textwrap.dedent(part).strip() for part in parts if part)])
 
 
-@dataclass(frozen=True)
+@record
 class Rule(Topic):
     """A lint: what it finds still assembles, and it can be switched off."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from ipu_lang.binary.program import Program
@@ -18,6 +18,7 @@ from ipu_lang.optimizer.output.listing import optimized_listing
 from ipu_lang.optimizer.output.printing import Assembly, print_assembly
 from ipu_lang.optimizer.output.report import LoopReport, loop_reports
 from ipu_lang.optimizer.passes import Passes
+from ipu_lang.records import record
 from ipu_lang.source import NOWHERE
 
 NOT_OPTIMIZED = "not-optimized"
@@ -27,7 +28,7 @@ class NotOptimizedWarning(UserWarning):
     """A program is left as it was written."""
 
 
-@dataclass(frozen=True)
+@record
 class Optimized:
     source: Program
     options: Options

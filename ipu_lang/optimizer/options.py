@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ipu_lang.binary.program import Program
 from ipu_lang.diagnostics import AssemblyError, Diagnostic, did_you_mean, quoted
 from ipu_lang.isa import Revision
 from ipu_lang.optimizer.cleanup.dead_code import Live
 from ipu_lang.optimizer.ir.effects import is_lr
+from ipu_lang.records import record
 from ipu_lang.source_tree.directives import find_directives
 
 
-@dataclass(frozen=True)
+@record
 class Options:
     keep: tuple[str, ...] = ()
     """Registers whose final values must stay, besides the memories, the flags and the mask."""

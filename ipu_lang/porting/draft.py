@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from ipu_lang.porting.renderings import Rendering, all_renderings
 from ipu_lang.porting.template_file import TemplateFile
 from ipu_lang.project import Case
 from ipu_lang.project.toml_file import Reader
+from ipu_lang.records import record
 from ipu_lang.source import Source, Span
 from ipu_lang.source_tree.statements import Statements
 from ipu_lang.source_tree.tree import SourceTree
@@ -33,7 +33,7 @@ def note(span: Span, problem: str, remedy: str = "", severity: Severity = "error
     return Diagnostic(CODE, problem, span, remedy, severity)
 
 
-@dataclass(frozen=True)
+@record
 class Argument:
     """A mnemonic or an operand."""
 
@@ -45,7 +45,7 @@ class Argument:
     """False if the written word prints other words too."""
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Use:
     """An instruction in one rendering, or as written if nothing renders it."""
 

@@ -18,10 +18,11 @@ from ipu_lang.porting.renderings import Rendering
 from ipu_lang.porting.splitting import Order
 from ipu_lang.porting.timing import semantics_of
 from ipu_lang.porting.transport import Move, Position, Transport
+from ipu_lang.records import record
 from ipu_lang.source import Span
 
 
-@dataclass(frozen=True)
+@record
 class Fused:
     """A written instruction that takes over the operands of its partners."""
 

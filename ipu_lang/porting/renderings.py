@@ -6,7 +6,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -16,6 +16,7 @@ from ipu_lang.assembler.listing import Listing
 from ipu_lang.flow import Flow
 from ipu_lang.project import Case
 from ipu_lang.project.toml_file import Reader
+from ipu_lang.records import record
 from ipu_lang.source import Source
 from ipu_lang.source_tree.lexer import Tag
 from ipu_lang.source_tree.lexical import IDENTIFIER
@@ -28,7 +29,7 @@ _MAX_FORCED = 100
 _EQUALITY = re.compile(r"\w+ ?== ?\S+")
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Rendering:
     analysis: Analysis
     case: Case | None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -15,6 +15,7 @@ from ipu_lang.project.hook import Hook
 from ipu_lang.project.tensor_layout import Layout, RowFormat, Shape
 from ipu_lang.project.tensor_tables import TensorTable
 from ipu_lang.project.toml_file import KeyPath, TomlEntry
+from ipu_lang.records import record
 from ipu_lang.source import Span
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 WORD_MASK = 0xFFFF_FFFF
 
 
-@dataclass(frozen=True)
+@record
 class Case:
     """A case of `ipu.toml` or `kernel.toml`, or one made of flags or launch attributes.
 
@@ -128,7 +129,7 @@ class Case:
         return replace(self, expect=expect, unjudged=(*self.unjudged, *shown), notes=tuple(notes))
 
 
-@dataclass(frozen=True)
+@record
 class Region:
     """Data in XMEM from byte `address` on. A file is an array if it ends in `.npy`, else raw.
 
@@ -184,6 +185,10 @@ class Region:
     def has_data(self) -> bool:
         sources = (self.compute, self.file, self.function, self.seed, self.fill)
         return any(source is not None for source in sources)
+
+    @property
+    def is_untyped(self) -> bool:
+        return not (self.file or self.dtype or self.format)
 
     @property
     def size(self) -> int | None:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path, PurePosixPath
 
 from ipu_lang.diagnostics import Diagnostic, DiagnosticError
 from ipu_lang.project.schema import PATH, Invalid, ValueSchema, matching
 from ipu_lang.project.toml_file import TomlEntry
+from ipu_lang.records import record
 from ipu_lang.source import NOWHERE, Span
 
 UNAVAILABLE = "unavailable"
@@ -17,7 +18,7 @@ UNAVAILABLE = "unavailable"
 _REFERENCE = matching(r".+\.py:[^\s:]+", "`FILE.py:FUNCTION`")
 
 
-@dataclass(frozen=True)
+@record
 class Hook:
     file: Path
     name: str

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from ipu_lang.project.case_keys import (
 from ipu_lang.project.schema import FLAG, PATH, TEXT, Schema, list_of, located, table
 from ipu_lang.project.toml_cache import cached_loader
 from ipu_lang.project.toml_file import KERNEL_FILE, PROJECT_FILE, Reader, TomlDocument, TomlEntry
+from ipu_lang.records import record
 from ipu_lang.source import Source, Span, StrPath
 from ipu_lang.source_tree.directives import revision_comment
 
@@ -52,7 +53,7 @@ _PROJECT = table(
 ).doc("Settings and cases for the IPU programs at and below this folder.")
 
 
-@dataclass(frozen=True)
+@record
 class Project:
     """What is usable of an `ipu.toml`. With no such file, everything is empty."""
 

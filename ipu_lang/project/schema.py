@@ -9,13 +9,14 @@ import re
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ipu_lang.diagnostics import Severity, did_you_mean, quoted
 from ipu_lang.paths import absolute
 from ipu_lang.project.toml_file import BACKSLASH_REMEDY, TomlEntry
+from ipu_lang.records import record
 from ipu_lang.spelling import correct
 
 Schema = dict[str, Any]
@@ -42,7 +43,7 @@ def reporting(at: TomlEntry, subject: str = "") -> Iterator[None]:
         error.report(at, subject)
 
 
-@dataclass(frozen=True)
+@record
 class ValueSchema:
     schema: Schema
     convert: Callable[[Any, TomlEntry], Any]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +24,7 @@ from ipu_lang.project.headers.params import bind_parameters, without_header
 from ipu_lang.project.headers.parsing import Bindings, Header
 from ipu_lang.project.ipu_toml import Project, load_project
 from ipu_lang.project.toml_file import KERNEL_FILE, Reader
+from ipu_lang.records import record
 from ipu_lang.source import Source, Span, StrPath
 from ipu_lang.source_tree.directives import revision_comment
 
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from ipu_lang.project.kernel import Kernel
 
 
-@dataclass(frozen=True)
+@record
 class FileSettings:
     isa: str | None = None
     """None if nothing names a revision, so that it must be detected."""

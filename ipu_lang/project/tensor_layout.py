@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ipu_lang.isa.formats.cr_words import qf_word
 from ipu_lang.isa.values import LANES
 from ipu_lang.project.schema import TEXT, Invalid, matching, wrong
+from ipu_lang.records import record
 
 Shape = tuple[int, ...]
 
 FORMAT_PATTERN = "fp32|dynamic|e[1-7]|s[01]e[1-7]w[1-8]"
 
 
-@dataclass(frozen=True)
+@record
 class RowFormat:
     """Binary32, or one of the NX8 formats."""
 
@@ -61,7 +62,7 @@ class RowFormat:
 FORMAT = replace(TEXT.then(RowFormat.named), schema=matching(FORMAT_PATTERN, "").schema)
 
 
-@dataclass(frozen=True)
+@record
 class Layout:
     """Which lane of which row holds each element. `ipu_emu.cases.tensor_layout` moves the data."""
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from ipu_lang.records import record
 from ipu_lang.source import NOWHERE, Span
 
 
-@dataclass(frozen=True)
+@record
 class TensorTable:
     name: str
     cr: int

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ipu_lang.diagnostics import Diagnostic, Fix, Severity, quoted
+from ipu_lang.records import record
 from ipu_lang.source import MAX_SIZE, Source, Span
 
 KERNEL_FILE = "kernel.toml"
@@ -64,7 +65,7 @@ class TomlDocument:
         return _Scanner(self.source).scan() if self.data else {}
 
 
-@dataclass(frozen=True)
+@record
 class TomlEntry:
     """An entry of a document. One that is absent stands where its nearest parent does."""
 

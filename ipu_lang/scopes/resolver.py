@@ -6,12 +6,13 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from jinja2 import Environment, TemplateNotFound, nodes
 
 from ipu_lang.project import FileSettings
 from ipu_lang.project.toml_file import Reader
+from ipu_lang.records import record
 from ipu_lang.scopes.names import Definition, Kind, NameIndex, Occurrence, Scope
 from ipu_lang.source import Source, Span
 from ipu_lang.source_tree.lexical import IDENTIFIER, STRING
@@ -43,7 +44,7 @@ def resolve_names(
     return resolver.finish()
 
 
-@dataclass(frozen=True)
+@record
 class _File:
     template: Template
     tree: SourceTree
@@ -51,7 +52,7 @@ class _File:
     """The tags that had to be left out."""
 
 
-@dataclass(frozen=True)
+@record
 class _Place:
     """Where the walk stands."""
 

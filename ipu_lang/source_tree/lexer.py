@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Literal, cast
 
+from ipu_lang.records import record
 from ipu_lang.source import Source, Span
 from ipu_lang.source_tree.lexical import (
     BEFORE_KEYWORD,
@@ -39,7 +39,7 @@ any tags on the rest of its line. `split_at_tags` takes such a token apart.
 """
 
 
-@dataclass(slots=True, eq=False)
+@record(slots=True, eq=False)
 class Tag:
     """A `{{ }}`, `{% %}` or `{# #}`."""
 

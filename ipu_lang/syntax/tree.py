@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from ipu_lang.diagnostics import Diagnostic
+from ipu_lang.records import record
 from ipu_lang.source_tree.lexical import COMMENT as COMMENT
 
 MAX_TOKENS = 100_000
@@ -18,7 +18,7 @@ class Word(NamedTuple):
     end: int
 
 
-@dataclass(frozen=True)
+@record
 class Statement:
     """An instruction as written, whether or not it means anything."""
 
@@ -36,7 +36,7 @@ class Statement:
         return (self.operands[-1] if self.operands else self.mnemonic).end
 
 
-@dataclass(frozen=True)
+@record
 class BundleSyntax:
     label: Word | None
     statements: tuple[Statement, ...]
@@ -51,7 +51,7 @@ class BundleSyntax:
         return (self.terminator or self.statements[-1]).end
 
 
-@dataclass(frozen=True, repr=False)
+@record(repr=False)
 class Tree:
     bundles: tuple[BundleSyntax, ...]
     stray_labels: tuple[Word, ...]

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ipu_lang.diagnostics import Diagnostic, Fix, Related
+from ipu_lang.records import record
 from ipu_lang.source import Source, Span
 
 
@@ -64,7 +65,7 @@ class Piece(NamedTuple):
     """An undefined name that counted as empty in that tag."""
 
 
-@dataclass(frozen=True)
+@record
 class Origin:
     span: Span
     frame: Frame | None
@@ -86,7 +87,7 @@ class Origin:
         )
 
 
-@dataclass(frozen=True)
+@record
 class UndefinedUse:
     name: str
     origin: Origin
@@ -104,7 +105,7 @@ def advice_for(suggestion: str | None) -> str:
     return f"did you mean `{suggestion}`?" if suggestion else "set it, or pass it as a define"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Expansion:
     source: Source
     text: str

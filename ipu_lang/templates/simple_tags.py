@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
+from ipu_lang.records import record
 from ipu_lang.source import Source, Span
 
 MASK = "\0"
@@ -21,7 +21,7 @@ _OPENER = re.compile(rf"\{{(?<!\{{\{{)(?={_REST})", re.ASCII)
 _HIDDEN = re.compile(MASK + _REST, re.ASCII)
 
 
-@dataclass(slots=True)
+@record(slots=True)
 class Part:
     span: Span
     text: str
@@ -38,7 +38,7 @@ class Part:
         return Span(self.span.source, start, start + len(self.text))
 
 
-@dataclass(frozen=True)
+@record
 class SimpleText:
     parts: list[Part]
     names: list[str]

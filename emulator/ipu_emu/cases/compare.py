@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,11 +15,12 @@ from ipu_emu.core.machine import Machine
 from ipu_emu.core.quantization import Noise
 from ipu_lang.isa.values import LANES
 from ipu_lang.project import Case, Region
+from ipu_lang.records import record
 
 _SHOWN = 5
 
 
-@dataclass(frozen=True)
+@record
 class Difference:
     index: tuple[int, ...]
     """In the expected array."""
@@ -32,7 +32,7 @@ class Difference:
     want: int | float
 
 
-@dataclass(frozen=True)
+@record
 class RegionVerdict:
     region: Region
     count: int
@@ -96,7 +96,7 @@ def output_elements(machine: Machine, case: Case) -> Iterator[Array]:
             yield elements.reshape(-1)
 
 
-@dataclass(frozen=True)
+@record
 class Expectation:
     """An expected region, read once and compared part by part to bound the memory used."""
 

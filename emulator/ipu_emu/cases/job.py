@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,7 @@ from ipu_lang.project import Case, check_case, settings_for
 from ipu_lang.project.formulas import evaluated
 from ipu_lang.project.headers.parsing import Header
 from ipu_lang.project.toml_file import KERNEL_FILE
+from ipu_lang.records import record
 from ipu_lang.source import NOWHERE, Source, StrPath
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 MAX_CYCLES = 10**9
 
 
-@dataclass(frozen=True)
+@record
 class Stages:
     """The hook that runs the programs of a library kernel, and what it needs."""
 
@@ -38,7 +39,7 @@ class Stages:
     include: Sequence[StrPath]
 
 
-@dataclass(frozen=True)
+@record
 class Job:
     """A case with its program."""
 

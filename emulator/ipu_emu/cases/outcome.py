@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -16,6 +15,7 @@ from ipu_emu.core.faults import Fault
 from ipu_emu.core.machine import Machine
 from ipu_lang.diagnostics import counted
 from ipu_lang.project import Case
+from ipu_lang.records import record
 
 if TYPE_CHECKING:
     from ipu_emu.checking import Finding
@@ -26,7 +26,7 @@ UNCHECKED = "ran, not checked"
 _SHOWN = 6
 
 
-@dataclass(frozen=True)
+@record
 class Outcome:
     job: Job
     machine: Machine

@@ -6,7 +6,7 @@ import io
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stderr, redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ipu_emu.cases.compare import expectation, judge, output_elements
@@ -23,6 +23,7 @@ from ipu_lang.diagnostics import Diagnostic, DiagnosticError
 from ipu_lang.input_files import recording_opens
 from ipu_lang.project import Case
 from ipu_lang.project.hook import is_unavailable
+from ipu_lang.records import record
 from ipu_lang.source import NOWHERE
 
 if TYPE_CHECKING:
@@ -118,7 +119,7 @@ def _with_computed_goldens(case: Case) -> Case:
     return case.leaving_unjudged(reasons)
 
 
-@dataclass(frozen=True)
+@record
 class LastWriter:
     bundle: int
     cycle: int

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from ipu_lang.diagnostics import DiagnosticError, Related
 from ipu_lang.project import Case
 from ipu_lang.project.kernel.stages import stage_case
 from ipu_lang.project.kernel_toml.variants import Stage
+from ipu_lang.records import record
 
 RunProgram = Callable[[Job], bool]
 """Runs the machine, which is set up for a stage's job, and tells whether the program halted."""
@@ -36,7 +37,7 @@ class PlacedTensor(NamedTuple):
     rows: int
 
 
-@dataclass(frozen=True)
+@record
 class Placement:
     tensors: Mapping[str, PlacedTensor]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ipu_lang.isa.values import LANES
 from ipu_lang.project.tensor_layout import Layout, Shape
+from ipu_lang.records import record
 
 Index = NDArray[np.intp]
 
@@ -22,7 +23,7 @@ _OUTSIDE = -2
 _BLOCK_ROWS = 2048
 
 
-@dataclass(frozen=True)
+@record
 class CustomLayout(Layout, ABC):
     """A layout that moves the data itself, and only ever a whole tensor."""
 

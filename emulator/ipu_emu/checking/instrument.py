@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ from ipu_lang.isa.values import (
     select,
     splat,
 )
+from ipu_lang.records import record
 
 UNDEFINED_LANE, OVERWRITTEN_INPUT, OVERWRITTEN_RESULT = CODES = (
     "undefined-lane",
@@ -51,7 +52,7 @@ SPARE = 4 * LANES
 """The elements of the longest store."""
 
 
-@dataclass(frozen=True)
+@record
 class ShadowLayout:
     """Where the checks keep what they know about a machine."""
 
@@ -71,7 +72,7 @@ class OutputLayout(NamedTuple):
     """Where the tag is not 0, the `store_code` of the last store."""
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Probe:
     """One check of one store."""
 
@@ -85,7 +86,7 @@ class Probe:
     """Its index in `reported`."""
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Instrumented:
     probes: tuple[Probe, ...]
     guards: tuple[Value, ...]

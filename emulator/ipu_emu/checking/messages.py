@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ from ipu_lang.diagnostics import Related
 from ipu_lang.isa.revision import Slot
 from ipu_lang.isa.semantics import Semantics, Setup, Write, semantics
 from ipu_lang.isa.values import LANES
+from ipu_lang.records import record
 
 if TYPE_CHECKING:
     from ipu_lang.templates import Origin
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 _SHOWN_RUNS = 4
 
 
-@dataclass(frozen=True)
+@record
 class LoadedProgram:
     """A program as a machine ran it. A case with stages has several."""
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ipu_lang.records import record
+
 Array = NDArray[Any]
 
 
-@dataclass(frozen=True)
+@record
 class Tolerance:
     """NaN matches only NaN, an infinity only itself, and the two zeros are equal."""
 
@@ -45,7 +46,7 @@ class Tolerance:
         return ", ".join(terms) or "exact"
 
 
-@dataclass(frozen=True)
+@record
 class Verdict:
     ok: bool
     n_mismatch: int

@@ -17,11 +17,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from enum import IntEnum, auto
 
 from ipu_emu.core.machine import Machine
 from ipu_emu.core.stops import Stop
+from ipu_lang.records import record
 
 UNLIMITED = 1 << 62
 """The `max_cycles` of a run that has no limit."""
@@ -51,7 +51,7 @@ class Layer(IntEnum):
     """Runs the machine itself, in place of `run_next` and so of any `debug_callback`."""
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Driver:
     layer: Layer
     drive: Callable[[Machine, int, Runner], Stop]

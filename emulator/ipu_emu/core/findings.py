@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
 from ipu_lang.diagnostics import Diagnostic, Related
+from ipu_lang.records import record
 from ipu_lang.source import NOWHERE
 
 if TYPE_CHECKING:
     from ipu_lang.templates import Origin
 
 
-@dataclass(frozen=True)
+@record
 class Finding:
     """A store that is probably wrong. It has been made all the same."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,11 +21,12 @@ from ipu_emu.engines.lowering import Hooks, page_table
 from ipu_emu.engines.tiering import ENGINES, TieredEngine
 from ipu_lang.isa import Revision
 from ipu_lang.isa.semantics import HALT, Setup
+from ipu_lang.records import record
 
 _PROGRAMS_KEPT = 64
 
 
-@dataclass(frozen=True)
+@record
 class Snapshot:
     """All of a machine but its memories, its program and its settings."""
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from ipu_emu.engines.lowering import Additions, Store
 from ipu_lang.isa.semantics import Setup
 from ipu_lang.isa.values import Value
+from ipu_lang.records import record
 
 Instrument = Callable[[Setup, int, int], Additions]
 """From a word and its address to more work for that bundle. Compiled code is cached by it."""
@@ -28,7 +28,7 @@ class Added(NamedTuple):
     stores: tuple[Store, ...] = ()
 
 
-@dataclass(frozen=True)
+@record
 class Combined:
     """Several instruments as one."""
 

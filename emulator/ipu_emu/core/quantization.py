@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,13 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from ipu_lang.isa.formats.cr_words import QF_LAYOUT
 from ipu_lang.project import RowFormat
+from ipu_lang.records import record
 
 Floats = NDArray[np.float64]
 
 _SMALLEST_NORMAL = 2.0**-126
 
 
-@dataclass(frozen=True)
+@record
 class Noise:
     """The energy of a signal and of its error. The sum of two is that of both arrays together."""
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
 from ipu_emu.core.faults import Fault
@@ -10,9 +9,10 @@ from ipu_emu.core.machine_state import MachineState
 from ipu_emu.engines.lowering import CONTROL, stop_table
 from ipu_lang.isa.semantics import Semantics, Write
 from ipu_lang.isa.values import Value
+from ipu_lang.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Watch:
     """Bytes of a register or a memory, by its storage's name. `Machine.watch` makes one."""
 
@@ -29,7 +29,7 @@ class Watch:
         )
 
 
-@dataclass(frozen=True)
+@record
 class Stops:
     addresses: frozenset[int] = frozenset()
     """Stop before any of these bundles."""
@@ -57,7 +57,7 @@ class Stops:
 NO_STOPS = Stops()
 
 
-@dataclass(frozen=True)
+@record
 class Stop:
     reason: Literal["halted", "limit", "fault", "address", "break", "watch", "finding", "interrupt"]
     fault: Fault | None = None

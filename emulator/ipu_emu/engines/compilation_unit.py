@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 from ipu_emu.engines.lowering import Hooks, LoweredBundle, lower_bundle
 from ipu_lang.isa import REVISIONS
 from ipu_lang.isa.semantics import Setup
+from ipu_lang.records import record
 
 
-@dataclass(frozen=True)
+@record
 class CompilationUnit:
     setup: Setup
     words: tuple[int, ...]

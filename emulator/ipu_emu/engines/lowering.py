@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol
 
@@ -17,6 +16,7 @@ from ipu_lang.isa.ops import Op
 from ipu_lang.isa.registers import Storage, contents
 from ipu_lang.isa.semantics import Semantics, Setup, semantics
 from ipu_lang.isa.values import INT, TRUE, U8, Value, const, element, walk
+from ipu_lang.records import record
 
 PAGE_BITS = 12
 PAGE_SIZE = 1 << PAGE_BITS
@@ -54,7 +54,7 @@ class Hooks(NamedTuple):
     """From a word and its address to more work for that bundle."""
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Store:
     storage: Storage
     start: Value
@@ -62,7 +62,7 @@ class Store:
     when: Value = TRUE
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class LoweredBundle:
     guards: tuple[Value, ...]
     stores: tuple[Store, ...]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from ipu_emu.core.faults import Fault
@@ -19,6 +18,7 @@ from ipu_emu.equivalence.witness import ConcreteRun, Witness, first_difference
 from ipu_lang.binary.program import Program
 from ipu_lang.diagnostics import counted
 from ipu_lang.isa.ops import LANES
+from ipu_lang.records import record
 
 Verdict = Literal["proved", "tested", "different", "unchecked"]
 
@@ -26,7 +26,7 @@ _CYCLE_MARGIN = 1000
 """The second program is taken to hang once it has run this many times as long as the first."""
 
 
-@dataclass(frozen=True)
+@record
 class Comparison:
     verdict: Verdict
     """`unchecked` if the first program never halts without a fault."""

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from ipu_emu.core.machine import Machine
 from ipu_emu.equivalence.symbolic_execution import Access, SymbolicRun, UndecidedError
 from ipu_emu.equivalence.terms import Terms
+from ipu_lang.records import record
 
 MAX_CYCLES = 300_000
 
 
-@dataclass(frozen=True)
+@record
 class Proof:
     obstacle: str = ""
     """Why the runs are not proved equal. Empty if they are."""

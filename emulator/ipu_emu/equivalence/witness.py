@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,12 +14,13 @@ from ipu_emu.core.source_locations import origin_of_store
 from ipu_emu.core.stops import Stops
 from ipu_emu.engines.lowering import PAGE_SIZE
 from ipu_lang.isa.ops import LANES
+from ipu_lang.records import record
 
 if TYPE_CHECKING:
     from ipu_lang.templates import Origin
 
 
-@dataclass(frozen=True)
+@record
 class Side:
     """What one program leaves at the place of a difference."""
 
@@ -30,7 +30,7 @@ class Side:
     origin: Origin | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Witness:
     place: str
     sides: tuple[Side, Side]

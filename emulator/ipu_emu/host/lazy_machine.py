@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +16,12 @@ from ipu_lang.isa import (
     revision_from_environment,
     revision_named,
 )
+from ipu_lang.records import record
 
 Change = Callable[[Machine], None]
 
 
-@dataclass(frozen=True)
+@record
 class _EncodedData:
     """Data in the stand-in's XMEM whose bytes depend on the revision."""
 

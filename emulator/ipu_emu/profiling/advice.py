@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ipu_emu.cases import Outcome, run_case
 from ipu_emu.profiling.model import Line, Loop, Profile
@@ -12,11 +12,12 @@ from ipu_lang.binary.program import Program
 from ipu_lang.diagnostics import counted
 from ipu_lang.optimizer.api import optimize
 from ipu_lang.optimizer.output.report import LoopReport
+from ipu_lang.records import record
 
 _LONGEST_RERUN = 20_000_000
 
 
-@dataclass(frozen=True)
+@record
 class Suggestion:
     line: Line | None
     """None if it is about the whole program."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from ipu_lang.records import record
 
 _WIDEST_GAP = 0.05
 """As a share of the bytes in use."""
 
 
-@dataclass(frozen=True)
+@record
 class Axis:
     end: int
     cuts: tuple[range, ...]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from ipu_emu.cases import Job, Outcome
 from ipu_emu.core.driver import Driver
@@ -14,9 +13,10 @@ from ipu_emu.profiling.precision.recorder import PrecisionRecorder
 from ipu_emu.profiling.precision.sites import Precision, precision_of
 from ipu_emu.profiling.tables.audit import Audit, audits
 from ipu_emu.profiling.tables.recorder import AccessRecorder
+from ipu_lang.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Report:
     profile: Profile
     advice: Sequence[Suggestion]

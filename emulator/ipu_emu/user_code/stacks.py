@@ -8,13 +8,13 @@ import sysconfig
 import traceback
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 from pathlib import Path
 from types import FrameType
 
 from ipu_lang.diagnostics import Diagnostic, Related
+from ipu_lang.records import record
 from ipu_lang.source import Source, Span
 
 _OURS = frozenset({"ipu_lang", "ipu_emu", "ipu_graph", "ipu_debug", "ipu_cli", "ipu_as"})
@@ -23,7 +23,7 @@ _MAX_CALLERS = 20
 _CALLS_SHOWN = 12
 
 
-@dataclass(frozen=True)
+@record
 class Caller:
     """A line of Python that led to a run, or to a step of a graph."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 from ipu_lang.isa.registers import Mode
 from ipu_lang.isa.values import (
@@ -19,9 +18,10 @@ from ipu_lang.isa.values import (
     select,
     tabulated,
 )
+from ipu_lang.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Fp8:
     exponent_bits: int
     largest: int

@@ -6,7 +6,6 @@ has one exponent bit or two.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -37,6 +36,7 @@ from ipu_lang.isa.values import (
     tabulated,
     total,
 )
+from ipu_lang.records import record
 
 SCALING = Scaling(
     "qf",
@@ -51,7 +51,7 @@ _NOT_COUNTED = -(2**31)
 """A magnitude that is too far below any scale to affect it, or the split."""
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Format:
     """The fields of a QF operand."""
 
@@ -166,7 +166,7 @@ def _power_of_two(exponent: Value) -> Value:
     return bitcast((exponent + 1023) << 52, F64)
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Row:
     codes: Value
     meta: Value

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from ipu_lang.isa.operands import Operand, OperandType
 from ipu_lang.isa.revision import Behaviour, Retired, Revision
+from ipu_lang.records import record
 
 Moved = tuple[int, int] | tuple[int, int, OperandType]
 """An operand's new bits, and its new type if that changes too."""
@@ -28,7 +29,7 @@ def derive(
     return Derivation(parent, revision, renames)
 
 
-@dataclass(frozen=True)
+@record
 class Derivation:
     """A table that is being written. Its methods take the parent's mnemonics."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from ipu_lang.isa.formats.cr_words import PADS
@@ -73,6 +73,7 @@ from ipu_lang.isa.values import (
     splat,
     window,
 )
+from ipu_lang.records import record
 
 # ---- State
 
@@ -167,7 +168,7 @@ T = OperandType("T", "a label, or `+N`", numbers=range(1024), is_target=True)
 DS = Operand("ds", C, "the dstructure: valid elements, partition and pad")
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class DStructure:
     valid: Value
     groups: Value

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from ipu_lang.isa.formats import nx8
@@ -69,6 +69,7 @@ from ipu_lang.isa.values import (
     total,
     window,
 )
+from ipu_lang.records import record
 
 # ---- State
 
@@ -201,7 +202,7 @@ DS = Operand("ds", H, "the dstructure: valid elements, groups and pad")
 QF = Operand("qf", H, "the NX8 format: width, exponent bits and sign")
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class DsFields:
     valid: Value
     """Elements in each group."""

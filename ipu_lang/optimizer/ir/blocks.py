@@ -16,6 +16,7 @@ from ipu_lang.isa.encoding import Operation
 from ipu_lang.isa.registers import Place
 from ipu_lang.optimizer.ir.effects import Effects, lr_code
 from ipu_lang.optimizer.ir.terms import LR_COUNT, LRS, Atom, Term
+from ipu_lang.records import record
 
 Rewrite = Callable[[Term], Term]
 
@@ -44,7 +45,7 @@ class Stage(NamedTuple):
     """How many passes have started after its own."""
 
 
-@dataclass(frozen=True)
+@record
 class SourceOp:
     """An instruction of the source program."""
 
@@ -52,7 +53,7 @@ class SourceOp:
     operation: Operation
 
 
-@dataclass(frozen=True)
+@record
 class Use:
     """A value that an LR must hold."""
 
@@ -66,7 +67,7 @@ class Use:
         return Use(rewrite(self.term), self.lr, self.definition)
 
 
-@dataclass(frozen=True)
+@record
 class Instr:
     """A vector instruction, or an LR instruction that is not affine."""
 
@@ -98,7 +99,7 @@ class Instr:
         return Scheduled(replace(operation, codes=tuple(codes)), self.source, self.stage)
 
 
-@dataclass(frozen=True)
+@record
 class Scheduled:
     """An instruction with its registers. Layout picks among the slots of its kind."""
 
@@ -107,7 +108,7 @@ class Scheduled:
     stage: Stage | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Schedule:
     """The bundles of a block. Layout adds the branch to the last one."""
 
@@ -122,7 +123,7 @@ class Relation(Enum):
     """As signed numbers."""
 
 
-@dataclass(frozen=True)
+@record
 class Condition:
     relation: Relation
     left: Use
@@ -143,14 +144,14 @@ class Condition:
         return False if left == right else None
 
 
-@dataclass(frozen=True)
+@record
 class Edge:
     target: BlockId
     source_cycles: int = 0
     """The cycles of the source's jumps that it skips."""
 
 
-@dataclass(frozen=True)
+@record
 class Block:
     instrs: tuple[Instr, ...]
     outputs: tuple[Use | None, ...]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from ipu_lang.isa import Revision
@@ -12,11 +12,12 @@ from ipu_lang.isa.registers import Register
 from ipu_lang.optimizer.ir.blocks import Instr
 from ipu_lang.optimizer.ir.effects import Effects, RegisterAccess
 from ipu_lang.optimizer.ir.terms import Term
+from ipu_lang.records import record
 
 _ALL = -1
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Dependence:
     """`second` must be at least `latency` bundles after `first`. Both are indices."""
 

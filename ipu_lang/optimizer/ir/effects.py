@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from ipu_lang.isa.rewriting import linear_form
 from ipu_lang.isa.semantics import Jump, Read, Semantics, Setup, Timing, Write, semantics
 from ipu_lang.isa.values import Value
 from ipu_lang.optimizer.ir.terms import LRS, ZERO, Term
+from ipu_lang.records import record
 
 _WORD = 0xFFFF_FFFF
 _FIRST_PAIR = 8
@@ -35,7 +35,7 @@ class LrOperand(NamedTuple):
     """1 for the second register of a pair."""
 
 
-@dataclass(frozen=True)
+@record
 class LrInput:
     operand: LrOperand
     timing: Timing
@@ -43,14 +43,14 @@ class LrInput:
     """The LRs that the operand can name. None for a pair or an update in place, which stay."""
 
 
-@dataclass(frozen=True)
+@record
 class LrOutput:
     operand: LrOperand
     term: Term | None
     """In terms of the inputs, by their index. None if it is not affine."""
 
 
-@dataclass(frozen=True)
+@record
 class RegisterAccess:
     """A read or write of `count` elements of a register other than an LR, or of all if 0."""
 
@@ -61,7 +61,7 @@ class RegisterAccess:
     count: int
 
 
-@dataclass(frozen=True)
+@record
 class MemoryAccess:
     """A load or a store at a base CR plus an LR. Without a base it may be anywhere."""
 
@@ -73,7 +73,7 @@ class MemoryAccess:
     """In the unit of addresses, and the greatest of all modes."""
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Effects:
     """Shared by the instructions that differ only in which LRs they name."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 
 from ipu_lang.isa import Revision
@@ -17,11 +16,12 @@ from ipu_lang.isa.values import Value
 from ipu_lang.optimizer.ir.blocks import Condition, Relation, Use
 from ipu_lang.optimizer.ir.effects import affine, cr_term, effects_of, is_lr
 from ipu_lang.optimizer.ir.terms import ZERO, Term
+from ipu_lang.records import record
 
 _SAMPLE_NUMBER = 3
 
 
-@dataclass(frozen=True)
+@record
 class Comparison:
     """A conditional branch. It is taken if the relation's truth is `taken_if`."""
 
@@ -40,7 +40,7 @@ def comparison_in(when: Value) -> Comparison | None:
     return None
 
 
-@dataclass(frozen=True)
+@record
 class _Immediate:
     instruction: Instruction
     sign: int

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from ipu_lang.isa.registers import Place
+from ipu_lang.records import record
 
 LR_COUNT = 16
 LRS = range(LR_COUNT)
@@ -15,7 +15,7 @@ Atom = int
 non-affine instructions. These are variables. Negative ones are CRs and their halves."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Term:
     parts: tuple[tuple[Atom, int], ...] = ()
     """Atoms in ascending order, each with its coefficient."""

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate
 
 from ipu_lang.isa import Revision
 from ipu_lang.isa.encoding import encode
 from ipu_lang.optimizer.ir.blocks import BlockId, Edge, Function, Role, Schedule, Scheduled
 from ipu_lang.optimizer.ir.instruction_selection import Selector
+from ipu_lang.records import record
 
 
-@dataclass(frozen=True)
+@record
 class OutputBundle:
     block: BlockId
     instructions: tuple[Scheduled, ...]
@@ -20,7 +21,7 @@ class OutputBundle:
     word: int
 
 
-@dataclass(frozen=True)
+@record
 class Exit:
     """How a block ends. An edge that is neither `taken` nor `jump` falls through."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 
 from ipu_lang.assembler.listing import Listing
@@ -18,12 +18,13 @@ from ipu_lang.optimizer.ir.effects import is_lr
 from ipu_lang.optimizer.output.comments import assignments
 from ipu_lang.optimizer.output.labels import new_addresses
 from ipu_lang.optimizer.output.layout import OutputBundle
+from ipu_lang.records import record
 from ipu_lang.syntax.tree import Word
 
 _NAME_TAG = re.compile(r"\{\{[-+]?\s*([^\W\d][\w.]*)\s*-?\}\}")
 
 
-@dataclass(frozen=True)
+@record
 class Alias:
     name: str
     register: str

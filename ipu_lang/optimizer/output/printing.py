@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 
 from ipu_lang.binary.disassembler import disassemble, operation_text
@@ -14,13 +13,14 @@ from ipu_lang.optimizer.output.comments import Comment, Comments, assignments
 from ipu_lang.optimizer.output.layout import OutputBundle
 from ipu_lang.optimizer.output.listing import statement_of
 from ipu_lang.optimizer.output.naming import Alias, RegisterNames, name_labels
+from ipu_lang.records import record
 from ipu_lang.source import Source, Span
 
 _INDENT = "    "
 _JINJA_OPENERS = ("{{", "{%", "{#")
 
 
-@dataclass(frozen=True)
+@record
 class Assembly:
     text: str
     origins: dict[int, Span]

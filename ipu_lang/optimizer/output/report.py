@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from ipu_lang.binary.program import Program
 from ipu_lang.flow.cfg import Cfg
@@ -18,10 +17,11 @@ from ipu_lang.optimizer.ir.effects import UnsupportedError
 from ipu_lang.optimizer.output.layout import OutputBundle
 from ipu_lang.optimizer.pipelining.modulo_scheduling import resource_bound
 from ipu_lang.optimizer.pipelining.pipeline import Obstacle, Pipeline, Recurrence
+from ipu_lang.records import record
 from ipu_lang.source import Span
 
 
-@dataclass(frozen=True)
+@record
 class LoopReport:
     label: str
     header: int

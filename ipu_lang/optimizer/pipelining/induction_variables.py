@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from ipu_lang.optimizer.ir.blocks import Block
 from ipu_lang.optimizer.ir.effects import UnsupportedError
 from ipu_lang.optimizer.ir.terms import ZERO, Atom, Term
+from ipu_lang.records import record
 
 _MAX_OFFSET = 2
 
 
-@dataclass(frozen=True)
+@record
 class Induction:
     steps: Mapping[Atom, Term]
     """What each pass adds to each LR that the loop reads. No step changes in the loop."""

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ipu_lang.optimizer.cleanup.constant_propagation import Constants, propagate_constants
 from ipu_lang.optimizer.ir.blocks import Block, BlockId, Edge, Function
 from ipu_lang.optimizer.ir.terms import LRS, Atom, Term
+from ipu_lang.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Loop:
     """A block that branches to itself, with what is known around it."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from itertools import product
 
@@ -28,9 +28,10 @@ from ipu_lang.optimizer.pipelining.modulo_scheduling import (
     modulo_schedule,
     resource_bound,
 )
+from ipu_lang.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Recurrence:
     """The most telling link in a cycle of dependences that a shorter interval would break."""
 
@@ -43,7 +44,7 @@ Obstacle = str | UnsupportedError | Recurrence
 """What rules out a shorter interval. Text names a shortage."""
 
 
-@dataclass(frozen=True)
+@record
 class Pipeline:
     obstacle: Obstacle | None = None
     blocks: Mapping[BlockId, Block] = field(default_factory=dict)

@@ -7,15 +7,15 @@ the operand's term, so a poor choice here can cost cycles and cannot change a re
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from ipu_lang.optimizer.ir.blocks import Instr, Scheduled, SourceOp, Use
 from ipu_lang.optimizer.ir.terms import LRS, Basis, Term
 from ipu_lang.optimizer.scheduling.scalar_synthesis import Step, Synthesizer
+from ipu_lang.records import record
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Demand:
     """A term that must be in one of some LRs."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 
 from ipu_lang.isa.encoding import Operation
@@ -11,11 +10,12 @@ from ipu_lang.isa.registers import Place
 from ipu_lang.optimizer.ir.effects import is_lr
 from ipu_lang.optimizer.ir.instruction_selection import Selector
 from ipu_lang.optimizer.ir.terms import ZERO, Basis, Term
+from ipu_lang.records import record
 
 _UNREACHABLE = 1 << 40
 
 
-@dataclass(frozen=True)
+@record
 class Step:
     """One instruction, whose destination is still to be chosen."""
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import NoReturn, Self, TypeVar
 
 from ipu_lang.isa.formats.cr_words import PADS, ds_word, halves_word
 from ipu_lang.isa.ops import LANES
 from ipu_lang.project.schema import shown
+from ipu_lang.records import record
 from ipu_lang.templates.objects import TemplateObject
 
 _FREE_CRS = range(2, 15)
@@ -27,7 +27,7 @@ _OPERATORS: Mapping[str, Callable[..., int]] = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Base:
     """The first XMEM row of an operand."""
 
@@ -37,7 +37,7 @@ class Base:
         return f"{self.name}.base"
 
 
-@dataclass(frozen=True)
+@record
 class TermOp:
     operator: str
     operands: tuple[Term, ...]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from ipu_lang.diagnostics import Diagnostic
 from ipu_lang.project.schema import parse_integer, wrong
+from ipu_lang.records import record
 from ipu_lang.source import Source, Span
 
 _QUOTED = r""""[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'"""
@@ -16,7 +17,7 @@ TYPES: Mapping[str, type] = {"int": int, "bool": bool, "str": str, TUPLE: tuple}
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-@dataclass(frozen=True)
+@record
 class Header:
     """A Jinja comment that opens with a word like `ipu:params`, alone on its line."""
 

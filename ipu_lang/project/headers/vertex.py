@@ -25,6 +25,7 @@ from ipu_lang.project.headers.launch_values import (
 from ipu_lang.project.headers.parsing import Bindings, Header, as_text, from_text
 from ipu_lang.project.schema import Invalid, chosen, literal_or_text, wrong
 from ipu_lang.project.tensor_layout import Layout, Shape
+from ipu_lang.records import record
 from ipu_lang.templates.objects import TemplateObject
 
 OPERAND_ROLES = ("input", "output", "constant", "temp")
@@ -35,7 +36,7 @@ _PITCH = {"float32": 1, "int32": 1, "int8": 4}
 _RESERVED = ("cr", "clamp", "dtype", "pitch", "tile_index")
 
 
-@dataclass(frozen=True)
+@record
 class VertexOperand:
     role: str
     """One of `OPERAND_ROLES`. An output named like an input is updated in place."""
@@ -45,7 +46,7 @@ class VertexOperand:
     """Of one tile's shard."""
 
 
-@dataclass(frozen=True)
+@record
 class Attribute:
     name: str
     value: int | float | str
@@ -53,13 +54,13 @@ class Attribute:
     """An integer that is known only at launch, so that `value` is never more than a sample."""
 
 
-@dataclass(frozen=True)
+@record
 class Vertex:
     operands: tuple[VertexOperand, ...]
     attributes: tuple[Attribute, ...] = ()
 
 
-@dataclass(frozen=True)
+@record
 class BoundVertex:
     variables: Mapping[str, object]
     crs: Mapping[int, Term]

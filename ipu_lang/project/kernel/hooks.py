@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from ipu_lang.paths import is_file, is_inside, link_targets
@@ -12,11 +12,12 @@ from ipu_lang.project.kernel.variables import Instance
 from ipu_lang.project.kernel_toml.keys import FAMILY_HOOK, GOLDEN, OWN_HOOK
 from ipu_lang.project.schema import PATH, Invalid, ValueSchema, one_of, table_of
 from ipu_lang.project.toml_file import KERNEL_FILE, TomlEntry
+from ipu_lang.records import record
 
 _DEFAULT_GOLDEN = "reference"
 
 
-@dataclass(frozen=True)
+@record
 class KernelHooks:
     """Of the tensors that exist in the case. A `pack` is a name that only Python can look up."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ipu_lang.diagnostics import Diagnostic, quoted
@@ -16,6 +16,7 @@ from ipu_lang.project.kernel_toml.definition import Kernel, Table
 from ipu_lang.project.kernel_toml.variants import Provided
 from ipu_lang.project.tensor_layout import Layout, Shape
 from ipu_lang.project.toml_file import TomlEntry
+from ipu_lang.records import record
 from ipu_lang.source import Source
 
 # These stand in for a layout's Python where it is not run or not found. None is any family.
@@ -34,7 +35,7 @@ _LAYOUTS = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class KernelTensor:
     role: str
     name: str

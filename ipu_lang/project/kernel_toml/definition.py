@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from ipu_lang.project.schema import ANY, table, table_of
 from ipu_lang.project.tensor_layout import FORMAT, RowFormat
 from ipu_lang.project.toml_cache import cached_loader
 from ipu_lang.project.toml_file import KERNEL_FILE, Reader, TomlDocument
+from ipu_lang.records import record
 
 ROLES = ("inputs", "outputs", "scratch")
 
@@ -27,7 +28,7 @@ _TENSOR_FORMAT = table({"format": FORMAT}, rest=ANY)
 _KERNELGEN = table({"format": table_of(ANY)}, rest=ANY)
 
 
-@dataclass(frozen=True)
+@record
 class Kernel:
     document: TomlDocument
     tables: Table

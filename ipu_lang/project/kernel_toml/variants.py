@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 from ipu_lang.diagnostics import Diagnostic, closest, did_you_mean, quoted
@@ -15,6 +15,7 @@ from ipu_lang.project.schema import ANY, TEXT, Invalid, list_of, table, table_of
 from ipu_lang.project.tensor_layout import Layout, RowFormat
 from ipu_lang.project.toml_cache import cached_loader
 from ipu_lang.project.toml_file import Reader, TomlDocument, TomlEntry
+from ipu_lang.records import record
 from ipu_lang.source import Span
 
 _NOT_PARAMETERS = ("formats", "inputs", "expected", "generator", "tier")
@@ -33,7 +34,7 @@ _REGISTRY_FILE = "registry.toml"
 _REGISTRY = table({"kernel": list_of(ANY)}, rest=ANY)
 
 
-@dataclass(frozen=True)
+@record
 class Provided:
     """What a kernel's hooks gave, by tensor. Only a run has it."""
 
@@ -46,7 +47,7 @@ class Provided:
     """The contents of `[tables]`, not yet checked."""
 
 
-@dataclass(frozen=True)
+@record
 class Stage:
     """One program of a kernel that has `stages`."""
 
@@ -61,7 +62,7 @@ class Stage:
     """Whether only running the hook would tell its `abi`, so that any name may be bound."""
 
 
-@dataclass(frozen=True)
+@record
 class Selection:
     """One case of a kernel, before anything is computed from it."""
 

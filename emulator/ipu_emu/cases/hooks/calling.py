@@ -7,7 +7,7 @@ import inspect
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -23,6 +23,7 @@ from ipu_lang.paths import files_under, is_file
 from ipu_lang.project.hook import UNAVAILABLE, Hook, unavailable
 from ipu_lang.project.kernel_toml.checkout import PACKAGE, package_folders
 from ipu_lang.project.tensor_layout import Shape
+from ipu_lang.records import record
 from ipu_lang.source import Span
 
 TORCH_REMEDY = "install it with `pip install 'ipu-tools[torch]'`"
@@ -89,7 +90,7 @@ class HookLoader:
             raise DiagnosticError([found]) from error
 
 
-@dataclass(frozen=True)
+@record
 class Function:
     """A function of the user's, with the means to report what is wrong with its result."""
 

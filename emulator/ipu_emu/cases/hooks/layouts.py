@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from importlib.util import find_spec
 from inspect import Parameter
 from types import ModuleType
@@ -21,13 +21,14 @@ from ipu_lang.paths import is_file
 from ipu_lang.project.hook import unavailable
 from ipu_lang.project.kernel_toml.checkout import PACKAGE
 from ipu_lang.project.tensor_layout import Shape
+from ipu_lang.records import record
 from ipu_lang.source import Span
 
 _METHODS = ("rows", "to_rows", "from_rows")
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class PythonLayout(CustomLayout):
     """The layout of one tensor in one case."""
 

@@ -22,6 +22,7 @@ from ipu_lang.project.kernel.tables import declared_tables
 from ipu_lang.project.kernel.to_case import case_of
 from ipu_lang.project.kernel.variables import Instance, instantiate
 from ipu_lang.project.kernel_toml.variants import Provided
+from ipu_lang.records import record
 
 _SET_UP = (
     *("kernel", "cr", "lr", "load", "expect", "unjudged", "notes", "obstacles"),
@@ -30,7 +31,7 @@ _SET_UP = (
 """The fields of a case that its hooks can change."""
 
 
-@dataclass(frozen=True)
+@record
 class HookedCase:
     case: Case
     stages: Function | None = None

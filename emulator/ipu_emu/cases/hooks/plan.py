@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -21,6 +20,7 @@ from ipu_lang.project.kernel.regions import fill_of, range_of
 from ipu_lang.project.kernel.variables import Instance
 from ipu_lang.project.schema import Invalid
 from ipu_lang.project.tensor_layout import Shape
+from ipu_lang.records import record
 
 _ROLES = {"inputs": "input", "outputs": "output", "scratch": "scratch"}
 
@@ -52,21 +52,21 @@ class _Ranges(dict[str, tuple[float, float]]):
         return Region.range
 
 
-@dataclass(frozen=True)
+@record
 class TensorSpec:
     name: str
     role: str
     value_range: Mapping[str, tuple[float, float]]
 
 
-@dataclass(frozen=True)
+@record
 class Manifest:
     name: str
     directory: Path
     tensors: Mapping[str, TensorSpec]
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class CasePlan:
     params: Mapping[str, Any]
     shapes: Mapping[str, Shape]

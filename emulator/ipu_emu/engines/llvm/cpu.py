@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
 import llvmlite.binding as llvm
 
+from ipu_lang.records import record
 
-@dataclass(frozen=True)
+
+@record
 class Cpu:
     triple: str
     name: str

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -21,9 +20,10 @@ from ipu_emu.engines.llvm.object_files import ObjectFile
 from ipu_lang import isa
 from ipu_lang.isa.ops import Kind
 from ipu_lang.isa.registers import Storage
+from ipu_lang.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Manifest:
     main: ObjectFile
     routines: tuple[ObjectFile, ...]

@@ -7,7 +7,6 @@ import sys
 import threading
 import weakref
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import llvmlite
@@ -16,13 +15,14 @@ import llvmlite.binding as llvm
 from ipu_emu.engines import disk_cache
 from ipu_emu.engines.llvm.cpu import Cpu
 from ipu_emu.engines.llvm.routines import FunctionModule
+from ipu_lang.records import record
 
 _PASSES = ("sroa", "instruction_combine", "simplify_cfg")
 """The code is already vector code with its invariants hoisted, so a few passes do."""
 _OPTIMIZATION_LEVEL = 2
 
 
-@dataclass(frozen=True)
+@record
 class ObjectFile:
     function: str
     libm: tuple[str, ...]

@@ -7,12 +7,12 @@ work is cut at each stored vector, and what a piece reads from outside becomes i
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from ipu_emu.engines.lowering import LoweredBundle
 from ipu_lang.isa.ops import Op, OpClass
 from ipu_lang.isa.subroutines import parameter
 from ipu_lang.isa.values import MASK, Value, walk
+from ipu_lang.records import record
 
 _COSTS = {Op.TABLE: 5, Op.LIBM: 40, Op.CALL: 70}
 _LARGE = 60
@@ -22,7 +22,7 @@ _INLINE_BUDGET = 400
 """The operations that one translation may inline."""
 
 
-@dataclass(frozen=True)
+@record
 class Routine:
     """Nodes are interned, so two routines that compute the same are equal."""
 
@@ -30,7 +30,7 @@ class Routine:
     results: tuple[Value, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Call:
     routine: Routine
     arguments: tuple[Value, ...]

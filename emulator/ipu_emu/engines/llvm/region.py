@@ -8,7 +8,6 @@ the stack for the duration, where LLVM can keep them in the CPU's own.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from operator import and_
 
@@ -24,13 +23,14 @@ from ipu_emu.engines.lowering import LoweredBundle, Store
 from ipu_lang.isa.ops import Op
 from ipu_lang.isa.registers import Storage, contents
 from ipu_lang.isa.values import LANES, TRUE, U8, Value, element, select
+from ipu_lang.records import record
 
 _MAX_REGISTER_SIZE = 2048
 _MANY_CALLERS = 32
 """With more bundles that call routines, the time to compile counts for more than their speed."""
 
 
-@dataclass(frozen=True)
+@record
 class Region:
     module: FunctionModule
     routines: tuple[RoutineModule, ...]

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
 from ipu_emu.engines.llvm.cpu import Cpu
@@ -16,9 +15,10 @@ from ipu_emu.engines.llvm.syntax import size_of, type_of
 from ipu_emu.engines.llvm.values import LlvmValue, ValueEmitter
 from ipu_lang.isa.ops import Op
 from ipu_lang.isa.values import Value
+from ipu_lang.records import record
 
 
-@dataclass(frozen=True)
+@record
 class FunctionModule:
     """A module of LLVM IR that defines one public function."""
 
@@ -28,7 +28,7 @@ class FunctionModule:
     """The C functions that it calls, each under the name `libm.NAME`."""
 
 
-@dataclass(frozen=True)
+@record
 class RoutineModule(FunctionModule):
     """Its name follows from its text, so it is the same in every process."""
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any, Protocol
 
@@ -34,6 +34,7 @@ from ipu_lang.isa.values import (
     element,
     part,
 )
+from ipu_lang.records import record
 
 REFUSED = -2
 """What a step returns, having changed nothing, when one of its guards fails."""
@@ -86,7 +87,7 @@ def _compile_table(function: Callable[..., Value], count: int) -> Binder:
     return compile_values((function(const(range(256), I32), *arguments),))
 
 
-@dataclass(frozen=True)
+@record
 class _Parameters:
     numbers: Array
 

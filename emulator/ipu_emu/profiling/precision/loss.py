@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from ipu_emu.core.quantization import (
 )
 from ipu_emu.engines.numpy.ops import Array
 from ipu_lang.project import RowFormat
+from ipu_lang.records import record
 
 _NEGLIGIBLE = 2.0**-126
 """A row of zeros reads back as half of this."""
@@ -36,7 +36,7 @@ class WorstLane(NamedTuple):
         return abs(self.stored - self.fp32) if math.isfinite(self.unrounded + self.fp32) else -1
 
 
-@dataclass(frozen=True)
+@record
 class Loss:
     """The sum of two, in one format, is that of all their rows."""
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from ipu_emu.profiling.model import Line, Profile
 from ipu_emu.profiling.number_format import percent
@@ -13,9 +12,10 @@ from ipu_emu.profiling.precision.recorder import StoreLosses, add_loss
 from ipu_lang.diagnostics import counted
 from ipu_lang.isa.semantics import semantics
 from ipu_lang.project import RowFormat
+from ipu_lang.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Site:
     """A store as it was written, or an array that the case loads."""
 
@@ -68,7 +68,7 @@ class Site:
         return "\n".join(lines)
 
 
-@dataclass(frozen=True)
+@record
 class Precision:
     inputs: tuple[Site, ...]
     stores: tuple[Site, ...]

@@ -5,19 +5,20 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ipu_emu.core.source_locations import placed
 from ipu_emu.profiling.tables.recorder import RunAccesses
 from ipu_emu.profiling.tables.walks import Extreme, Walks
 from ipu_lang.diagnostics import Diagnostic, Related, counted
 from ipu_lang.project.tensor_tables import TensorTable
+from ipu_lang.records import record
 from ipu_lang.source import NOWHERE
 
 CODE = "table-audit"
 
 
-@dataclass(frozen=True)
+@record
 class TableUse:
     """What a run did in one table."""
 
@@ -28,7 +29,7 @@ class TableUse:
     overhead_rows: int
 
 
-@dataclass(frozen=True)
+@record
 class Audit:
     section: str
     """`tables`, or one like `tables.stage2`."""
