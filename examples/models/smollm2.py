@@ -61,13 +61,13 @@ class Llama(Graph):
         scores = groups @ keys[: position + 1].transpose(1, 2, 0)
         shares = Softmax.step(scores, scale=self.head_size**-0.5)
         mixed = shares @ values[: position + 1].transpose(1, 0, 2)
-        return self.linear(mixed.reshape(1, -1), f"{name}.self_attn.o_proj", x)
+        return self.linear(mixed.reshape(1, -1), f"{name}.self_attn.o_proj", x, keep_remainder=True)
 
     def mlp(self, x, name):
         normal = self.norm(x, f"{name}.post_attention_layernorm")
         gate = self.linear(normal, f"{name}.mlp.gate_proj", activation="silu")
         up = self.linear(normal, f"{name}.mlp.up_proj")
-        return self.linear(gate * up, f"{name}.mlp.down_proj", x)
+        return self.linear(gate * up, f"{name}.mlp.down_proj", x, keep_remainder=True)
 
     def norm(self, x, name):
         return RMSNorm.step(x, self.weights[f"{name}.weight"], epsilon=self.epsilon)

@@ -40,6 +40,15 @@ def test_minilm(format):
     assert cycles_over_floor(model.last_profile) < 1.3
 
 
+def test_minilm_on_texts_that_are_mostly_special_tokens():
+    from examples.models.minilm import download, pooled, tokenized
+
+    model = onnx.load(file := download(), "nx8")
+    for inputs in map(tokenized, ("No.", "Thank you very much", "Yes", "Hello world")):
+        (result,), wanted = model.run(inputs), onnx_runtime(file, inputs)
+        assert cosine(pooled(result, inputs), pooled(wanted, inputs)) > 0.99
+
+
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 @pytest.mark.parametrize("dynamo", [False, True])
 def test_resnet18_from_each_exporter(tmp_path, dynamo):

@@ -110,6 +110,8 @@ class Step:
     """The names of the `scope` blocks around it, joined by slashes."""
     multiplies: Term = 0
     """Those that a product or a convolution cannot do without."""
+    format: str | None = None
+    """On a staged target, how its last result is stored."""
 
     @property
     def title(self) -> str:
@@ -160,6 +162,8 @@ class Recording:
             step.results = [self._result(step, built) for built in build()]
         finally:
             self.open_step = None
+        if step.results and isinstance(home := step.results[-1].view.lowered().source, RowBuffer):
+            step.format = self.device.target.storage(home.format)
         self.all_steps.append(step)
         return step.results
 

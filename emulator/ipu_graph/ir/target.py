@@ -38,11 +38,21 @@ class Target:
         """The size of a row in XMEM, without its metadata."""
         return RowFormat.named(self.storage()).row_bytes
 
+    @property
+    def has_one_format(self) -> bool:
+        """Whether the device names the NX8 format of its tensors."""
+        return self.format not in (None, FP32, NX8)
+
+    def nx8_format(self, chosen: str | None = None) -> str:
+        """Pick the format of a tensor, given the one that was asked for, if any.
+
+        Lowering uses it in fp32 too, so that both modes convert the same tensors.
+        """
+        return chosen or (str(self.format) if self.has_one_format else USUAL_FORMAT)
+
     def storage(self, chosen: str | None = None) -> str:
-        """Pick the format of a tensor, given the one that was asked for, if any."""
-        if self.format == FP32:
-            return FP32
-        return chosen or (USUAL_FORMAT if self.format in (None, NX8) else str(self.format))
+        """The format in which such a tensor is stored."""
+        return FP32 if self.format == FP32 else self.nx8_format(chosen)
 
 
 @cache

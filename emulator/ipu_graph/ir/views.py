@@ -83,11 +83,13 @@ class RowBuffer:
     name: str
     shape: Shape
     format: str
-    """`fp32`, an NX8 format, `MASK` or `PIECES`."""
+    """`MASK`, `PIECES` or an NX8 format, in place of which an fp32 device stores floats."""
     role: Literal["working", "constant", "state"] = "working"
     constant: View | None = field(default=None, repr=False)
     """The view of a weight that it holds."""
     dtype: DType = FLOAT32
+    remainder: RowBuffer | None = field(default=None, repr=False)
+    """What rounding lost of each element, if that is stored too."""
 
     @property
     def rows(self) -> int:

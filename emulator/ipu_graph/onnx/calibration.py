@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ipu_emu.core.quantization import Noise
 from ipu_graph.ir.recording import Recording, Step
 from ipu_graph.ir.staged_actions import StagedLaunch
+from ipu_graph.ir.target import USUAL_FORMAT
 from ipu_graph.ir.views import Tensor
 from ipu_graph.operators import Softmax
 from ipu_graph.runtime.numpy_backend import run_references
@@ -16,6 +17,8 @@ from ipu_graph.shapes import Array
 from ipu_lang.project import RowFormat
 
 _CANDIDATES = tuple(map(RowFormat.named, ("dynamic", "e1", "e2", "e3", "e4")))
+_MARGIN = 1.25
+"""A fixed format must gain 1 dB, as the usual one also adapts to inputs unlike the samples."""
 _SAMPLED = 1 << 16
 """About how many of a weight's elements are judged."""
 
@@ -38,10 +41,9 @@ class Calibration:
         for layer, step in last.items():
             handle = step.results[0]
             weights = list(_weights_that_multiply(recording, handle.view.source))
-            # Noise says little about a softmax, whose small shares count by their number.
-            kept = (
-                format_of(handle, recording.device.target) if isinstance(step.op, Softmax) else None
-            )
+            # Noise says little where the small elements count by their number.
+            is_kept = isinstance(step.op, Softmax) or getattr(step.op, "keep_remainder", False)
+            kept = format_of(handle, recording.device.target) if is_kept else None
             for format in [kept] if kept else _CANDIDATES:
                 noises = [
                     noise_of(handle, results[step][0], format),
@@ -50,7 +52,11 @@ class Calibration:
                 self._costs[layer][format.name] += sum(map(_relative, noises))
 
     def formats(self) -> dict[str, str]:
-        return {layer: min(costs, key=costs.__getitem__) for layer, costs in self._costs.items()}
+        return {layer: _best(costs) for layer, costs in self._costs.items()}
+
+
+def _best(costs: Mapping[str, float]) -> str:
+    return min(costs, key=lambda name: costs[name] * (1 if name == USUAL_FORMAT else _MARGIN))
 
 
 def _weights_that_multiply(recording: Recording, result: object) -> Iterator[Array]:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from ipu_graph.ir.device import Tiles
+from ipu_graph import operators as ops
+from ipu_graph.ir.device import Tiles, current_device
 from ipu_graph.ir.handle import Handle, weight
 from ipu_graph.ir.recording import current_recording
 from ipu_graph.ir.views import Tensor
@@ -25,7 +26,12 @@ CONVERTERS: dict[str, Converter] = {}
 
 MASKED = -9999.0
 """No score makes up for adding this or less."""
+WIDE_RANGE = "e3"
+"""The format for rows whose small elements count, beside a few large ones."""
 SHAPE_READERS = ("Shape", "Size")
+_NORMALISATIONS = ("LayerNormalization", "RMSNormalization", "Normalise")
+_SUMS = (ops.MatMul, ops.ElementwiseAdd, ops.LayerNorm, ops.RMSNorm)
+"""The operators that write a residual stream."""
 
 
 def converts(*op_types: str) -> Callable[[Converter], Converter]:
@@ -113,10 +119,19 @@ class Conversion:
         ).tolist()
 
     def step(self, operator: type[Operator], *operands: Any, **fields: Any) -> Handle:
-        """A format that calibration chose for the layer replaces that among `fields`."""
-        format = self.translation.formats.get(self.layer, fields.pop("format", None))
+        """A format that calibration chose, or the device names, replaces that among `fields`."""
+        format = fields.pop("format", None)
+        keep_remainder = operator in _SUMS and is_in_residual_stream(self.output)
+        if keep_remainder and operator in (ops.LayerNorm, ops.RMSNorm):
+            format = WIDE_RANGE  # products read no remainder, and would lose the small elements
+        if current_device().target.has_one_format:
+            format = None
         result: Handle = operator.step(
-            *operands, tiles=self.translation.tiles, format=format, **fields
+            *operands,
+            tiles=self.translation.tiles,
+            format=self.translation.formats.get(self.layer, format),
+            keep_remainder=keep_remainder,
+            **fields,
         )
         return result
 
@@ -142,6 +157,19 @@ class Conversion:
 def sole_reader(value: ir.Value) -> ir.Node | None:
     readers = [use.node for use in value.uses() if use.node.op_type not in SHAPE_READERS]
     return readers[0] if len(readers) == 1 and not value.is_graph_output() else None
+
+
+def is_in_residual_stream(value: ir.Value) -> bool:
+    """Whether a normalisation reads the value, or a sum of which it is a term."""
+    pending, seen = [value], {value}
+    while pending:
+        for use in pending.pop().uses():
+            if use.node.op_type in _NORMALISATIONS and use.idx == 0:
+                return True
+            if use.node.op_type in ("Add", "Reshape") and use.node.outputs[0] not in seen:
+                seen.add(use.node.outputs[0])
+                pending.append(use.node.outputs[0])
+    return False
 
 
 def scalar_of(value: Value | None) -> float | None:

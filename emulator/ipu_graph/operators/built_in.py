@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from ipu_graph.ir.device import current_device
@@ -20,6 +21,8 @@ class BuiltIn(Operator):
 
     format: str | None = tunable()
     """On an NX8 device, how the result is stored."""
+    keep_remainder: bool = tunable(False)
+    """On 2026.10, also store what rounding lost, for sums and normalisations to read."""
 
     lower: ClassVar[Callable[..., Handle] | None] = None
 
@@ -46,7 +49,8 @@ class BuiltIn(Operator):
 
     @property
     def _at(self) -> Placement:
-        return Placement.of(self.name, self._tiles, self.format)
+        at = Placement.of(self.name, self._tiles, self.format)
+        return replace(at, keep_remainder=self.keep_remainder)
 
 
 class Approximate(BuiltIn):

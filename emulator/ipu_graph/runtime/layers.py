@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from ipu_emu.core.text_table import aligned
 from ipu_graph.ir.recording import Step
-from ipu_graph.ir.views import RowBuffer
 from ipu_graph.runtime.checking import StepError
 from ipu_graph.runtime.timeline import Entry, Timeline
 from ipu_graph.shapes import ceil_div
@@ -77,7 +76,7 @@ def _layer(
     for entry in entries:
         if entry.kernel:
             by_kernel[entry.kernel.partition("<")[0]] += entry.cycles
-    homes = [handle.view.lowered().source for step in steps for handle in step.results]
+    formats = [step.format for step in steps if step.results]
     measured = [errors[step] for step in steps if step in errors]
     return Layer(
         name,
@@ -88,7 +87,7 @@ def _layer(
         useful_lanes=_useful_share(steps, timeline),
         bytes_moved=sum(entry.bytes_in + entry.bytes_out for entry in entries),
         critical_cycles=sum(entry.end - entry.start for entry in entries if id(entry) in critical),
-        format=homes[-1].format if homes and isinstance(homes[-1], RowBuffer) else None,
+        format=formats[-1] if formats else None,
         generic=tuple(sorted({entry.generic for entry in entries if entry.generic})),
         snr=measured[-1].accumulated.snr if measured else None,
         own_snr=min((error.own.snr for error in measured), default=None),

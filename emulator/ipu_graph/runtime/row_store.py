@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from ipu_emu import nx8
-from ipu_graph.ir.target import FP32, NX8, Target
+from ipu_graph.ir.target import NX8, Target
 from ipu_graph.ir.views import MASK, PIECES, RowBuffer
 from ipu_graph.shapes import FLOAT32, Array
 from ipu_lang.isa.values import LANES
@@ -42,7 +42,7 @@ class RowStore:
         """Fill it with a tensor. Raises `ValueError` for a NaN in NX8."""
         rows, shape = slice(buffer.rows), buffer.shape or (1,)
         is_mask = buffer.format in (MASK, PIECES)
-        if buffer.format == FP32:
+        if self.meta is None and not is_mask:
             lanes = self.data[rows]
         else:
             lanes = np.full((buffer.rows, LANES), -1 if buffer.format == PIECES else 0, FLOAT32)
@@ -66,6 +66,11 @@ class RowStore:
         # A row of zeros reads as 2^-127, which no user should have to see.
         values[(self.meta & 0xFF) == 0] = 0
         return values.ravel()
+
+
+def storage_of(buffer: RowBuffer, target: Target) -> str:
+    """Give `MASK`, `PIECES`, `fp32` or an NX8 format."""
+    return buffer.format if buffer.format in (MASK, PIECES) else target.storage(buffer.format)
 
 
 def _copy(target: Array, where: Index, source: Array, which: Index) -> None:

@@ -20,7 +20,7 @@ from ipu_graph.ir.views import RowBuffer, Tensor, View
 from ipu_graph.runtime.backend import Backend, Inputs
 from ipu_graph.runtime.cores import Contents, CoreResult
 from ipu_graph.runtime.dispatch import run_launch
-from ipu_graph.runtime.row_store import RowStore
+from ipu_graph.runtime.row_store import RowStore, storage_of
 from ipu_graph.runtime.staged_parts import (
     StagedPart,
     Transfer,
@@ -233,7 +233,7 @@ class StagedBackend(Backend[StagedCall]):
         assert view and isinstance(view.source, Tensor) and view.source.data is not None
         known, key = (
             _encoded_weights.setdefault(view.source, {}),
-            (view.moves, buffer.format, self._target.mode),
+            (view.moves, storage_of(buffer, self._target), self._target.mode),
         )
         if key not in known:
             store = RowStore.of(buffer, self._target)

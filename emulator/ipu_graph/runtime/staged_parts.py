@@ -17,7 +17,7 @@ from ipu_graph.ir.views import MASK, PIECES, RowBuffer
 from ipu_graph.runtime.cores import CoreJob
 from ipu_graph.runtime.debug_hooks import Shard
 from ipu_graph.runtime.dispatch import TileLaunch, cr_words, cycle_limit
-from ipu_graph.runtime.row_store import Index
+from ipu_graph.runtime.row_store import Index, storage_of
 from ipu_graph.shapes import FLOAT32, Array
 from ipu_lang.isa.formats.cr_words import ds_word, halves_word
 from ipu_lang.isa.values import LANES
@@ -83,7 +83,8 @@ def prepare(
     for name, index in indices.items():
         places[name] = slice(end, end := end + index.size)
     own = {n: v(outer) if callable(v) else evaluate(v, outer) for n, v in part.values.items()}
-    known = {**{format_of(n): _qf(rows.buffer.format) for n, rows in operands.items()}, **own}
+    formats = {name: storage_of(rows.buffer, target) for name, rows in operands.items()}
+    known = {**{format_of(name): _qf(format) for name, format in formats.items()}, **own}
     known |= {"tile_index": position}
     if "out" in indices:
         known.setdefault("items", len(indices["out"]))
@@ -106,13 +107,13 @@ def prepare(
             places[name].start * row_bytes,
             (*indices[name].shape, LANES) if rows.shape is None else rows.shape,
             FLOAT32,
-            _qf(rows.buffer.format) if target.mode == NX8 else None,
-            rows.buffer.format,
+            _qf(formats[name]) if target.mode == NX8 else None,
+            formats[name],
             name in part.inputs,
             name in part.outputs,
         )
         for name, rows in operands.items()
-        if indices[name].size and rows.buffer.format not in (MASK, PIECES)
+        if indices[name].size and formats[name] not in (MASK, PIECES)
     }
     for name in list(shards):
         if alias := recording.tensor_names.get(operands[name].buffer):

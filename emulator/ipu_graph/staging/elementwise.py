@@ -9,20 +9,18 @@ import numpy as np
 
 from ipu_graph.ir.handle import Bounds, Handle, same_bound
 from ipu_graph.ir.staged_actions import Rows
-from ipu_graph.ir.views import RowBuffer
 from ipu_graph.shapes import Shape, lines_per_row
 from ipu_graph.staging.launching import Number, Placement, factor_word, launch_by_row, ones
 from ipu_graph.staging.operands import (
     broadcast_rows,
     common_format,
-    is_on_host,
     mask_rows,
     rows_of,
-    stored_view,
+    stored_addresses,
     without_repeats,
 )
 
-_ROW_NAMES, _CONSTANT_NAMES = "xyzvw", "abc"
+_ROW_NAMES, _CONSTANT_NAMES = "xyzuvw", "abc"
 WHERE_SET, WHERE_CLEAR, EVERYWHERE = range(3)
 """The lanes of a mask in which a term counts."""
 
@@ -64,7 +62,7 @@ def combine(
     def arranged(x: Handle) -> Handle:
         return without_repeats(x.reshape((1,) * (len(full) - x.ndim) + x.shape)).transpose(order)
 
-    result = at.buffer(tuple(full[axis] for axis in order))
+    result = at.sum_buffer(tuple(full[axis] for axis in order), function)
     operands = _Operands(at, result.shape, terms, {x: arranged(x) for x in tensors})
     words = [operands.spell(term, maximum, is_masked=mask is not None) for term in terms]
     if mask is not None:
@@ -109,10 +107,8 @@ def broadcast_shape(name: str, tensors: Sequence[Handle]) -> tuple[Shape, Bounds
 
 def lane_axis(x: Handle) -> int | None:
     """Find the axis that lies along the lanes, in a tensor that is already stored."""
-    if is_on_host(x) or not (view := stored_view(x.view)).is_static:
+    if (addresses := stored_addresses(x)) is None:
         return None
-    assert isinstance(view.source, RowBuffer)
-    addresses = view.of(view.source.addresses(), {})
     origin = addresses.flat[0]
     for axis in reversed(range(x.ndim)):
         neighbour = tuple(int(other == axis) for other in range(x.ndim))

@@ -11,6 +11,7 @@ from ipu_graph.ir.handle import Handle
 from ipu_graph.staging.elementwise import EVERYWHERE, WHERE_CLEAR, Term, combine
 from ipu_graph.staging.launching import GENERIC, Placement
 from ipu_graph.staging.operands import format_of, is_on_host
+from ipu_graph.staging.remainders import stored_remainders
 
 LOG2E = math.log2(math.e)
 Operand = Handle | float
@@ -21,7 +22,7 @@ def activate(at: Placement, x: Handle, function: str, factor: float = 1.0) -> Ha
 
 
 def add(at: Placement, x: Operand, y: Operand, function: str = "identity") -> Handle:
-    return combine(at, _term(x), _term(y), function=function)
+    return combine(at, *map(_term, (x, y, *stored_remainders(x, y))), function=function)
 
 
 def subtract(at: Placement, x: Operand, y: Operand) -> Handle:

@@ -42,10 +42,11 @@ class Placement:
     name: str
     tiles: Tiles
     format: str
+    keep_remainder: bool = False
 
     @classmethod
     def of(cls, name: str, tiles: Tiles, format: str | None = None) -> Placement:
-        return cls(name, tiles, target().storage(format))
+        return cls(name, tiles, target().nx8_format(format))
 
     def part(self, name: str, format: str | None = None) -> Placement:
         """That of an intermediate result, by default in the device's format."""
@@ -53,6 +54,13 @@ class Placement:
 
     def buffer(self, shape: Shape) -> RowBuffer:
         return RowBuffer(self.name, shape, self.format)
+
+    def sum_buffer(self, shape: Shape, function: str) -> RowBuffer:
+        """That of a kernel which can also store the remainder of its accumulator."""
+        buffer = self.buffer(shape)
+        if not (self.keep_remainder and function == "identity"):
+            return buffer
+        return replace(buffer, remainder=self.part("remainder", self.format).buffer(shape))
 
     def handle(self, buffer: RowBuffer, bounds: Bounds = ()) -> Handle:
         return replace(Handle.of(buffer), tiles=self.tiles).with_bounds(bounds)
@@ -71,6 +79,12 @@ class Job:
     width: int | None = None
     """How many lanes of a multiply are useful, if not the `lanes` that are stored."""
 
+    @property
+    def outputs(self) -> dict[str, Rows]:
+        if remainder := self.out.buffer.remainder:
+            return {"out": self.out, "remainder": replace(self.out, buffer=remainder)}
+        return {"out": self.out}
+
 
 def target() -> Target:
     return current_device().target
@@ -87,6 +101,7 @@ def launch(
     file = _kernel(kernel)
     is_built_in = function in _BUILT_IN_FUNCTIONS
     attributes["function"] = function if is_built_in else GENERIC.strip()
+    attributes["has_remainder"] = any("remainder" in job.outputs for job in jobs)
     generic = None if is_built_in else function.removeprefix(GENERIC)
     chosen = (replace(a, value=attributes.get(a.name, a.value)) for a in file.header.attributes)
     vertex = replace(file.header, attributes=tuple(chosen))
@@ -100,7 +115,7 @@ def launch(
 
 def ones() -> Rows:
     """The operand `one`."""
-    return constant_rows(_ONES, target().storage()).shared()
+    return constant_rows(_ONES, target().nx8_format()).shared()
 
 
 def constant_rows(constant: Handle, format: str) -> Rows:
@@ -178,7 +193,7 @@ def picked(job: Job, key: Any) -> Job:
 
 def _pieces(at: Placement, job: Job, shares: int) -> list[Job]:
     items = len(job.out.index)
-    operands = [*job.inputs.values(), job.out]
+    operands = [*job.inputs.values(), *job.outputs.values()]
     shared = sum(rows.index.size for rows in operands if rows.is_shared)
     each = sum(rows.index.size for rows in operands if not rows.is_shared) // items
     most = (target().rows - shared) // each
@@ -201,7 +216,7 @@ def _part(tile: int, job: Job) -> Part:
     estimate = len(job.out.index) * job.cycles
     width = job.width or values["lanes"]
     assert not callable(width)
-    return Part(tile, job.inputs, {"out": job.out}, values, estimate, job.extent, width=width)
+    return Part(tile, job.inputs, job.outputs, values, estimate, job.extent, width=width)
 
 
 def _encoded_factor(is_fp32: bool, number: float) -> int:

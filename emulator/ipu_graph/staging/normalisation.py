@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ipu_graph.ir.handle import Handle
 from ipu_graph.ir.per_call_values import evaluate
 from ipu_graph.staging.elementwise import Term, combine, lane_axis
@@ -9,6 +11,7 @@ from ipu_graph.staging.functions import LOG2E
 from ipu_graph.staging.launching import Number, Placement
 from ipu_graph.staging.operands import format_of
 from ipu_graph.staging.reductions import along_lanes, bounding_mask
+from ipu_graph.staging.remainders import stored_remainders, weight_remainders
 from ipu_graph.staging.selection import copy
 
 _UNSIGNED = "s0e2w8"
@@ -41,7 +44,7 @@ def normalise(
 ) -> Handle:
     """Compute `(x - mean) * gain / deviation + bias`, with x rounded only in the result.
 
-    The factor `gain / deviation` is stored as two rows: itself, and what rounding lost.
+    The factor `gain / deviation` is stored with its remainder.
     """
     x = copy(at.part("input"), x, None) if _lies_across(x) else x
     format, share = format_of(x), _reciprocal_of_length(x)
@@ -52,10 +55,12 @@ def normalise(
     squares = along_lanes(at.part("squares", "s0e1w8"), offsets, squares=True)
     variance = (Term(squares, share), Term(None, epsilon))
     inverse = combine(at.part("1 / deviation", _STATISTIC), *variance, function="rsqrt")
-    factor = Term(inverse) if gain is None else Term(gain, inverse)
-    high = combine(at.part("factor", format), factor)
-    low = combine(at.part("rest of the factor", format), factor, -Term(high))
-    terms = [Term(low, x), Term(high, x)]
+    factor = [Term(inverse)]
+    if gain is not None:
+        factor = [Term(g, inverse) for g in (gain, *weight_remainders(gain, format_of(inverse)))]
+    high = combine(replace(at.part("factor", format), keep_remainder=True), *factor)
+    [low] = stored_remainders(high)
+    terms = [Term(low, x), *(Term(high, part) for part in (*stored_remainders(x), x))]
     if mean is not None:
         terms.append(-Term(high, mean))
     if bias is not None:

@@ -92,7 +92,7 @@ def stored_view(view: View) -> View:
     source = view.source
     if not (isinstance(source, Tensor) and source.role == "state"):
         return view.lowered()
-    made = RowBuffer(source.name, source.shape, target().storage(source.format), "state")
+    made = RowBuffer(source.name, source.shape, target().nx8_format(source.format), "state")
     return View(current_recording().row_buffers.setdefault(source, made), view.moves)
 
 
@@ -121,12 +121,18 @@ def window_of(at: Placement, whole: Handle, window: Window) -> tuple[Rows, RowBu
     return replace(rows, start=window.start, count=window.rows), part
 
 
+def stored_addresses(x: Handle) -> Array | None:
+    """Give the address of each element, if the tensor is stored and no call moves it."""
+    if is_on_host(x) or not (view := stored_view(x.view)).is_static:
+        return None
+    assert isinstance(view.source, RowBuffer)
+    return view.of(view.source.addresses(), {})
+
+
 def needs_relayout(x: Handle) -> bool:
     """Whether a kernel must move a stored tensor before another can read it."""
-    if is_on_host(x) or not (view := stored_view(x.view)).is_static:
-        return False
-    assert isinstance(view.source, RowBuffer)
-    return aligned_rows(view.of(view.source.addresses(), {})) is None
+    addresses = stored_addresses(x)
+    return addresses is not None and aligned_rows(addresses) is None
 
 
 def is_on_host(x: Handle) -> bool:
@@ -136,7 +142,7 @@ def is_on_host(x: Handle) -> bool:
 def format_of(x: Handle) -> str:
     source = x.view.source if x.view.source.role == "state" else x.view.lowered().source
     assert isinstance(source, Tensor | RowBuffer)
-    return target().storage(source.format)
+    return target().nx8_format(source.format)
 
 
 def common_format(factors: Iterable[Handle]) -> str:
@@ -149,7 +155,7 @@ def common_format(factors: Iterable[Handle]) -> str:
     def rank(x: Handle) -> int:
         source = x.view.lowered().source
         if not is_on_host(x):
-            return 2 if format_of(x) == target().storage() else 1
+            return 2 if format_of(x) == target().nx8_format() else 1
         return 0 if isinstance(source, Tensor) and source.format else 3
 
     return format_of(min(factors, key=rank))

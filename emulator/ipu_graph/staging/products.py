@@ -29,8 +29,10 @@ from ipu_graph.staging.operands import (
     rows_of,
     without_repeats,
 )
+from ipu_graph.staging.remainders import stored_remainders
 from ipu_lang.isa.values import LANES
 
+_ADDENDS = ("bias", "residual", "residual_remainder")
 _MAX_ROWS_OF_A = 96
 """With 128 rows of b for each, that leaves a quarter of a tile to the items."""
 
@@ -57,9 +59,8 @@ def matmul(at: Placement, a: Handle, b: Handle, addends: Sequence[Handle], funct
     a_rows = broadcast_rows(at, a, (*shape[:-1], a.shape[-1]), format)
     batches = np.arange(math.prod(b.shape[:-2])).reshape(*b.shape[:-2], 1)
     groups = [np.broadcast_to(batches == batch, shape[:-1]) for batch in range(batches.size)]
-    result = at.buffer(shape)
     if not addends and _dots_are_cheaper(a, b, int(groups[0].sum())):
-        columns = rows_of(at, b.swapaxes(-1, -2), format)
+        result, columns = at.buffer(shape), rows_of(at, b.swapaxes(-1, -2), format)
         _dots(at, result, bounds, a_rows, columns, groups, a.shape[-1], function)
         return at.handle(result, bounds)
     b_rows = rows_of(at, b, format)
@@ -69,6 +70,8 @@ def matmul(at: Placement, a: Handle, b: Handle, addends: Sequence[Handle], funct
         for items, matrix in zip(groups, matrices, strict=True)
     ]
     depth = None if (term := a.bounds[-1]) is None else count_of(term)
+    addends = [*addends, *stored_remainders(*addends)][: len(_ADDENDS)]
+    result = at.sum_buffer(shape, function)
     return contract(at, result, bounds, contractions, addends, function, depth)
 
 
@@ -150,10 +153,7 @@ def _job(
         "b": replace(part.b, index=b, is_shared=True, count=used),
         **({} if addends else {"one": ones()}),
         "a": part.a.pick(part.a.index[:, rows[:, 0], rows[:, 1]]),
-        **{
-            name: x.pick(x.index[key])
-            for name, x in zip(("bias", "residual"), addends, strict=False)
-        },
+        **{name: x.pick(x.index[key]) for name, x in zip(_ADDENDS, addends, strict=False)},
     }
     extent = tuple((along[key], term) for along, term in row_extent(out.shape, bounds))
     return Job(inputs, Rows(out, out.row_numbers()[key]), values, len(b), extent)

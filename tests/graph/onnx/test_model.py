@@ -122,6 +122,29 @@ def test_attention_keeps_the_many_small_shares_beside_a_large_one(size):
     assert len(cycles) == 1
 
 
+def test_the_residual_stream_keeps_its_small_elements_beside_an_outlier():
+    outlier = np.eye(1, 128, dtype=np.float32)[0]
+    model = parsed(
+        """net (float[4, 128] x) => (float[4, 128] y) {
+            first = Gemm(x, w, outlier)
+            [inner] normalised = LayerNormalization(first, ones)
+            second = Gemm(x, small)
+            sum = Add(second, normalised)
+            y = LayerNormalization(sum, others, shift)
+        }""",
+        w=normal(128, 128) / 11,
+        small=normal(128, 128, seed=1) / 500,
+        outlier=512 * outlier,
+        ones=np.ones(128, np.float32),
+        others=1 - outlier,
+        shift=np.full(128, 1 / 11.3, np.float32) * (1 - outlier),
+    )
+    inputs, loaded = {"x": normal(4, 128)}, load(model, "nx8")
+    assert snr(loaded.run(inputs)[0], reference(model, inputs)[0]) > 22
+    loaded.calibrate([inputs])
+    assert loaded.formats["inner"] == "e3"
+
+
 def test_calibration_chooses_a_format_for_each_layer():
     model = load(perceptron(), "nx8")
     model.calibrate([{"x": normal(40, 20, seed=1)}])

@@ -266,3 +266,40 @@ def test_one_format_for_all_tensors_passes_the_check(name, format):
 def test_a_narrow_product_of_results_fills_the_lanes_with_k():
     _, profile = run("narrow gemm by dots", format="fp32")
     assert sum(entry.cycles for entry in profile.entries) < 60 * 140 / 2
+
+
+def test_a_conversion_between_formats_takes_its_cycles_in_fp32_too():
+    @jit
+    def body(x):
+        return ops.Copy.step(x, format="e3") * stored(x)
+
+    cycles = []
+    for format in ("fp32", "nx8"):
+        with IpuDevice(num_tiles=1, isa="2026.10", format=format):
+            body(normal(4, 128))
+        cycles.append([layer.cycles for layer in body.last_profile.layers])
+    assert cycles[0] == cycles[1]
+
+
+@pytest.mark.parametrize("tiles", [1, 3])
+@pytest.mark.parametrize("width", [100, 128, 300])
+def test_a_remainder_keeps_the_small_elements_beside_an_outlier(width, tiles):
+    x, w, gain = normal(6, 40), normal(40, width) / 6, np.ones(width, np.float32)
+    bias = np.zeros(width, np.float32)
+    bias[::128], gain[::128] = 512, 0
+
+    def small_elements(keep_remainder):
+        @jit
+        def body(x):
+            kept = {"keep_remainder": keep_remainder, "num_tiles": tiles}
+            stream = ops.MatMul.step(x, w, bias, **kept)
+            stream = ops.MatMul.step(x, w, None, stream, **kept)
+            return ops.RMSNorm.step(ops.ElementwiseAdd.step(stream, stream, **kept), gain)
+
+        with IpuDevice(num_tiles=tiles, isa="2026.10"):
+            return body(x)
+
+    stream = 2 * x @ w + bias
+    wanted = stream / np.sqrt(np.mean(stream**2, -1, keepdims=True)) * gain
+    assert snr(small_elements(False), wanted) < 10
+    assert snr(small_elements(True), wanted) > 25

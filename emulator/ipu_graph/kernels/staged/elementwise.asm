@@ -1,15 +1,18 @@
 {# ipu:vertex
-input  x:    float32[8, 128]
-input  y:    float32[8, 128]
-input  z:    float32[8, 128]
-input  v:    float32[8, 128]
-input  w:    float32[8, 128]
-input  mask: float32[8, 128]
-input  one:  float32[128]
-output out:  float32[8, 128]
+input  x:         float32[8, 128]
+input  y:         float32[8, 128]
+input  z:         float32[8, 128]
+input  u:         float32[8, 128]
+input  v:         float32[8, 128]
+input  w:         float32[8, 128]
+input  mask:      float32[8, 128]
+input  one:       float32[128]
+output out:       float32[8, 128]
+output remainder: float32[8, 128]
 attribute terms: str = "ADD x y, SUB z[0] a, ADD one b"
 attribute function: str = "identity"
 attribute pad: str = "none"
+attribute has_remainder: bool = false
 scratchpad a: int = 0
 scratchpad b: int = 0
 scratchpad c: int = 0
@@ -17,14 +20,14 @@ scratchpad lanes: int = 128
 scratchpad items: int = 8
 #}
 # ipu: isa=2026.10
-{% from "steps.jinja" import zero, second_input, start, store, repeat with context %}
+{% from "steps.jinja" import zero, second_input, start, store, store_remainder, repeat with context %}
 
 # out = function(a sum or a maximum of products), row by row.
 #
 # A term is an accumulation, two factors and, if `pad` is set, the number of its mask. A factor is
 # a row (x), the first lane of a row (x[0]), a constant (a, b, c, 1), or the row of ones (one).
 {% set row = "lr1" %}
-{% set rows = {"x": x, "y": y, "z": z, "v": v, "w": w} %}
+{% set rows = {"x": x, "y": y, "z": z, "u": u, "v": v, "w": w} %}
 {% set constants = {"a": a, "b": b, "c": c, "1": 1} %}
 {% set held = namespace(ring=none, r0=none) %}
 
@@ -77,5 +80,8 @@ next_row:
     ACC.{{ words[0] }}{{ ".FIRST" if loop.first else "" }};;
 {% endfor %}
     {{ store(out, row, lanes, function) }}
+{% if has_remainder %}
+    {{ store_remainder(out, remainder, row, lanes) }}
+{% endif %}
     {{ repeat("next_row", row, half(items)) }}
     HALT;;

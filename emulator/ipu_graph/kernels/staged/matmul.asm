@@ -1,11 +1,14 @@
 {# ipu:vertex
-input  b:        float32[300, 128]
-input  one:      float32[128]
-input  a:        float32[8, 3, 128]
-input  bias:     float32[8, 128]
-input  residual: float32[8, 128]
-output out:      float32[8, 128]
+input  b:                  float32[300, 128]
+input  one:                float32[128]
+input  a:                  float32[8, 3, 128]
+input  bias:               float32[8, 128]
+input  residual:           float32[8, 128]
+input  residual_remainder: float32[8, 128]
+output out:                float32[8, 128]
+output remainder:          float32[8, 128]
 attribute addends: int = 2
+attribute has_remainder: bool = false
 attribute has_whole: bool = true
 attribute has_rest: bool = true
 attribute is_bounded: bool = false
@@ -18,7 +21,7 @@ scratchpad lanes: int = 128
 scratchpad items: int = 8
 #}
 # ipu: isa=2026.10
-{% from "steps.jinja" import zero, start, clear, scale, store, repeat with context %}
+{% from "steps.jinja" import zero, start, clear, scale, store, store_remainder, repeat with context %}
 
 # out = function(a @ b + bias + residual), for 128 columns of b. A convolution's taps are more rows.
 #
@@ -53,12 +56,12 @@ scratchpad items: int = 8
     SET {{ item }} cr0;;
     SET {{ first_a }} cr0;;
 next_item:
-{% for addend in [bias, residual][:addends] %}
-    {{ scale(addend, item) }}
-    ACC.ADD{{ ".FIRST" if loop.first else "" }};;
+{% if addends %}
+    {{ scale(bias, item) }}
+    ACC.ADD.FIRST;;
 {% else %}
     {{ clear(one) }}
-{% endfor %}
+{% endif %}
     SET {{ at_a }} {{ first_a }};;
     SET {{ at_b }} cr0;;
     SET {{ row }} cr0;;
@@ -68,7 +71,15 @@ next_item:
 {% if has_rest %}
     {{ products("rest", half(rest), half(rows)) }}
 {% endif %}
+{# Last, as a large residual would round each product that follows it more coarsely. #}
+{% for addend in [bias, residual, residual_remainder][1:addends] %}
+    {{ scale(addend, item) }}
+    ACC.ADD;;
+{% endfor %}
     {{ store(out, item, lanes, function) }}
+{% if has_remainder %}
+    {{ store_remainder(out, remainder, item, lanes) }}
+{% endif %}
     ADD {{ first_a }} {{ first_a }} {{ half(stride) }};;
     {{ repeat("next_item", item, half(items)) }}
     HALT;;

@@ -14,7 +14,7 @@ from ipu_graph.ir.sliding_window import SlidingWindow
 from ipu_graph.onnx.conversion import Conversion, Value, broadcasts_to, converts, sole_reader
 from ipu_graph.onnx.converters.elementwise import absorb_activation, with_number
 from ipu_graph.onnx.converters.reductions import batch_norm_affine
-from ipu_graph.onnx.converters.softmax import attention_values, scaled_scores
+from ipu_graph.onnx.converters.softmax import scaled_scores
 from ipu_graph.shapes import Array, Shape, ceil_div
 
 
@@ -23,7 +23,7 @@ def _matmul(cx: Conversion) -> Value:
     a, b = cx.tensor(0), cx.tensor(1)
     if cx.output in cx.translation.scales:
         return scaled_scores(cx, cx.step(ops.MatMul, a, b))
-    return _fused_product(cx, a, attention_values(cx, b), [])
+    return _fused_product(cx, a, b, [])
 
 
 @converts("Gemm")

@@ -19,6 +19,7 @@ from ipu_graph.ir.handle import Handle
 from ipu_graph.ir.target import NX8
 from ipu_graph.onnx.conversion import (
     MASKED,
+    WIDE_RANGE,
     Conversion,
     Value,
     broadcasts_to,
@@ -29,7 +30,6 @@ from ipu_graph.onnx.conversion import (
 from ipu_graph.onnx.host import Function, HostValue
 from ipu_graph.operators.elementwise import WithNumber
 from ipu_graph.shapes import Array
-from ipu_graph.staging.operands import is_on_host, needs_relayout
 
 _BEFORE_SOFTMAX = ("Mul", "Div", "Add", "Where")
 
@@ -55,32 +55,10 @@ def _softmax(cx: Conversion) -> Value:
 
 
 def _step(cx: Conversion, *operands: Handle, scale: float = 1.0) -> Handle:
-    format = _attention_format() if _are_attention_weights(cx.output) else None
+    product = cx.follower("MatMul")
+    # With the usual range, the many small shares of a long attention row would round to zero.
+    format = WIDE_RANGE if product and product.inputs[0] is cx.output else None
     return cx.step(ops.Softmax, *operands, format=format, scale=scale)
-
-
-def attention_values(cx: Conversion, b: Handle) -> Handle:
-    """Give a product's second operand the format of the first, if that is a softmax.
-
-    The product would convert it anyway, but only in NX8, and both modes must take the same cycles.
-    """
-    if not _are_attention_weights(cx.node.inputs[0]) or is_on_host(b) or needs_relayout(b):
-        return b
-    fields = {"formula": "x * a", "a": 1.0, "format": _attention_format()}
-    converted: Handle = WithNumber.step(b, tiles=cx.translation.tiles, **fields)
-    return converted
-
-
-def _are_attention_weights(value: ir.Value | None) -> bool:
-    writer, reader = (value.producer(), sole_reader(value)) if value else (None, None)
-    if not (writer and reader and reader.inputs[0] is value):
-        return False
-    return (writer.op_type, reader.op_type) == ("Softmax", "MatMul")
-
-
-def _attention_format() -> str | None:
-    """With the usual range, the many small shares of a long row would round to zero."""
-    return "e3" if current_device().target.format == NX8 else None
 
 
 def deferred_scale(cx: Conversion) -> Handle | None:

@@ -1,0 +1,47 @@
+"""Remainders: what rounding lost of a tensor, stored as a second one.
+
+The two together have about twice the bits. That matters where a few outliers take the scale of
+each row, as in a transformer's residual stream.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ipu_emu.core.quantization import quantize
+from ipu_graph.ir.handle import Handle, weight
+from ipu_graph.ir.target import FP32
+from ipu_graph.ir.views import RowBuffer, Tensor, View
+from ipu_graph.staging.launching import target
+from ipu_graph.staging.operands import needs_relayout
+from ipu_lang.isa.values import LANES
+from ipu_lang.project import RowFormat
+
+
+def stored_remainders(*operands: Handle | float) -> list[Handle]:
+    """Give the remainders that were kept of these, but none that a kernel would have to move."""
+    found = []
+    for x in operands:
+        if isinstance(x, Handle):
+            view = x.view.lowered()
+            kept = view.source.remainder if isinstance(view.source, RowBuffer) else None
+            if kept and view.is_static and not needs_relayout(x):
+                found.append(replace(x, view=View(kept, view.moves)))
+    return found
+
+
+def weight_remainders(x: Handle, format: str) -> list[Handle]:
+    """Give what encoding a tensor in that format loses, if the tensor is a constant vector."""
+    source = x.view.source
+    if not isinstance(source, Tensor) or source.data is None or source.format:
+        return []
+    if x.ndim != 1 or not x.view.is_static:
+        return []
+    data = x.view.of(source.data, {})
+    rows = np.pad(data, (0, -len(data) % LANES)).reshape(-1, LANES)
+    is_exact = target().mode == FP32
+    lost = np.zeros_like(rows) if is_exact else rows - quantize(rows, RowFormat.named(format))
+    remainder = weight(lost.astype(np.float32).ravel()[: len(data)], f"remainder of {source.name}")
+    return [remainder.with_bounds(x.bounds)]
