@@ -15,6 +15,7 @@ from ipu_emu.engines.llvm import outlining, region
 from ipu_emu.engines.llvm.syntax import size_of
 from ipu_lang.isa import REVISIONS
 from ipu_lang.isa.values import BOOL, MASK
+from ipu_lang.project import RowFormat
 from tests.conformance.cases import all_cases, name_of
 from tests.conformance.test_execute import check_case
 from tests.emu.engines.random_programs import contents, random_machine, random_program, scramble
@@ -96,6 +97,26 @@ def test_what_an_inner_loop_hoists_follows_the_outer_loop(mode):
         for engine in ("interpreter", "native")
     )
     assert native.register("r_acc") == interpreted.register("r_acc") != bytes(512)
+
+
+@pytest.mark.parametrize("qf", [0x0148, 0x0168, RowFormat.named("dynamic").qf])
+def test_a_row_that_an_inner_loop_decodes_once_follows_the_outer_loop(qf):
+    program = ipu_lang.assemble(
+        """outer: SET lr1 cr0; LD.MULT r0 lr2 cr0;;
+        LD.MULT r1 lr2 cr1;;
+        inner: LD.MULT.CYCLIC lr1 cr0 lr0; MULT.RC.VV lr0 r0 0 lr0 cr15.L cr2.L; ACC.ADD;;
+        INC lr1 1; MULT.RC.VV lr0 r1 0 lr0 cr15.L cr2.L; ACC.SUB; BLT.S lr1 cr3.L inner;;
+        INC lr2 1; BLT.S lr2 cr3.L outer;;
+        HALT;;"""
+    )
+    rng = np.random.default_rng(0)
+    codes, meta = rng.integers(256, size=(8, 128), dtype=np.uint8), rng.integers(120, 130, 8)
+    data = {"xmem": {0: codes}, "xmem_meta": dict(enumerate(meta.tolist()))}
+    interpreted, native = (
+        ipu_emu.run(program, mode="nx8", cr={2: qf, 3: 4}, engine=engine, **data).state
+        for engine in ("interpreter", "native")
+    )
+    assert contents(interpreted.machine) == contents(native.machine)
 
 
 def test_a_mask_that_is_passed_to_a_routine_has_room_on_the_stack():

@@ -1,4 +1,4 @@
-"""Loop-invariant code motion: a scalar that a function or a loop cannot change is computed once."""
+"""Loop-invariant code motion, for scalars and for decoded rows."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from itertools import islice
 from ipu_emu.engines.invariants import Invariants
 from ipu_emu.engines.llvm.cpu import Cpu
 from ipu_emu.engines.llvm.routines import CallingEmitter
+from ipu_emu.engines.llvm.syntax import size_of
 from ipu_emu.engines.llvm.values import LlvmValue
+from ipu_lang.isa.ops import Op
 from ipu_lang.isa.values import Value, select
 
 
@@ -32,9 +34,10 @@ class HoistingEmitter(CallingEmitter):
         """The result of each instruction in the prologue, so that none is repeated."""
 
     def emit(self, value: Value) -> LlvmValue:
-        if value.lanes or value in self.known or self.lines is self.prologue.lines:
+        is_cheap_vector = value.lanes and value.op is not Op.TABLE
+        if is_cheap_vector or value in self.known or self.lines is self.prologue.lines:
             return super().emit(value)
-        if value in self.prologue.invariants:
+        if not value.lanes and value in self.prologue.invariants:
             return self._hoist(value, self.prologue)
         loop = self.preheader
         if loop and self.lines is not loop.lines and value in loop.invariants:
@@ -49,13 +52,23 @@ class HoistingEmitter(CallingEmitter):
         body, count = (self.known, self.lines, self.block), len(place.known)
         self.known, self.lines, self.block = place.known, place.lines, place.block
         operand = super().emit(value)
-        # The next bundle takes over the scratch space, so only scalars stay.
+        if value.lanes:
+            operand = self._kept(value)
+        # The next bundle takes over the scratch space, so no other vector stays.
         for new in list(islice(reversed(self.known), len(self.known) - count)):
             if new.lanes:
                 del self.known[new]
+        self.known[value] = operand
         place.known, place.block = self.known, self.block
         self.known, self.lines, self.block = body
         return operand
+
+    def _kept(self, vector: Value) -> LlvmValue:
+        """Copy it to stack space of its own, so that it takes no register."""
+        count = len(self.scratch)
+        address = self.scratch[size_of(vector.kind, vector.lanes), -count] = f"%t{count}"
+        self.store(vector, vector.kind, address)
+        return LlvmValue(address, in_memory=True)
 
     def branch(self, value: Value) -> LlvmValue:
         if self.lines is self.prologue.lines:
