@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, SupportsFloat
 
 from ipu_lang.isa.ops import Kind, Op
@@ -77,9 +77,16 @@ class Storage:
     kind: Kind
     count: int
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     @property
     def size(self) -> int:
         return self.count * self.kind.size
+
+
+_interned_storage = cache(Storage)
+"""Dictionaries find the same object much faster than an equal one."""
 
 
 def contents(storage: Storage) -> Value:
@@ -121,7 +128,7 @@ class Register:
         # A register that grows in the wide modes keeps its two forms apart.
         grows = self.holds == "element" and self.count and mode.wide
         name = f"{self.name}_wide_debug" if grows else self.name
-        return Storage(name, kind, self.count or self.size // kind.size)
+        return _interned_storage(name, kind, self.count or self.size // kind.size)
 
     @cached_property
     def whole(self) -> Place:

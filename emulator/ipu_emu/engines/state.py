@@ -43,14 +43,14 @@ class State:
         return self.buffers[storage.name]
 
     def array(self, storage: Storage) -> NDArray[Any]:
-        if storage not in self._arrays:
-            self._arrays[storage] = np.frombuffer(self.buffer(storage), storage.kind.value)
-        return self._arrays[storage]
+        if (array := self._arrays.get(storage)) is None:
+            array = self._arrays[storage] = np.frombuffer(self.buffer(storage), storage.kind.value)
+        return array
 
     def scalars(self, storage: Storage) -> memoryview:
-        if storage not in self._scalars:
-            self._scalars[storage] = self.array(storage).data
-        return self._scalars[storage]
+        if (scalars := self._scalars.get(storage)) is None:
+            scalars = self._scalars[storage] = self.array(storage).data
+        return scalars
 
     def at_reset(self, name: str, size: int) -> bytes:
         return self._resets.get(name, b"").ljust(size, b"\0")

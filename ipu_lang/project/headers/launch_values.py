@@ -53,14 +53,12 @@ Term = int | str | Base | TermOp
 
 
 def evaluate(term: Term, values: Mapping[str, int], bases: Mapping[str, int]) -> int:
-    match term:
-        case TermOp(name, operands):
-            return _OPERATORS[name](*(evaluate(operand, values, bases) for operand in operands))
-        case Base(name):
-            return bases[name]
-        case str(name):
-            return values[name]
-    return term
+    # Each call of a graph comes here many times, and `match` takes twice as long.
+    if isinstance(term, str):
+        return values[term]
+    if isinstance(term, TermOp):
+        return _OPERATORS[term.operator](*[evaluate(x, values, bases) for x in term.operands])
+    return bases[term.name] if isinstance(term, Base) else term
 
 
 _Symbolic = TypeVar("_Symbolic", bound="SymbolicInt")
