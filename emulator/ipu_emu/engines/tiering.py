@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ipu_emu.engines import disk_cache
 from ipu_emu.engines.compilation_unit import CompilationUnit
 from ipu_emu.engines.numpy.interpreter import Interpreter
 from ipu_emu.engines.numpy.ops import Array
@@ -168,16 +169,12 @@ class _Translator:
 
     @cached_property
     def _region_key(self) -> str:
-        from ipu_emu.engines import disk_cache
-
         setup = self._code.setup
         return disk_cache.key_of(setup.revision.name, setup.mode.name, repr(self._code.words))
 
     @cached_property
     def _earlier_region(self) -> Array:
         """What another process last translated of this program, so that the cache may have it."""
-        from ipu_emu.engines import disk_cache
-
         flags = disk_cache.load(self._region_key) or bytes(len(self._translated))
         return np.frombuffer(flags, bool)
 
@@ -212,8 +209,6 @@ class _Translator:
         self._idle.clear()
 
     def _translate(self, region: Array) -> None:
-        from ipu_emu.engines import disk_cache
-
         try:
             self.translation = self._compile(self._code, np.flatnonzero(region).tolist())
             _Translator.llvm_is_loaded = True
