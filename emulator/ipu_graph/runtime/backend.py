@@ -13,6 +13,7 @@ from ipu_graph.ir.per_call_values import Values
 from ipu_graph.ir.recording import Recording, Step
 from ipu_graph.ir.views import Tensor, View
 from ipu_graph.runtime.checking import check_step
+from ipu_graph.runtime.rounding import remainders_read
 from ipu_graph.runtime.timeline import Call
 from ipu_graph.shapes import Array
 
@@ -37,7 +38,7 @@ class Backend(ABC, Generic[C]):
             is_watched = (
                 (self._check or observer) and scheduled.is_last and step.op and step.results
             )
-            before = [self._valid(h, inputs, values).copy() for h in step.inputs if is_watched]
+            before = self._operands(step, inputs, values) if is_watched else []
             for task in scheduled.tasks:
                 self._perform(task, call, inputs, executor)
             if is_watched:
@@ -64,6 +65,13 @@ class Backend(ABC, Generic[C]):
     @abstractmethod
     def _stored(self, view: View, values: Values) -> Array:
         """Read a view of a result or a state."""
+
+    def _operands(self, step: Step, inputs: Inputs, values: Values) -> list[Array]:
+        """Copy a step's inputs, as its kernels see them."""
+        operands = [self._valid(handle, inputs, values).copy() for handle in step.inputs]
+        for position, remainder in remainders_read(step).items():
+            operands[position] += self._valid(remainder, inputs, values)
+        return operands
 
     def _valid(self, handle: Handle, inputs: Inputs, values: Values) -> Array:
         return handle.trimmed(self._whole(handle.view, inputs, values), values)

@@ -9,9 +9,9 @@ import numpy as np
 from ipu_graph.ir.handle import Handle
 from ipu_graph.ir.per_call_values import Values
 from ipu_graph.ir.recording import Recording, StateWrite, Step
-from ipu_graph.ir.target import Target
+from ipu_graph.ir.target import NX8, Target
 from ipu_graph.ir.views import Tensor
-from ipu_graph.runtime.rounding import rounded
+from ipu_graph.runtime.rounding import kept_remainder, remainders_read, rounded
 from ipu_graph.shapes import Array
 
 _LARGE = 1 << 16
@@ -33,6 +33,7 @@ def run_references(
     target = recording.device.target
     own = {s: states[s].copy() if s in states else zeros(s) for s in recording.states}
     known = {**inputs, **own}
+    remainders: dict[object, Array] = {}
 
     def tensor(handle: Handle) -> Array:
         source = handle.view.source
@@ -42,15 +43,25 @@ def run_references(
     def valid(handle: Handle) -> Array:
         return handle.trimmed(handle.view.of(tensor(handle), values), values)
 
+    def stored_operands(step: Step) -> list[Array]:
+        operands = as_stored(step, [valid(handle) for handle in step.inputs], target, values)
+        for position in remainders_read(step) if remainders else ():
+            x = step.inputs[position]
+            lost = x.trimmed(x.view.of(remainders[x.view.source], values), values)
+            operands[position] = np.asarray(operands[position] + lost)
+        return operands
+
     for step in recording.all_steps:
         if step.results:
-            operands = [valid(handle) for handle in step.inputs]
-            operands = as_stored(step, operands, target, values) if rounds else operands
+            operands = stored_operands(step) if rounds else list(map(valid, step.inputs))
             computed = expected_results(step, [_own(array) for array in operands], values)
             for handle, data in zip(step.results, computed, strict=True):
                 assert isinstance(handle.view.source, Tensor)
                 stored = rounded(handle, data, target, values) if rounds else data
                 known[handle.view.source] = _padded(stored, handle)
+                if rounds and target.mode == NX8 and kept_remainder(handle):
+                    lost = rounded(handle, np.asarray(data - stored), target, values)
+                    remainders[handle.view.source] = _padded(lost, handle)
             if results is not None:
                 results[step] = computed
         for action in step.actions:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from ipu_emu.core.quantization import Noise, quantize, saturated
 from ipu_graph.ir.handle import Handle
 from ipu_graph.ir.per_call_values import Values
+from ipu_graph.ir.recording import Step
+from ipu_graph.ir.staged_actions import StagedLaunch
 from ipu_graph.ir.target import NX8, Target
-from ipu_graph.ir.views import RowBuffer, Tensor
+from ipu_graph.ir.views import RowBuffer, Tensor, View
 from ipu_graph.shapes import FLOAT32, Array, lane_offsets
 from ipu_lang.isa.values import LANES
 from ipu_lang.project import RowFormat
@@ -32,6 +36,24 @@ def rounded(handle: Handle, valid: Array, target: Target, values: Values) -> Arr
         return valid
     rows, addresses = _in_rows(handle, valid, values)
     return np.asarray(quantize(rows, format).ravel()[addresses], FLOAT32)
+
+
+def kept_remainder(handle: Handle) -> RowBuffer | None:
+    source = handle.view.lowered().source
+    return source.remainder if isinstance(source, RowBuffer) else None
+
+
+def remainders_read(step: Step) -> dict[int, Handle]:
+    """Give the remainders that a step adds to its inputs, by the position of the input."""
+    launches = (action for action in step.actions if isinstance(action, StagedLaunch))
+    read = {rows.buffer for x in launches for part in x.parts for rows in part.inputs.values()}
+    # A product's factors are read rounded, even if one of them is an addend too.
+    first = 0 if step.multiplies == 0 else 2
+    return {
+        position: replace(x, view=View(kept, x.view.lowered().moves))
+        for position, x in enumerate(step.inputs[first:], first)
+        if (kept := kept_remainder(x)) and kept in read
+    }
 
 
 def saturations(handle: Handle, valid: Array, target: Target, values: Values) -> int:

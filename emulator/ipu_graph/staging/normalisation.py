@@ -11,8 +11,9 @@ from ipu_graph.staging.functions import LOG2E
 from ipu_graph.staging.launching import Number, Placement
 from ipu_graph.staging.operands import format_of
 from ipu_graph.staging.reductions import along_lanes, bounding_mask
-from ipu_graph.staging.remainders import stored_remainders, weight_remainders
+from ipu_graph.staging.remainders import remainder_of, stored_remainders, weight_remainders
 from ipu_graph.staging.selection import copy
+from ipu_lang.project import RowFormat
 
 _UNSIGNED = "s0e2w8"
 _POWERS = "s0e3w8"
@@ -47,6 +48,9 @@ def normalise(
     The factor `gain / deviation` is stored with its remainder.
     """
     x = copy(at.part("input"), x, None) if _lies_across(x) else x
+    if gain is not None and not RowFormat.named(format_of(x)).sign:
+        signed = at.part("signed input")  # the factor has its format, and may be negative
+        x = copy(signed, x, signed.format)
     format, share = format_of(x), _reciprocal_of_length(x)
     mean, offsets = None, x
     if centred:
@@ -59,7 +63,8 @@ def normalise(
     if gain is not None:
         factor = [Term(g, inverse) for g in (gain, *weight_remainders(gain, format_of(inverse)))]
     high = combine(replace(at.part("factor", format), keep_remainder=True), *factor)
-    [low] = stored_remainders(high)
+    low = remainder_of(high)
+    assert low is not None
     terms = [Term(low, x), *(Term(high, part) for part in (*stored_remainders(x), x))]
     if mean is not None:
         terms.append(-Term(high, mean))

@@ -132,7 +132,7 @@ def stored_addresses(x: Handle) -> Array | None:
 def needs_relayout(x: Handle) -> bool:
     """Whether a kernel must move a stored tensor before another can read it."""
     addresses = stored_addresses(x)
-    return addresses is not None and aligned_rows(addresses) is None
+    return addresses is not None and aligned_rows(np.atleast_1d(addresses)) is None
 
 
 def is_on_host(x: Handle) -> bool:

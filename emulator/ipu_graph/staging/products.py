@@ -29,7 +29,7 @@ from ipu_graph.staging.operands import (
     rows_of,
     without_repeats,
 )
-from ipu_graph.staging.remainders import stored_remainders
+from ipu_graph.staging.remainders import readable_remainder, stored_remainders
 from ipu_lang.isa.values import LANES
 
 _ADDENDS = ("bias", "residual", "residual_remainder")
@@ -70,7 +70,9 @@ def matmul(at: Placement, a: Handle, b: Handle, addends: Sequence[Handle], funct
         for items, matrix in zip(groups, matrices, strict=True)
     ]
     depth = None if (term := a.bounds[-1]) is None else count_of(term)
-    addends = [*addends, *stored_remainders(*addends)][: len(_ADDENDS)]
+    # The kernel has room for one remainder, which must follow its addend.
+    addends = sorted(addends, key=lambda x: len(stored_remainders(x)))
+    addends += stored_remainders(*addends[-1:])
     result = at.sum_buffer(shape, function)
     return contract(at, result, bounds, contractions, addends, function, depth)
 
@@ -98,9 +100,12 @@ def contract(
     order = _rows_of_a(taps, size)
     added = [broadcast_rows(at, addend, result.shape) for addend in addends]
     passes = np.array_split(order, ceil_div(len(order), _MAX_ROWS_OF_A))
+    # A partial sum that was only rounded would lose what the remainders keep.
+    is_kept = bool(result.remainder or stored_remainders(*addends))
+    partial = replace(at.part("partial sum"), keep_remainder=is_kept)
     for rows in passes:
         is_last = rows is passes[-1]
-        out = result if is_last else at.part("partial sum").buffer(result.shape)
+        out = result if is_last else partial.sum_buffer(result.shape, "identity")
         values = _depth_values(rows, size, depth)
         jobs = [
             _job(part, rows, chunk, values | {"lanes": lanes}, added, out, bounds)
@@ -117,7 +122,7 @@ def contract(
             has_rest=depth is not None or values["whole"] != values["rows"],
             is_bounded=depth is not None,
         )
-        added = [Rows(out, out.row_numbers())]
+        added = [Rows(x, x.row_numbers()) for x in (out, readable_remainder(out)) if x]
     return at.handle(result, bounds)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from ipu_emu.core.quantization import quantize
 from ipu_graph.ir.handle import Handle, weight
+from ipu_graph.ir.recording import current_recording
 from ipu_graph.ir.target import FP32
 from ipu_graph.ir.views import RowBuffer, Tensor, View
 from ipu_graph.staging.launching import target
@@ -22,14 +23,23 @@ from ipu_lang.project import RowFormat
 
 def stored_remainders(*operands: Handle | float) -> list[Handle]:
     """Give the remainders that were kept of these, but none that a kernel would have to move."""
-    found = []
-    for x in operands:
-        if isinstance(x, Handle):
-            view = x.view.lowered()
-            kept = view.source.remainder if isinstance(view.source, RowBuffer) else None
-            if kept and view.is_static and not needs_relayout(x):
-                found.append(replace(x, view=View(kept, view.moves)))
-    return found
+    pairs = ((x, remainder_of(x)) for x in operands if isinstance(x, Handle))
+    return [kept for x, kept in pairs if kept is not None and not needs_relayout(x)]
+
+
+def remainder_of(x: Handle) -> Handle | None:
+    """Give the remainder that was kept of a tensor, unless a call decides its view."""
+    view = x.view.lowered()
+    kept = readable_remainder(view.source) if isinstance(view.source, RowBuffer) else None
+    return replace(x, view=View(kept, view.moves)) if kept and view.is_static else None
+
+
+def readable_remainder(buffer: RowBuffer) -> RowBuffer | None:
+    """In fp32 it is a buffer of zeros: nothing is lost, but a kernel stores NaN for an infinity."""
+    kept = buffer.remainder
+    if kept and target().mode == FP32:
+        return current_recording().row_buffers.setdefault((View(kept), FP32), replace(kept))
+    return kept
 
 
 def weight_remainders(x: Handle, format: str) -> list[Handle]:

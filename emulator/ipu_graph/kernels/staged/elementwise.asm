@@ -29,6 +29,7 @@ scratchpad items: int = 8
 {% set row = "lr1" %}
 {% set rows = {"x": x, "y": y, "z": z, "u": u, "v": v, "w": w} %}
 {% set constants = {"a": a, "b": b, "c": c, "1": 1} %}
+{% set everywhere = 2 %}{# The number of the mask that has every lane. #}
 {% set held = namespace(ring=none, r0=none) %}
 
 {% macro into_ring(name) %}
@@ -81,7 +82,7 @@ next_row:
 {% endfor %}
     {{ store(out, row, lanes, function) }}
 {% if has_remainder %}
-    {{ store_remainder(out, remainder, row, lanes) }}
+    {{ store_remainder(out, remainder, row, lanes, 0 if pad == "none" else everywhere) }}
 {% endif %}
     {{ repeat("next_row", row, half(items)) }}
     HALT;;

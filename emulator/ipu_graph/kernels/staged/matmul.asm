@@ -73,7 +73,7 @@ next_item:
 {% endif %}
 {# Last, as a large residual would round each product that follows it more coarsely. #}
 {% for addend in [bias, residual, residual_remainder][1:addends] %}
-    {{ scale(addend, item) }}
+    {{ scale(addend, item, like=residual) }}
     ACC.ADD;;
 {% endfor %}
     {{ store(out, item, lanes, function) }}
