@@ -27,6 +27,9 @@ const statement = ($, start) =>
     alias(/[-+]?%\}/, $.delimiter),
   );
 
+const raw = ($, start) =>
+  seq(alias(start, $.tag), repeat(/[^{\s]+|\{/), alias(bareTag("endraw"), $.tag));
+
 module.exports = grammar({
   name: "ipu",
 
@@ -71,18 +74,19 @@ module.exports = grammar({
               alias(sameLine(TEMPLATE_COMMENT), $.template_comment),
               alias($._output_in_comment, $.output),
               alias($._statement_in_comment, $.statement),
+              alias($._raw_in_comment, $.raw),
             ),
           ),
         ),
       ),
     _output_in_comment: ($) => output($, sameLine(OUTPUT_START)),
     _statement_in_comment: ($) => statement($, sameLine(STATEMENT_START)),
+    _raw_in_comment: ($) => raw($, sameLine(bareTag("raw"))),
 
     template_comment: () => token(TEMPLATE_COMMENT),
     output: ($) => output($, OUTPUT_START),
     statement: ($) => statement($, STATEMENT_START),
-    raw: ($) =>
-      seq(alias(bareTag("raw"), $.tag), repeat(/[^{\s]+|\{/), alias(bareTag("endraw"), $.tag)),
+    raw: ($) => raw($, bareTag("raw")),
 
     _expression: ($) =>
       choice(
