@@ -81,6 +81,14 @@ class StateSlice:
         ends = np.array([offsets[0], offsets[-1]]) if isinstance(offsets, range) else offsets
         return range(int(ends.min()), int(ends.max()) + self.format.size)
 
+    @property
+    def is_contiguous(self) -> bool:
+        """Whether its elements lie back to back, in ascending order."""
+        offsets = self.offsets
+        if isinstance(offsets, range):
+            return len(offsets) < 2 or offsets.step == self.format.size
+        return bool(np.all(np.diff(offsets.reshape(-1)) == self.format.size))
+
     def __getitem__(self, index: Any) -> StateSlice:
         steps: tuple[Any, ...] = index if isinstance(index, tuple) else (index,)
         if len(steps) > len(self.shape) or any(isinstance(step, str) for step in steps):
@@ -109,6 +117,8 @@ class StateSlice:
         """The bytes that would hold a value, or the nearest that the format has."""
         if not isinstance(value, int | float | np.number | np.ndarray):
             raise DebugError("the value must be a number or a vector")
+        if 0 in self.shape:
+            raise DebugError("the slice is empty, so there is nothing to set")
         if np.shape(value) not in ((), self.shape):
             raise DebugError(f"{list(np.shape(value))} values do not fit in {self.type}")
         offsets, dtype = self._listed(), np.dtype(self.format.dtype)
@@ -148,7 +158,7 @@ class StateSlice:
                 f"{count} elements are too many: select at most {MAX_ELEMENTS} at once"
             )
         if isinstance(offsets, range):
-            return np.arange(offsets.start, offsets.stop, offsets.step)
+            return np.arange(offsets.start, offsets.stop, offsets.step).astype(np.int64, copy=False)
         return offsets
 
 

@@ -130,8 +130,10 @@ class Debugger:
     def changing_course(self) -> Iterator[History]:
         """Around an edit of the machine, of which the block tells the history."""
         checks = self.history.checks
-        was_checked = checks.is_on
+        was_checked, pc = checks.is_on, self.machine.pc
         yield self.history
+        if self.machine.pc != pc:
+            self._site = None
         self.event, self._mismatch_shown = None, False
         self._search.forget_future()
         if was_checked and not checks.is_on:

@@ -33,7 +33,7 @@ def show_help(session: TerminalSession, word: str) -> None:
     elif command := COMMANDS.get(word.lower()):
         heading = command.usage + "".join(f"  (or {alias})" for alias in command.aliases)
         session.say(f"{heading}\n{textwrap.indent(command.help, '  ')}")
-    elif name := group_named(session.state, word):
+    elif name := group_named(session.state, word.lower()):
         session.say(f"{word}\n  Show the register {name}.")
     else:
         raise unknown_command(word)

@@ -71,7 +71,7 @@ class EvaluationScope(Protocol):
         """What a name, dotted or not, stands for."""
 
     def views(self) -> Mapping[str, Callable[..., StateSlice]]:
-        """Functions that give state rather than numbers."""
+        """Functions of one or two arguments that give state rather than numbers."""
 
     def names(self) -> list[str]: ...
 
@@ -102,6 +102,8 @@ class Expression:
         for node in nodes:
             if node not in inner and dotted(node):
                 _Evaluator(scope).visit(node)
+            elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+                _function(scope, node.func.id)
 
     def holds(self, scope: EvaluationScope) -> bool:
         return _truth(value_of(self.evaluate(scope)))
@@ -161,9 +163,9 @@ class _Evaluator:
             case ast.Name() | ast.Attribute() if name := dotted(node):
                 return self._named(name)
             case ast.Subscript(value=owner, slice=index):
-                return self._subscript(self.visit(owner), self._index(index))
+                return self._subscript(owner, index)
             case ast.List(elts=items):
-                return np.array([self._scalar(item) for item in items])
+                return _vector([self._scalar(item) for item in items])
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return not _truth(self._value(operand))
             case ast.UnaryOp(op=unary, operand=operand):
@@ -200,7 +202,9 @@ class _Evaluator:
     def _named(self, name: str) -> object:
         if (found := self._scope.lookup(name)) is not None:
             return found
-        remedy = did_you_mean(name, self._scope.names())
+        if name in (known := self._scope.names()):
+            raise DebugError(f"{quoted(name)} has no value here")
+        remedy = did_you_mean(name, known)
         raise DebugError(f"{quoted(name)} is not defined" + (remedy and f"; {remedy}"))
 
     def _index(self, node: ast.expr) -> Any:
@@ -210,11 +214,20 @@ class _Evaluator:
             ends = (node.lower, node.upper, node.step)
             return slice(*(end and operator.index(self._scalar(end)) for end in ends))
         index = self._value(node)
-        return index if isinstance(index, str) else operator.index(index)
+        if not isinstance(index, int | str):
+            raise DebugError(f"the index {quoted(ast.unparse(node))} is not an integer or a slice")
+        return index if isinstance(index, str) else int(index)
 
-    def _subscript(self, owner: object, index: Any) -> object:
+    def _subscript(self, node: ast.expr, index_node: ast.expr) -> object:
+        owner, index = self.visit(node), self._index(index_node)
         if not isinstance(owner, StateSlice | np.ndarray | list | tuple | dict):
+            name, arrays = dotted(node), self._scope.lookup("data")
+            if isinstance(arrays, dict) and name in arrays:
+                raise TypeError(f'`{name}` is a template variable; the array is `data["{name}"]`')
             raise TypeError("only vectors, memory and arrays have elements")
+        if isinstance(owner, dict) and index not in owner:
+            keys = ", ".join(map(str, owner))
+            raise LookupError(f"there is no entry {quoted(str(index))}; there are {keys or 'none'}")
         return owner[index]
 
     def _compare(self, node: ast.Compare) -> Any:
@@ -227,15 +240,28 @@ class _Evaluator:
         return result
 
     def _call(self, name: str, arguments: list[ast.expr]) -> object:
-        views = self._scope.views()
-        if name in views:
-            return views[name](*map(self.visit, arguments))
-        if name in FUNCTIONS:
-            values = [self._number(argument) for argument in arguments]
-            _check_size(*values)
-            return FUNCTIONS[name](*values)
-        known = ", ".join([*views, *FUNCTIONS])
-        raise DebugError(f"there is no function {quoted(name)}; there are {known}")
+        function = _function(self._scope, name)
+        if name not in FUNCTIONS:
+            if len(arguments) not in (1, 2):  # Python's own message would count `self`
+                raise TypeError(f"`{name}` takes 1 or 2 arguments")
+            return function(*map(self.visit, arguments))
+        values = [self._number(argument) for argument in arguments]
+        _check_size(*values)
+        return function(*values)
+
+
+def _function(scope: EvaluationScope, name: str) -> Callable[..., Any]:
+    functions = {**scope.views(), **FUNCTIONS}
+    if name not in functions:
+        raise DebugError(f"there is no function {quoted(name)}; there are {', '.join(functions)}")
+    return functions[name]
+
+
+def _vector(numbers: list[Any]) -> Any:
+    vector = np.array(numbers)
+    if vector.dtype == object:  # of Python's integers, whose growth nothing would bound
+        raise DebugError("an element of a list may have at most 64 bits")
+    return vector
 
 
 def _arithmetic(op: ast.operator, a: Any, b: Any) -> Any:

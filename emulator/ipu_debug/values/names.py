@@ -99,6 +99,8 @@ class NameResolver:
         return {"row": self._row, **tables, **typed}
 
     def _definition(self, name: str) -> object | None:
+        if name in self.level.variables:  # an argument that is `none` still hides an outer name
+            return self.level.variables[name]
         return next((s[name] for s in self._scopes() if s.get(name) is not None), None)
 
     def _place_named(self, value: object) -> Place | None:
@@ -129,7 +131,8 @@ class NameResolver:
     def aliases(self, register: str) -> list[str]:
         """The names whose value is in a register, or in a half of it."""
         moved, names = self.source_map.moved_registers, self.source_map.names
-        if not (moved and moved.is_moved(self.machine.place(register))):
+        place = self._place_named(register)  # the machine does not know halves and pairs
+        if not (moved and place and moved.is_moved(place)):
             return names.aliases(register)
         return [
             alias
@@ -204,6 +207,8 @@ class NameResolver:
     def _typed(self, format: ElementFormat, where: object, count: object = None) -> StateSlice:
         """Elements at an address, or the bytes of a vector read as another type."""
         if isinstance(where, StateSlice) and where.shape and count is None:
+            if not where.is_contiguous:
+                raise DebugError(f"only consecutive elements can be read as {format.name}")
             return StateSlice.run(self.machine, where.register, where.span, format)
         start, length = _integer(where), 1 if count is None else max(_integer(count), 0)
         cells = StateSlice.run(

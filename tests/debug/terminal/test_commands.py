@@ -112,6 +112,73 @@ def test_list_goes_on_to_the_end(debug, folder):
     assert replies[3].endswith("30  BKPT;;")
 
 
+def test_list_shows_a_line_that_has_no_code(debug, folder):
+    (folder / "long.asm").write_text("# comment\n" * 20 + "BKPT;;\n" + "# comment\n" * 20)
+    replies = debug("long.asm", "list 1", "list long.asm:35").replies
+    assert [int(reply[3:7]) for reply in replies] == [1, 30]
+
+
+def test_the_stack_follows_an_edit_of_pc(debug):
+    session = debug("count.asm", "step", "frame 1", "set pc 3", "where")
+    assert session.last.startswith("> 0  count.asm:10\n")
+
+
+def test_memory_takes_an_element_as_a_place_and_a_scalar_register_as_an_address(debug):
+    commands = ["mem xmem[6] 2", "mem x[1, 0]", "mem row(1, 1) 4", "mem cr3 + 4 4", "mem cr3 4"]
+    assert debug("copy.asm", *commands).replies == [
+        "  0x00000006  80 3f",
+        "  0x00000200  00 00 00 43",
+        "  0x00000200  00 00 00 43",
+        "  0x00000014  00 00 a0 40",
+        "  0x00000010  00 00 80 40",
+    ]
+
+
+def test_a_logpoint_in_a_file_whose_name_has_a_space(debug, folder):
+    (folder / "my kernel.asm").write_text("INC lr1 7;;\nBKPT;;\n")
+    assert debug("'my kernel.asm'", "log my kernel.asm:2\tgot {lr1}", "c").last.startswith("got 7")
+
+
+def test_names_of_the_template_that_hide_others(debug, folder):
+    (folder / "copy.asm").write_text(
+        '{% set acc, x, by = "lr1", 4, 9 %}\n'
+        "{% macro add(by) %}INC {{ acc }} {{ by or x }};;{% endmacro %}\n"
+        "{{ add(none) }}\nBKPT;;\n"
+    )
+    replies = debug("copy.asm --isa 2026.08", "set acc 5", "lr1", "p by", "x[0]").replies
+    assert replies[1:3] == ["lr1 = 5", "`by` has no value here"]
+    assert replies[3].endswith('the array is `data["x"]`')
+
+
+def test_the_bundle_of_an_optimized_program_reads_halves_of_registers(debug, folder):
+    (folder / "halves.asm").write_text(
+        "# ipu: isa=2026.10\nMULT.VE lr0 cr1 0 lr0 cr15.L cr15.H; ACC.ADD.FIRST;;\nHALT;;\n"
+    )
+    assert "ds: cr15.L" in debug("halves.asm -O --mode fp32", "bundle").last
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("u32(x[:, 0])", "Only consecutive elements can be read as uint32"),
+        ("f32(r_acc[::-1])", "Only consecutive elements can be read as float32"),
+        ("u8(x[1:])", "uint8[1024] at 0x200"),
+        ("r_acc[::2**70]", "float32[1]\n  [0]  0.0"),
+        ("[2**70] << 2**40", "An element of a list may have at most 64 bits"),
+        ("r_acc[r_acc > 0]", "The index `r_acc > 0` is not an integer or a slice"),
+        ("data['z']", "there is no entry `z`; there are x, y"),
+        ("row(1, 2, 3)", "`row` takes 1 or 2 arguments"),
+        ("b 4 if anny(r_acc)", "There is no function `anny`"),
+        ("b 4 hits x", "`x` is not a valid hit count"),
+        ("set r_acc[128:] = 1", "The slice is empty, so there is nothing to set"),
+        ("set acc 1", "set lanes, as in `r_acc[0]`"),
+        ("help LR", "Show the register lr."),
+    ],
+)
+def test_unusual_expressions(debug, line, message):
+    assert message in debug("copy.asm", line).last
+
+
 def test_values(debug):
     commands = ["goto 2", "p cr15", "r_acc[1:3]", "x", "max(x) + row", "row(16)", "mem x[1] 4"]
     assert debug("copy.asm", *commands).replies[1:] == [

@@ -61,6 +61,12 @@ def test_version_1_is_read(debug):
     assert session.last.endswith("PC = 3")
 
 
+def test_quotes_around_a_file_name_are_not_part_of_it(debug, folder):
+    session = debug("count.asm", 'save "my state.json"', "restore 'my state.json'")
+    assert (folder / "my state.json").exists()
+    assert session.last.startswith("Restored")
+
+
 def test_a_restore_is_an_edit_that_can_be_undone(debug):
     commands = ["snapshot start.json", "goto 9", "restore start.json", "y[1, 2]", "back", "y[1, 2]"]
     session = debug("copy.asm", *commands, "step", "y[1, 2]")
@@ -81,7 +87,7 @@ def test_a_restore_is_an_edit_that_can_be_undone(debug):
         ({"memories": []}, "`memories.xmem` is missing or damaged"),
         ({"memories": {"xmem": {"0x0": "!"}}}, "`memories.xmem` is missing or damaged"),
         ({"memories": {"xmem": {"0x1": "AAAA"}}}, "whole pages"),
-        ("", "Expecting value"),
+        ("", "it is not JSON (Expecting value"),
         ("[1]", "not a saved state"),
         ("[" * 99999, "nested too deeply"),
     ],

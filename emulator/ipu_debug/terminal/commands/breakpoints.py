@@ -68,10 +68,12 @@ def set_logpoint(session: TerminalSession, text: str) -> None:
 
     log next_row row {lr1} starts with {r_acc[0]}
     """
-    place, _, message = text.partition(" ")
-    if not message:
+    # A file's name may have spaces.
+    file = next((w for w in place_words(session) if w.endswith(":") and text.startswith(w)), "")
+    words = text.removeprefix(file).split(None, 1)
+    if len(words) < 2:
         raise UsageError
-    _add(session, Breakpoint.of(place_named(session, place), log=message.strip()))
+    _add(session, Breakpoint.of(place_named(session, file + words[0]), log=words[1]))
 
 
 @BREAKING.command("breakpoints")
@@ -125,7 +127,7 @@ def _clauses(text: str) -> tuple[str, str, str]:
     match = _CLAUSES.fullmatch(text)
     if not match or any(clause is not None and not clause.strip() for clause in match.group(2, 3)):
         raise UsageError
-    return match[1].strip(), match[2] or "", match[3] or ""
+    return match[1].strip(), (match[2] or "").strip(), match[3] or ""
 
 
 def _add(session: TerminalSession, breakpoint: Breakpoint) -> None:

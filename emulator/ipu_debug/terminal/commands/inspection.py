@@ -8,7 +8,7 @@ from itertools import groupby
 
 import numpy as np
 
-from ipu_debug.breakpoints.model import Breakpoint
+from ipu_debug.breakpoints.model import Breakpoint, LineLocation
 from ipu_debug.errors import DebugError
 from ipu_debug.state_slice import StateSlice, plain
 from ipu_debug.terminal.command import CommandGroup
@@ -28,6 +28,7 @@ from ipu_debug.values.scopes import described, scopes
 from ipu_debug.values.tree import Item
 from ipu_lang.diagnostics import quoted
 from ipu_lang.isa.values import LANES
+from ipu_lang.source import Span
 
 LOOKING = CommandGroup("Looking")
 
@@ -35,7 +36,7 @@ _LISTED = 11
 _WIDTH = 100
 _MAX_ELEMENTS = 4096
 _MAX_ROWS = 32
-_COUNTED = re.compile(r"(\S*[\w)\]])\s+(\w+)")
+_COUNTED = re.compile(r"(.*[\w)\]])\s+(\w+)")
 
 
 @LOOKING.command("print EXPRESSION", "p")
@@ -122,7 +123,7 @@ def show_memory(session: TerminalSession, text: str) -> None:
     """
     counted = _COUNTED.fullmatch(text)
     value = session.names.evaluate(start := counted[1] if counted else text)
-    if isinstance(value, StateSlice) and value.shape:
+    if isinstance(value, StateSlice) and not _is_scalar_register(session, value):
         register, span = value.register, value.span
     else:
         register, address = "xmem", session.number(start)
@@ -137,18 +138,18 @@ def show_memory(session: TerminalSession, text: str) -> None:
     session.say("\n".join([*lines, *_rest(len(span), _MAX_ELEMENTS)]))
 
 
+def _is_scalar_register(session: TerminalSession, cells: StateSlice) -> bool:
+    """Such a register holds an address, whereas a lane or an element of memory has one."""
+    return not cells.shape and session.machine.place(cells.register).register.places[0].is_scalar
+
+
 @LOOKING.command("list [PLACE]", "l", words=place_words)
 def show_source(session: TerminalSession, text: str) -> None:
     """Show the source around a location or the next bundle. Repeat it to show more."""
     if session.listed and not text:
         source, first = session.listed
     else:
-        span = current(session)
-        if text:
-            source_map, place = session.debugger.source_map, place_named(session, text)
-            if not text.isdecimal():
-                Breakpoint(place).sites(source_map)
-            span = (spans_of(source_map, place) or [span.source.span(len(span.source.text))])[0]
+        span = _span_to_list(session, text) if text else current(session)
         source, first = span.source, max(span.line - _LISTED // 2, 1)
     count = len(source.line_starts) - source.text.endswith("\n")
     session.listed = (source, first + _LISTED) if first <= count else None
@@ -156,6 +157,17 @@ def show_source(session: TerminalSession, text: str) -> None:
         show_lines(session, source, range(first, min(first + _LISTED, count + 1)))
     else:
         session.say(f"That was the end of {session.debugger.source_map.title(source)}.")
+
+
+def _span_to_list(session: TerminalSession, text: str) -> Span:
+    """A line is taken as it is, and does not move on to the next that has code."""
+    source_map, place = session.debugger.source_map, place_named(session, text)
+    if isinstance(place, LineLocation):
+        for source in source_map.sources:
+            if source_map.key(source) == place.source:
+                return source.line_span(place.line)
+    Breakpoint(place).sites(source_map)
+    return (spans_of(source_map, place) or [current(session)])[0]
 
 
 @LOOKING.command("where", "bt")

@@ -87,7 +87,12 @@ def assign(session: TerminalSession, text: str) -> None:
     with suppress(DebugError):
         part = _part(session.state, target)
     if part and not part.is_scalar:
-        raise DebugError(f"cannot set the vector register {target}; set lanes, as in `{target}[0]`")
+        if not _is_scalar_alias(session, target):
+            known = ALIASES.get(target, target) if target not in session.names.names() else target
+            raise DebugError(
+                f"cannot set the vector register {target}; set lanes, as in `{known}[0]`"
+            )
+        part = None
     if part or target == "pc":
         _set_scalar(session, part, number := session.number(value))
         session.say(f"Set {target} = {number}")
@@ -208,6 +213,12 @@ def _excerpt(session: TerminalSession, text: str, unit: str, size: int, count: i
     return f"{name} {unit}[{shown[0]}..{shown[-1]}]: {' '.join(values)}"
 
 
+def _is_scalar_alias(session: TerminalSession, name: str) -> bool:
+    """A template may call an LR `acc` or `r`, which are also raw names of vector registers."""
+    found = session.names.lookup(name)
+    return isinstance(found, StateSlice) and not found.shape
+
+
 def _set_scalar(session: TerminalSession, part: _Part | None, number: int) -> None:
     """With no part, `pc`. The host's own setters also serve a state that has no revision yet."""
     state, revision = session.state, session.machine.revision
@@ -221,4 +232,5 @@ def _set_scalar(session: TerminalSession, part: _Part | None, number: int) -> No
             state.regfile.set_scalar(part.register, part.index, number)
         else:
             state.program_counter = number
+            session.frame, session.listed = 0, None
         history.edited()

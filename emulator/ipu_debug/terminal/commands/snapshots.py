@@ -73,6 +73,8 @@ def restore(session: TerminalSession, name: str) -> None:
         registers = {key: _register(state, key, saved) for key in register_names(state)}
         tables = _saved_tables(saved, machine)
         memories = _saved_memories(saved, machine) if "version" in saved else {}
+    except json.JSONDecodeError as error:
+        raise DebugError(f"cannot restore {quoted(name)}: it is not JSON ({error})") from None
     except (ValueError, RecursionError) as error:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
         raise DebugError(f"cannot restore {quoted(name)}: {cause}") from None
@@ -176,6 +178,8 @@ def _saved_memories(saved: Mapping[str, Any], machine: Machine) -> dict[str, Pag
 def _path(name: str) -> Path:
     if "\0" in name:
         raise DebugError(f"{quoted(name)} is not a valid file name")
+    if len(name) > 2 and name[0] == name[-1] and name[0] in "'\"":  # as typed in a shell
+        name = name[1:-1]
     return Path(os.path.expanduser(name))  # noqa: PTH111 - the method raises for an unknown user
 
 
