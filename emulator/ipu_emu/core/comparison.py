@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ipu_lang.records import record
-
 Array = NDArray[Any]
 
 
-@record
+@dataclass(frozen=True)
 class Tolerance:
     """NaN matches only NaN, an infinity only itself, and the two zeros are equal."""
 
@@ -46,7 +45,7 @@ class Tolerance:
         return ", ".join(terms) or "exact"
 
 
-@record
+@dataclass(frozen=True)
 class Verdict:
     ok: bool
     n_mismatch: int
