@@ -116,6 +116,8 @@ class NameResolver:
         yield self.source_map.labels
         if self.site.unentered:  # a condition on the line of a call may use the call's arguments
             yield from (level.variables for level in reversed(self._levels[: self._depth]))
+        # What a template computes is defined, though its value is not kept.
+        yield dict.fromkeys(sorted(self.source_map.names.variables_at(self.level.span)))
 
     @cached_property
     def _callers_variables(self) -> Mapping[str, object]:

@@ -395,3 +395,10 @@ def test_no_line_gives_a_traceback(program):
         result = CliRunner().invoke(main, arguments, "\n".join(lines), catch_exceptions=False)
         assert result.exit_code in (0, 1)
         del lines[: result.stdout.count("debug >>> ")]
+
+
+def test_a_computed_template_variable_is_not_called_undefined(tmp_path):
+    program = tmp_path / "computed.asm"
+    program.write_text("{% set n = 4 %}{% set m = n * 2 %}\nINC lr1 {{ m }};;\n", encoding="utf-8")
+    result = CliRunner().invoke(main, ["debug", str(program)], "p m\n")
+    assert "`m` has no value here" in result.output

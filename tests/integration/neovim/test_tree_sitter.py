@@ -86,3 +86,7 @@ def test_neovim_highlights_every_word_of_the_isa_in_either_case(neovim, kernel):
 def test_highlighting_resumes_after_an_unclosed_tag(neovim, kernel):
     kernel.write_text("INC {{ half 1;;\nADD {{ a }} lr1 lr2;;\nDEC lr3 1;;\n", encoding="utf-8")
     assert neovim("highlights.lua", kernel)["DEC"] == "keyword"
+
+
+def test_the_corpus_parses_to_its_trees(tree_sitter):
+    assert "failed parses: 0;" in tree_sitter("test")
