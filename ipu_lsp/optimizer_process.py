@@ -6,6 +6,7 @@ import asyncio
 import logging
 import os
 import pickle
+import subprocess
 import sys
 from collections.abc import Callable, Hashable
 from contextlib import suppress
@@ -104,23 +105,23 @@ async def _in_child(analysis: Analysis, workspace: Workspace) -> OptimizedView:
     words = [bundle.word for bundle in analysis.listing.bundles]
     request = pickle.dumps((analysis.source, analysis.revision.name, files, words))
     try:
-        child = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", __name__),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
+        # With asyncio's own, a loop that ends while the child starts would wait for ever.
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
             env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
         )
     except OSError as error:
         _log.error("cannot start the optimizer: %s", error)
         return OptimizedView.failed(f"the optimizer cannot be started: {error}")
     try:
-        answer, _ = await asyncio.wait_for(child.communicate(request), _MAX_SECONDS)
+        async with asyncio.timeout(_MAX_SECONDS):
+            answer, _ = await asyncio.to_thread(child.communicate, request)
     except TimeoutError:
         return OptimizedView.failed(f"it takes over {_MAX_SECONDS} s, so run `ipu optimize`")
     finally:
-        with suppress(ProcessLookupError):
-            child.kill()
-        await child.wait()
+        child.kill()
     if child.returncode:
         return OptimizedView.failed("the optimizer failed, and the server's log says why")
     view: OptimizedView = pickle.loads(answer)
