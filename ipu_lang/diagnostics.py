@@ -174,9 +174,9 @@ def edited(source: Source, edits: Iterable[Edit]) -> str:
 
 def closest(word: str, candidates: Iterable[str]) -> str | None:
     """The candidate that `word` most likely misspells, if any."""
-    by_folded = {name[:80].casefold(): name for name in islice(candidates, _MAX_CANDIDATES)}
     from difflib import get_close_matches
 
+    by_folded = {name[:80].casefold(): name for name in islice(candidates, _MAX_CANDIDATES)}
     matches = get_close_matches(word[:80].casefold(), by_folded, n=1, cutoff=0.65)
     return by_folded[matches[0]] if matches else None
 

@@ -30,8 +30,7 @@ WIDE_RANGE = "e3"
 """The format for rows whose small elements count, beside a few large ones."""
 SHAPE_READERS = ("Shape", "Size")
 _NORMALISATIONS = ("LayerNormalization", "RMSNormalization", "Normalise")
-_SUMS = (ops.MatMul, ops.ElementwiseAdd, ops.LayerNorm, ops.RMSNorm)
-"""The operators that write a residual stream."""
+_RESIDUAL_WRITERS = (ops.MatMul, ops.ElementwiseAdd, ops.LayerNorm, ops.RMSNorm)
 
 
 def converts(*op_types: str) -> Callable[[Converter], Converter]:
@@ -121,7 +120,7 @@ class Conversion:
     def step(self, operator: type[Operator], *operands: Any, **fields: Any) -> Handle:
         """A format that calibration chose, or the device names, replaces that among `fields`."""
         format = fields.pop("format", None)
-        keep_remainder = operator in _SUMS and is_in_residual_stream(self.output)
+        keep_remainder = operator in _RESIDUAL_WRITERS and is_in_residual_stream(self.output)
         if keep_remainder and operator in (ops.LayerNorm, ops.RMSNorm):
             format = WIDE_RANGE  # products read no remainder, and would lose the small elements
         if current_device().target.has_one_format:

@@ -60,7 +60,8 @@ def matmul(at: Placement, a: Handle, b: Handle, addends: Sequence[Handle], funct
     batches = np.arange(math.prod(b.shape[:-2])).reshape(*b.shape[:-2], 1)
     groups = [np.broadcast_to(batches == batch, shape[:-1]) for batch in range(batches.size)]
     if not addends and _dots_are_cheaper(a, b, int(groups[0].sum())):
-        result, columns = at.buffer(shape), rows_of(at, b.swapaxes(-1, -2), format)
+        result = at.buffer(shape)
+        columns = rows_of(at, b.swapaxes(-1, -2), format)
         _dots(at, result, bounds, a_rows, columns, groups, a.shape[-1], function)
         return at.handle(result, bounds)
     b_rows = rows_of(at, b, format)
@@ -71,8 +72,10 @@ def matmul(at: Placement, a: Handle, b: Handle, addends: Sequence[Handle], funct
     ]
     depth = None if (term := a.bounds[-1]) is None else count_of(term)
     # The kernel has room for one remainder, which must follow its addend.
-    addends = sorted(addends, key=lambda x: len(stored_remainders(x)))
-    addends += stored_remainders(*addends[-1:])
+    remainders = {x: stored_remainders(x) for x in addends}
+    addends = sorted(addends, key=lambda x: len(remainders[x]))
+    if addends:
+        addends += remainders[addends[-1]]
     result = at.sum_buffer(shape, function)
     return contract(at, result, bounds, contractions, addends, function, depth)
 

@@ -53,7 +53,7 @@ Term = int | str | Base | TermOp
 
 
 def evaluate(term: Term, values: Mapping[str, int], bases: Mapping[str, int]) -> int:
-    # Each call of a graph comes here many times, and `match` takes twice as long.
+    # Each call of a graph comes here many times, and `match` is slower.
     if isinstance(term, str):
         return values[term]
     if isinstance(term, TermOp):

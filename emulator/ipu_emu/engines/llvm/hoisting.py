@@ -53,7 +53,7 @@ class HoistingEmitter(CallingEmitter):
         self.known, self.lines, self.block = place.known, place.lines, place.block
         operand = super().emit(value)
         if value.lanes:
-            operand = self._kept(value)
+            operand = self._spill(value)
         # The next bundle takes over the scratch space, so no other vector stays.
         for new in list(islice(reversed(self.known), len(self.known) - count)):
             if new.lanes:
@@ -63,7 +63,7 @@ class HoistingEmitter(CallingEmitter):
         self.known, self.lines, self.block = body
         return operand
 
-    def _kept(self, vector: Value) -> LlvmValue:
+    def _spill(self, vector: Value) -> LlvmValue:
         """Copy it to stack space of its own, so that it takes no register."""
         count = len(self.scratch)
         address = self.scratch[size_of(vector.kind, vector.lanes), -count] = f"%t{count}"
