@@ -15,7 +15,7 @@ from typing import Any, Literal
 
 from ipu_lang.isa.encoding import Operation, decode_slot, filler
 from ipu_lang.isa.operands import Operand
-from ipu_lang.isa.registers import Mode, Place, Register, Storage, contents
+from ipu_lang.isa.registers import Mode, Place, Register, Scaling, Storage, contents
 from ipu_lang.isa.revision import Hazard, Revision, Slot
 from ipu_lang.isa.values import (
     FALSE,
@@ -89,6 +89,22 @@ class Read:
     def operand(self) -> Operand | None:
         operand: Operand | None = self.place.operand
         return operand
+
+
+@record(eq=False, slots=True)
+class ScaledRead:
+    """Elements of a register from `start` on, each decoded with the metadata of its own row.
+
+    An engine may decode a row once for all such reads, until the row's metadata is written.
+    """
+
+    codes: Storage
+    metadata: Storage
+    scaling: Scaling
+    format: Value
+    """It depends on CRs alone."""
+    start: Value
+    value: Value
 
 
 @record(eq=False, slots=True)
@@ -188,6 +204,7 @@ class Semantics:
     operations: list[Operation] = field(default_factory=list)
     """In the order in which they run, no-ops left out."""
     reads: list[Read] = field(default_factory=list)
+    scaled_reads: list[ScaledRead] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     """In order of priority. Each may rely on those before it, and all else on all of them."""
     writes: list[Write] = field(default_factory=list)
@@ -208,6 +225,7 @@ class Semantics:
         """Add what a later slot does, while the bundle is being built."""
         self.operations += later.operations
         self.reads += later.reads
+        self.scaled_reads += later.scaled_reads
         self.checks += later.checks
         self.writes += later.writes
         self.notes += later.notes
@@ -324,6 +342,17 @@ class Cycle:
         used = Window(start, take(held, start))
         self.result.reads.append(Read(self._slot, register.whole, timing, held, window=used))
         return used.value
+
+    def scaled(
+        self, register: Register, metadata: Register, format: Value, start: Value, value: Value
+    ) -> Value:
+        """Declare `value` to be a `ScaledRead` of the register's old contents, and return it."""
+        assert self.mode.scaling
+        storages = register.storage(self.mode), metadata.storage(self.mode)
+        self.result.scaled_reads.append(
+            ScaledRead(*storages, self.mode.scaling, format, start, value)
+        )
+        return value
 
     def _read(self, place: Place, timing: Timing) -> Value:
         held = self._contents(place, timing)

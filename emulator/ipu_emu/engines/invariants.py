@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from ipu_emu.engines.lowering import LoweredBundle
+from ipu_emu.engines.lowering import Store
 from ipu_lang.isa.ops import Op
 from ipu_lang.isa.registers import Storage
 from ipu_lang.isa.values import Value
@@ -23,9 +23,9 @@ class Invariants:
         return cls(lambda storage, _: storage.name != "cr")
 
     @classmethod
-    def of(cls, steps: Iterable[LoweredBundle]) -> Invariants:
+    def of(cls, stores: Iterable[Store]) -> Invariants:
         written: dict[Storage, set[int | None]] = {}
-        for store in (store for step in steps for store in step.stores):
+        for store in stores:
             index = None if store.value.lanes else store.start.constant
             written.setdefault(store.storage, set()).add(index)
 

@@ -8,13 +8,14 @@ stores, on storage that no instruction can see, so they cost nothing when they a
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple, Protocol
 
 from ipu_lang.isa.ops import Op
 from ipu_lang.isa.registers import Storage, contents
-from ipu_lang.isa.semantics import Semantics, Setup, semantics
+from ipu_lang.isa.rewriting import substitute
+from ipu_lang.isa.semantics import ScaledRead, Semantics, Setup, semantics
 from ipu_lang.isa.values import INT, TRUE, U8, Value, const, element, walk
 from ipu_lang.records import record
 
@@ -69,10 +70,20 @@ class LoweredBundle:
     """Every value is from before the first of them."""
     jumps: Value
     target: Value
+    scaled_reads: tuple[ScaledRead, ...] = ()
 
     def values(self) -> list[Value]:
         stored = (v for store in self.stores for v in (store.when, store.start, store.value))
         return [*stored, self.jumps, self.target]
+
+    def substituted(self, replacements: Mapping[Value, Value]) -> LoweredBundle:
+        if not replacements:
+            return self
+        new = partial(substitute, replacements=replacements)
+        stores = (Store(s.storage, new(s.start), new(s.value), new(s.when)) for s in self.stores)
+        return LoweredBundle(
+            tuple(map(new, self.guards)), tuple(stores), new(self.jumps), new(self.target)
+        )
 
     @property
     def operations(self) -> int:
@@ -127,9 +138,8 @@ def _step(setup: Setup, word: int, address: int, hooks: Hooks) -> LoweredBundle:
                 Store(page_table(storage), end >> PAGE_BITS, const(1)) for end in (first, last)
             ]
     jumps, target = (bundle.jump.when, bundle.jump.target) if bundle.jump else (~TRUE, const(0))
-    return LoweredBundle(
-        tuple(g for g in guards if g.constant is not True), tuple(stores), jumps, target
-    )
+    needed = tuple(guard for guard in guards if guard.constant is not True)
+    return LoweredBundle(needed, tuple(stores), jumps, target, tuple(bundle.scaled_reads))
 
 
 def _viewed(value: Value) -> set[str]:

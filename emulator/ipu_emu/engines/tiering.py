@@ -47,7 +47,7 @@ _EAGER_BUNDLES = 256
 
 # Each call returns within some tens of milliseconds, so that a run can be interrupted.
 _INTERPRETED_CYCLES = 400
-_NATIVE_OPERATIONS = 1 << 21
+_NATIVE_OPERATIONS = 1 << 23
 _WAIT_SECONDS = 0.02
 
 _THREAD_NAME = "ipu-llvm"

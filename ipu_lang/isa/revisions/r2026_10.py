@@ -59,7 +59,6 @@ from ipu_lang.isa.values import (
     insert,
     is_nan,
     libm,
-    lift,
     part,
     select,
     shared,
@@ -352,30 +351,35 @@ class Multiplier:
         m.caution(CautionKind.MASK_NOT_LOADED, which != 0, f"mask {which}")
         self.ds, self.qf = dstructure(m, ds), number_format(m, qf)
 
-    def decode(self, codes: Value, register: Register, row: Value | int) -> Value:
-        if self.qf is None:
+    def decode(self, codes: Value, register: Register, start: Value) -> Value:
+        """The values of the elements that a register holds from `start` on."""
+        m, qf, metadata = self.m, self.qf, META[register]
+        if qf is None:
             return codes
-        meta = self.m.read_part(META[register], "old", lift(row), element)
-        return nx8.decode(codes, self.qf, meta)
+
+        def as_in_row(row: Value) -> Value:
+            return nx8.decode(codes, qf, m.read_part(metadata, "old", row, element))
+
+        value = as_in_row(start >> 7)
+        if codes.lanes and (start & 127).constant != 0:
+            # A window that straddles two rows has two scales.
+            value = straddling(start, value, as_in_row((start + 127) >> 7 & metadata.count - 1))
+        return m.scaled(register, metadata, qf, start, value)
+
+    def row(self, place: Place) -> Value:
+        return self.decode(self.m.old(place), R, const(place.start))
 
     def window(self, register: Register, index: Place) -> Value:
         start = self.m.new(index) & register.count - 1
-        codes = self.m.read_part(register, "old", start, window)
-        if self.qf is None:
-            return codes
-        # A window that straddles two rows has two scales.
-        first = self.decode(codes, register, start >> 7)
-        second = self.decode(codes, register, (start + 127) >> 7 & META[register].count - 1)
-        return straddling(start, first, second)
+        return self.decode(self.m.read_part(register, "old", start, window), register, start)
 
     def scalar(self, source: Place) -> Value:
         """The element of `r0` and `r1` that an LR picks, or the constant in a CR."""
         m = self.m
         if source.register is LR:
             index = m.new(source) & 255
-            return m.note(
-                NoteKind.FACTOR, self.decode(m.read_part(R, "old", index, element), R, index >> 7)
-            )
+            code = m.read_part(R, "old", index, element)
+            return m.note(NoteKind.FACTOR, self.decode(code, R, index))
         word = m.old(source)
         if source.start in ISA.fixed_crs:
             return m.note(NoteKind.FACTOR, const(ISA.fixed_crs[source.start], F32))
@@ -413,7 +417,7 @@ def straddling(start: Value, first: Value, second: Value) -> Value:
 def mult_rc_vv(m: Cycle, index: Place, other: Place, which: int, *tail: Place) -> None:
     """Multiply a window of the ring by `r0` or `r1`, lane by lane."""
     unit = Multiplier(m, which, *tail)
-    unit.multiply(unit.window(R_CYCLIC, index), unit.decode(m.old(other), R, other.start // LANES))
+    unit.multiply(unit.window(R_CYCLIC, index), unit.row(other))
 
 
 @instruction(

@@ -1,4 +1,4 @@
-"""Loop-invariant code motion, for scalars and for decoded rows."""
+"""Loop-invariant code motion for scalars."""
 
 from __future__ import annotations
 
@@ -8,9 +8,7 @@ from itertools import islice
 from ipu_emu.engines.invariants import Invariants
 from ipu_emu.engines.llvm.cpu import Cpu
 from ipu_emu.engines.llvm.routines import CallingEmitter
-from ipu_emu.engines.llvm.syntax import size_of
 from ipu_emu.engines.llvm.values import LlvmValue
-from ipu_lang.isa.ops import Op
 from ipu_lang.isa.values import Value, select
 
 
@@ -34,10 +32,9 @@ class HoistingEmitter(CallingEmitter):
         """The result of each instruction in the prologue, so that none is repeated."""
 
     def emit(self, value: Value) -> LlvmValue:
-        is_cheap_vector = value.lanes and value.op is not Op.TABLE
-        if is_cheap_vector or value in self.known or self.lines is self.prologue.lines:
+        if value.lanes or value in self.known or self.lines is self.prologue.lines:
             return super().emit(value)
-        if not value.lanes and value in self.prologue.invariants:
+        if value in self.prologue.invariants:
             return self._hoist(value, self.prologue)
         loop = self.preheader
         if loop and self.lines is not loop.lines and value in loop.invariants:
@@ -52,23 +49,13 @@ class HoistingEmitter(CallingEmitter):
         body, count = (self.known, self.lines, self.block), len(place.known)
         self.known, self.lines, self.block = place.known, place.lines, place.block
         operand = super().emit(value)
-        if value.lanes:
-            operand = self._spill(value)
-        # The next bundle takes over the scratch space, so no other vector stays.
+        # The next bundle takes over the scratch space, so no vector stays.
         for new in list(islice(reversed(self.known), len(self.known) - count)):
             if new.lanes:
                 del self.known[new]
-        self.known[value] = operand
         place.known, place.block = self.known, self.block
         self.known, self.lines, self.block = body
         return operand
-
-    def _spill(self, vector: Value) -> LlvmValue:
-        """Copy it to stack space of its own, so that it takes no register."""
-        count = len(self.scratch)
-        address = self.scratch[size_of(vector.kind, vector.lanes), -count] = f"%t{count}"
-        self.store(vector, vector.kind, address)
-        return LlvmValue(address, in_memory=True)
 
     def branch(self, value: Value) -> LlvmValue:
         if self.lines is self.prologue.lines:

@@ -11,6 +11,7 @@ from ipu_emu.engines.llvm.cpu import Cpu, target_cpu
 from ipu_emu.engines.llvm.manifest import Manifest
 from ipu_emu.engines.llvm.object_files import compiled, link
 from ipu_emu.engines.llvm.region import region_of
+from ipu_emu.engines.llvm.temporaries import borrowed, is_temporary
 from ipu_emu.engines.state import State
 
 # A call through `CFUNCTYPE` releases the GIL.
@@ -39,8 +40,10 @@ class Native:
 
     def __init__(self, translation: Translation, state: State) -> None:
         self.translation = translation
-        addresses = [state.array(storage).ctypes.data for storage in translation.storages]
+        storages = translation.storages
+        addresses = [0 if is_temporary(s) else state.array(s).ctypes.data for s in storages]
         self._buffers = (ctypes.c_void_p * len(addresses))(*addresses)
+        self._temporaries = {index: s for index, s in enumerate(storages) if is_temporary(s)}
         self._runs = (ctypes.c_int64 * len(state.runs)).from_buffer(state.runs)
         self._io = (ctypes.c_int64 * 2)()
 
@@ -48,7 +51,10 @@ class Native:
         """As `Interpreter.run`, from one of the translation's `entries`."""
         io = self._io
         io[0], io[1] = pc, budget
-        self.translation.function(self._buffers, self._runs, io)
+        with borrowed(tuple(self._temporaries.values())) as addresses:
+            for index, address in zip(self._temporaries, addresses, strict=True):
+                self._buffers[index] = address
+            self.translation.function(self._buffers, self._runs, io)
         return io[0], budget - io[1]
 
 

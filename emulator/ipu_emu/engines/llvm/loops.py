@@ -1,4 +1,4 @@
-"""The entries and the innermost loops of a set of bundles."""
+"""The entries and the loops of a set of bundles."""
 
 from __future__ import annotations
 
@@ -17,10 +17,15 @@ def entries_of(steps: Mapping[int, LoweredBundle]) -> frozenset[int]:
     )
 
 
-def innermost_loops(steps: Mapping[int, LoweredBundle]) -> list[range]:
-    """Give the addresses of each loop that holds no other, from the shortest on."""
+def loops_of(steps: Mapping[int, LoweredBundle]) -> list[range]:
+    """Give the addresses of each loop, from the shortest on."""
     loops = [range(to, at + 1) for at, to in _targets(steps).items() if 0 <= to <= at]
-    loops.sort(key=len)
+    return sorted(loops, key=len)
+
+
+def innermost_loops(steps: Mapping[int, LoweredBundle]) -> list[range]:
+    """Give the loops that hold no other, from the shortest on."""
+    loops = loops_of(steps)
     return [a for a in loops if not any(b != a and b[0] in a and b[-1] in a for b in loops)]
 
 

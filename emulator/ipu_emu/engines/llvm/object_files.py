@@ -17,7 +17,7 @@ from ipu_emu.engines.llvm.cpu import Cpu
 from ipu_emu.engines.llvm.routines import FunctionModule
 from ipu_lang.records import record
 
-_PASSES = ("sroa", "instruction_combine", "simplify_cfg")
+_PASSES = ("sroa", "instruction_combine", "jump_threading", "simplify_cfg")
 """The code is already vector code with its invariants hoisted, so a few passes do."""
 _OPTIMIZATION_LEVEL = 2
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 
+from ipu_emu.engines.invariants import Invariants
 from ipu_emu.engines.lowering import LoweredBundle
 from ipu_lang.isa.ops import Op, OpClass
 from ipu_lang.isa.subroutines import parameter
@@ -63,7 +64,10 @@ def _calls(step: LoweredBundle) -> list[Call]:
     cuts = {store.value for store in step.stores if store.value.lanes}
     depths: dict[Value, int] = {}
     """For each node that is work or depends on some, how many stored vectors come before it."""
+    invariants = Invariants.of_any_program()
     for node in walk(roots):
+        if node.op.op_class is OpClass.REDUCTION and node in invariants:
+            continue  # it is hoisted
         below = [depths[arg] + (arg in cuts) for arg in node.args if arg in depths]
         if below or _is_work(node):
             depths[node] = max(below, default=0)

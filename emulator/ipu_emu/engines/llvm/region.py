@@ -1,8 +1,7 @@
 """LLVM IR generation for a set of bundles, with a basic block for each.
 
 The function is `void run(ptr buffers, ptr runs, ptr io)`. `io` holds the address to start at and
-the cycles allowed, and receives the address reached and the cycles left. Registers are copied to
-the stack for the duration, where LLVM can keep them in the CPU's own.
+the cycles allowed, and receives the address reached and the cycles left.
 """
 
 from __future__ import annotations
@@ -12,12 +11,15 @@ from functools import reduce
 from operator import and_
 
 from ipu_emu.engines.invariants import Invariants
+from ipu_emu.engines.llvm import frame
 from ipu_emu.engines.llvm.cpu import Cpu
 from ipu_emu.engines.llvm.hoisting import HoistingEmitter, Preheader
 from ipu_emu.engines.llvm.loops import entries_of, innermost_loops
-from ipu_emu.engines.llvm.outlining import Routine, plan_calls
+from ipu_emu.engines.llvm.outlining import Routine, call_of, plan_calls
 from ipu_emu.engines.llvm.routines import FunctionModule, RoutineModule
-from ipu_emu.engines.llvm.syntax import LIKELY, RARELY_FAILS, size_of, type_of
+from ipu_emu.engines.llvm.row_plan import RowPlan
+from ipu_emu.engines.llvm.syntax import LIKELY, RARELY_FAILS, size_of
+from ipu_emu.engines.llvm.temporaries import RowTransfer
 from ipu_emu.engines.llvm.values import LlvmValue
 from ipu_emu.engines.lowering import LoweredBundle, Store
 from ipu_lang.isa.ops import Op
@@ -25,7 +27,6 @@ from ipu_lang.isa.registers import Storage, contents
 from ipu_lang.isa.values import LANES, TRUE, U8, Value, element, select
 from ipu_lang.records import record
 
-_MAX_REGISTER_SIZE = 2048
 _MANY_CALLERS = 32
 """With more bundles that call routines, the time to compile counts for more than their speed."""
 
@@ -47,97 +48,89 @@ def region_of(steps: Mapping[int, LoweredBundle], cpu: Cpu) -> Region:
 
 class _RegionEmitter(HoistingEmitter):
     def __init__(self, steps: Mapping[int, LoweredBundle], cpu: Cpu) -> None:
-        super().__init__(cpu, Invariants.of(steps.values()))
-        self.steps = steps
-        self.written = {store.storage for step in steps.values() for store in step.stores}
+        self.entries, innermost = entries_of(steps), innermost_loops(steps)
+        self.loops = [
+            loop
+            for loop in innermost
+            if self.entries.isdisjoint(loop[1:]) and all(address in steps for address in loop)
+        ]
+        self.plan = RowPlan(steps, self.loops)
+        self.steps = self.plan.steps
+        super().__init__(cpu, Invariants.of(self.plan.all_stores()))
         self.loop = range(0)
         self.exits: set[int] = set()
-        self.innermost = innermost_loops(steps)
-        self.calls = plan_calls(steps, self.innermost)
+        self.loop_exits: set[int] = set()
+        """The addresses to which the current loop goes after a write-back."""
+        self.calls = plan_calls(self.steps, innermost)
         self.is_large = sum(map(bool, self.calls.values())) > _MANY_CALLERS
-        has_short_loop = any(len(loop) <= _MANY_CALLERS for loop in self.innermost)
+        has_short_loop = any(len(loop) <= _MANY_CALLERS for loop in innermost)
         self.optimize = has_short_loop or not self.is_large
 
     def region(self) -> Region:
-        entries = entries_of(self.steps)
-        loops = {
-            loop.start: loop
-            for loop in self.innermost
-            if entries.isdisjoint(loop[1:]) and all(address in self.steps for address in loop)
-        }
-        looping = {address for loop in loops.values() for address in loop}
+        loop_at = {address: loop for loop in self.loops for address in loop}
         for address in sorted(self.steps):
-            if address in loops:
-                self._loop(loops[address])
-            elif address not in looping:
+            if address not in loop_at:
                 self._bundle(address, f"b{address}")
-        cases = " ".join(f"i64 {address}, label %b{address}" for address in sorted(entries))
+            elif address == loop_at[address].start:
+                self._loop(loop_at[address])
+        self._begin("leave")
+        self._transfer(self.plan.write_backs(self.loops))
+        self.lines += frame.exit_code(self.storages, {s.storage for s in self.plan.all_stores()})
+        cases = " ".join(f"i64 {address}, label %b{address}" for address in sorted(self.entries))
         body = [
             "define void @run(ptr %buffers, ptr %runs, ptr %io) nounwind {",
             "entry:",
-            *self._enter(),
+            *self.allocas(),
+            *frame.entry_code(self.storages),
             *self.prologue.lines,
             "br label %dispatch",
             "dispatch:",
             "%start = load i64, ptr %pc",
             f"switch i64 %start, label %leave [{cases}]",
             *self.lines,
+            "ret void",
             *(f"x{a}:\nstore i64 {a}, ptr %pc\nbr label %leave" for a in sorted(self.exits)),
-            "leave:",
-            *self._leave(),
-            "ret void\n}",
+            "}",
             *self.definitions.values(),
         ]
         module = FunctionModule("run", "\n".join(body), tuple(sorted(self.libm)))
-        return Region(module, tuple(self.routines), tuple(self.storages), entries, self.optimize)
-
-    def _enter(self) -> list[str]:
-        lines = self.allocas()
-        for name, index in (("%pc", 0), ("%left", 1)):
-            lines += [
-                f"{name} = alloca i64",
-                f"{name}.home = getelementptr i64, ptr %io, i64 {index}",
-                _copy(name, f"{name}.home", 8),
-            ]
-        for index, (storage, name) in enumerate(self.storages.items()):
-            lines.append(f"{name}.entry = getelementptr ptr, ptr %buffers, i64 {index}")
-            if _is_register(storage):
-                lines += [
-                    f"{name}.home = load ptr, ptr {name}.entry",
-                    f"{name} = alloca [{storage.count} x {type_of(storage.kind)}], align 64",
-                    _copy(name, f"{name}.home", storage.size),
-                ]
-            else:
-                lines.append(f"{name} = load ptr, ptr {name}.entry")
-        return lines
-
-    def _leave(self) -> list[str]:
-        sizes = {
-            n: s.size for s, n in self.storages.items() if s in self.written and _is_register(s)
-        }
-        return [_copy(f"{n}.home", n, size) for n, size in (sizes | {"%pc": 8, "%left": 8}).items()]
+        storages = frame.passed(self.storages)
+        return Region(module, tuple(self.routines), storages, self.entries, self.optimize)
 
     # ---- Bundles
 
     def _loop(self, loop: range) -> None:
         """Emit a loop that is entered only at its first bundle."""
-        head, position = f"b{loop.start}", len(self.lines)
-        preheader = Preheader(Invariants.of(self.steps[address] for address in loop), head)
+        invariants = Invariants.of(self.plan.stores(loop))
+        self._begin(f"b{loop.start}")
+        self._transfer(self.plan.fills[loop])
+        self._guard([g for g in self.steps[loop.start].guards if g in invariants], loop.start)
+        preheader, position = Preheader(invariants, self.block), len(self.lines)
         self.loop, self.preheader = loop, preheader
         for address in loop:
             self._bundle(address, self._way_to(address).removeprefix("%"))
-        self.lines[position:position] = [f"{head}:", *preheader.lines, f"br label %l{loop.start}"]
+        self.lines[position:position] = [*preheader.lines, f"br label %l{loop.start}"]
         self.loop, self.preheader = range(0), None
+        for address in sorted(self.loop_exits):
+            self._begin(f"w{loop.start}.{address}")
+            self._transfer(self.plan.write_backs([loop]))
+            self.lines.append(f"br label {self._way_to(address)}")
+        self.loop_exits.clear()
 
-    def _bundle(self, address: int, block: str) -> None:
-        step = self.steps[address]
+    def _begin(self, block: str) -> None:
         self.known = {}
         self.scratch_in_use.clear()
         self.label(block)
+
+    def _bundle(self, address: int, block: str) -> None:
+        step = self.steps[address]
+        self._begin(block)
         left = self.let("load i64, ptr %left")
         self._leave_unless(self.let(f"icmp sgt i64 {left}, 0"), address)
         invariants = (self.preheader or self.prologue).invariants
-        self._guard([guard for guard in step.guards if guard in invariants], address)
+        if address not in self.loop[:1]:  # or the preheader has tested them
+            self._guard([guard for guard in step.guards if guard in invariants], address)
+        self._transfer(self.plan.fills[address])
         for call in self.calls[address]:
             self.call_outlined(call)
         self._guard([guard for guard in step.guards if guard not in invariants], address)
@@ -152,6 +145,28 @@ class _RegionEmitter(HoistingEmitter):
         count = self.let(f"add i64 {self.let(f'load i64, ptr {counter}')}, 1")
         self.lines.append(f"store i64 {count}, ptr {counter}")
         self._jump(address, step)
+
+    def _transfer(self, transfers: Sequence[RowTransfer]) -> None:
+        for transfer in transfers:
+            needed, following = self.name(), self.name()
+            test = self.loaded(transfer.is_done)
+            self.lines.append(f"br i1 {test}, label %{following}, label %{needed}, {LIKELY}")
+            self.label(needed)
+            with self.arm():
+                self._store_row(transfer.copies)
+                self._commit(transfer.mark, outlined=False)
+            self.lines.append(f"br label %{following}")
+            self.label(following)
+
+    def _store_row(self, copies: Sequence[Store]) -> None:
+        row = copies[0].value
+        if row.op is Op.TABLE:
+            call = call_of([row] * len(copies), {row})
+            places = (f"ptr {self._place(store)}" for store in copies)
+            self._call_routine(call.routine, [*map(self._argument, call.arguments), *places])
+        else:
+            for store in copies:
+                self._commit(store, outlined=self.is_large)
 
     def _guard(self, guards: Sequence[Value], address: int) -> None:
         if guards:
@@ -182,8 +197,7 @@ class _RegionEmitter(HoistingEmitter):
         storage, value = store.storage, store.value
         if store.when is not TRUE:
             value = select(store.when, value, element(contents(storage), store.start))
-        last = storage.count - max(value.lanes, 1)
-        place = self.offset(self.pointer(storage), storage.kind, store.start, last)
+        place = self._place(store)
         if outlined and value.lanes and self.emit(value).in_memory:
             source = contents(Storage("source", U8, size_of(value.kind, value.lanes)))
             self._call_routine(
@@ -191,6 +205,10 @@ class _RegionEmitter(HoistingEmitter):
             )
         else:
             self.store(value, storage.kind, place)
+
+    def _place(self, store: Store) -> str:
+        last = store.storage.count - max(store.value.lanes, 1)
+        return self.offset(self.pointer(store.storage), store.storage.kind, store.start, last)
 
     def _jump(self, address: int, step: LoweredBundle) -> None:
         target, following = step.target.constant, self._way_to(address + 1)
@@ -209,15 +227,10 @@ class _RegionEmitter(HoistingEmitter):
     def _way_to(self, address: int) -> str:
         if address in self.loop[:1]:
             return f"%l{address}"
+        if address not in self.loop and self.plan.forwardings[self.loop]:
+            self.loop_exits.add(address)
+            return f"%w{self.loop.start}.{address}"
         if address in self.steps:
             return f"%b{address}"
         self.exits.add(address)
         return f"%x{address}"
-
-
-def _is_register(storage: Storage) -> bool:
-    return storage.size <= _MAX_REGISTER_SIZE and not storage.name.startswith("hook:")
-
-
-def _copy(target: str, source: str, size: int) -> str:
-    return f"call void @llvm.memcpy(ptr {target}, ptr {source}, i64 {size}, i1 false)"

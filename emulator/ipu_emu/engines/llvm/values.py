@@ -39,6 +39,8 @@ from ipu_lang.isa.values import (
     bitcast,
     convert,
     element,
+    finite,
+    is_nan,
     minimum,
     scalar_kind,
     select,
@@ -48,6 +50,7 @@ from ipu_lang.isa.values import (
 _WIDEST_REGISTER = 16
 """In lanes of 32 bits."""
 _INTEGER_OPS = {Op.ADD: "add", Op.SUB: "sub", Op.MUL: "mul", Op.AND: "and", Op.OR: "or"}
+_REDUCTIONS = {Op.SUM: "add", Op.ANY: "or", Op.ALL: "and"}
 _FLOAT_OPS = {Op.ADD: "fadd", Op.SUB: "fsub", Op.MUL: "fmul", Op.DIV: "fdiv"}
 
 
@@ -175,13 +178,13 @@ class ValueEmitter(Emitter[LlvmValue]):
 
     def needed_by_both(self, a: Value, b: Value) -> Sequence[Value]:
         # Where a product and its mask are in one block, they become one masked instruction.
-        if a.op is Op.MUL and b.op is Op.SELECT and b.args[1] is a and b.args[2].constant == 0:
+        if a.op is Op.MUL and b.op is Op.SELECT and b.args[1] is a:
             return a.args
         return super().needed_by_both(a, b)
 
     def branch(self, value: Value) -> LlvmValue:
         condition, *sides = value.args
-        in_memory = all(side.op is Op.SLICE for side in sides)
+        in_memory = _is_usually_a_view(value)
         blocks, join, incoming = (self.name(), self.name()), self.name(), []
         test = self.loaded(condition)
         self.lines.append(f"br i1 {test}, label %{blocks[0]}, label %{blocks[1]}, {LIKELY}")
@@ -189,9 +192,7 @@ class ValueEmitter(Emitter[LlvmValue]):
             self.label(block)
             self.unlikely_arms += is_unlikely
             with self.arm():
-                text = (
-                    self.emit(side).text if in_memory else self._as(side, value.kind, value.lanes)
-                )
+                text = self._address(side) if in_memory else self._as(side, value.kind, value.lanes)
             self.unlikely_arms -= is_unlikely
             incoming.append(f"[{text}, %{self.block}]")
             self.lines.append(f"br label %{join}")
@@ -246,8 +247,8 @@ class ValueEmitter(Emitter[LlvmValue]):
             case Op.SUM if kind.is_float:
                 self.definitions["sum"] = ORDERED_SUM
                 return self.let(f"call double @sum(ptr {self._copy(args[0])}, i64 {args[0].lanes})")
-            case Op.ALL if args[0].op is Op.FINITE and args[0].args[0].kind is F32:
-                return self._all_finite(args[0].args[0])
+            case Op.ALL | Op.ANY if (tested := _tested_floats(value)) is not None:
+                return self._reduced_unless_finite(value, tested)
         if len(args) == 2:
             return self._binary(value)
         source, text = type_of(args[0].kind, args[0].lanes), self.loaded(args[0])
@@ -272,8 +273,7 @@ class ValueEmitter(Emitter[LlvmValue]):
             case Op.SHUFFLE:
                 return self._picked(text, source, value.attr)
             case Op.SUM | Op.ANY | Op.ALL:
-                how = {Op.SUM: "add", Op.ANY: "or", Op.ALL: "and"}[op]
-                return self.call(result, f"vector.reduce.{how}", (source, text))
+                return self.call(result, f"vector.reduce.{_REDUCTIONS[op]}", (source, text))
             case Op.GREATEST:
                 return self._greatest(args[0], source, text)
         raise NotImplementedError(op)
@@ -336,30 +336,31 @@ class ValueEmitter(Emitter[LlvmValue]):
         difference = self.let(f"fsub {type_of(kind, lanes)} {text}, {text}")
         return self.let(f"fcmp ord {type_of(kind, lanes)} {difference}, {difference}")
 
-    def _all_finite(self, vector: Value) -> str:
+    def _reduced_unless_finite(self, reduction: Value, vector: Value) -> str:
+        """Skip an `ALL` that is true, or an `ANY` that is false, if `vector` is finite."""
+        is_finite = self._is_surely_finite(vector)
+        before, each_lane, join = self.block, self.name(), self.name()
+        self.lines.append(f"br i1 {is_finite}, label %{join}, label %{each_lane}, {LIKELY}")
+        self.label(each_lane)
+        with self.arm():
+            truths = type_of(BOOL, vector.lanes), self.loaded(reduction.args[0])
+        exact = self.call("i1", f"vector.reduce.{_REDUCTIONS[reduction.op]}", truths)
+        self.lines.append(f"br label %{join}")
+        usual, last = literal(reduction.op is Op.ALL, BOOL), self.block
+        self.label(join)
+        return self.let(f"phi i1 [{usual}, %{before}], [{exact}, %{last}]")
+
+    def _is_surely_finite(self, vector: Value) -> str:
         """A finite sum of products has finite factors. Computing one beats joining masks."""
-
-        def test(text: str, lanes: int) -> str:
-            truths = type_of(BOOL, lanes), self._finite(text, F32, lanes)
-            return self.call("i1", "vector.reduce.and", truths)
-
         whole, text = type_of(F32, vector.lanes), self.loaded(vector)
         width = math.gcd(vector.lanes, _WIDEST_REGISTER)
-        total, *parts = (
-            self._picked(text, whole, range(at, at + width)) for at in range(0, vector.lanes, width)
-        )
-        for pair in zip(parts[::2], [*parts[1::2], "splat (float 1.0)"], strict=False):
-            terms = [(type_of(F32, width), term) for term in (*pair, total)]
-            total = self.call(type_of(F32, width), "fmuladd", *terms)
-        before, each_lane, join = self.block, self.name(), self.name()
-        self.lines.append(
-            f"br i1 {test(total, width)}, label %{join}, label %{each_lane}, {LIKELY}"
-        )
-        self.label(each_lane)
-        exact = test(text, vector.lanes)
-        self.lines.append(f"br label %{join}")
-        self.label(join)
-        return self.let(f"phi i1 [true, %{before}], [{exact}, %{each_lane}]")
+        narrow, starts = type_of(F32, width), range(0, vector.lanes, width)
+        terms = [self._picked(text, whole, range(at, at + width)) for at in starts]
+        while len(terms) > 2:  # from the front, which makes a tree and not a chain
+            terms = [*terms[3:], self.call(narrow, "fmuladd", *((narrow, t) for t in terms[:3]))]
+        total = self.let(f"fadd {narrow} {terms[0]}, {terms[-1]}")
+        truths = type_of(BOOL, width), self._finite(total, F32, width)
+        return self.call("i1", "vector.reduce.and", truths)
 
     def _greatest(self, vector: Value, vector_type: str, text: str) -> str:
         kind, lanes = vector.kind, vector.lanes
@@ -388,3 +389,18 @@ class ValueEmitter(Emitter[LlvmValue]):
         leading = "".join(f"double {self.loaded(scalar)}, " for scalar in scalars)
         self.lines.append(f"call void @each.{name}({leading}ptr {address})")
         return address
+
+
+def _is_usually_a_view(value: Value) -> bool:
+    return _is_usually_a_view(value.args[1]) if value.op is Op.EITHER else value.op is Op.SLICE
+
+
+def _tested_floats(reduction: Value) -> Value | None:
+    """Give `x` of `all_of(finite(x))`, `all_of(x.eq(x))` or `any_of(some & is_nan(x))`."""
+    [truths] = reduction.args
+    test = truths.args[-1] if truths.op is Op.AND else truths
+    if not test.lanes or not test.args or (x := test.args[0]).kind is not F32:
+        return None
+    if reduction.op is Op.ALL:
+        return x if truths is finite(x) or truths is x.eq(x) else None
+    return x if truths.op is Op.AND and test is is_nan(x) else None

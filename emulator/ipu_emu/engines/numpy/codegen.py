@@ -55,7 +55,7 @@ def compile_step(step: LoweredBundle, looping: bool = False) -> Binder:
 
     A `looping` step is faster, and holds only until another bundle runs.
     """
-    source = _Source(Invariants.of([step]) if looping else Invariants.of_any_program())
+    source = _Source(Invariants.of(step.stores) if looping else Invariants.of_any_program())
     for guard in step.guards:
         source.guard(guard)
     for value in step.values():
