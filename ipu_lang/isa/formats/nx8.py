@@ -17,11 +17,13 @@ from ipu_lang.isa.values import (
     F16,
     F32,
     F64,
+    FALSE,
     I8,
     I32,
     U8,
     U16,
     Value,
+    all_of,
     any_of,
     bitcast,
     bits,
@@ -49,6 +51,7 @@ _BINARY16_EXPONENT_BITS = 4
 """With five, the largest elements would be infinities and NaNs."""
 _NOT_COUNTED = -(2**31)
 """A magnitude that is too far below any scale to affect it, or the split."""
+_INFINITY = 0x7F80_0000
 
 
 @record(eq=False)
@@ -175,15 +178,19 @@ class Row:
 
 def encode(values: Value, active: Value, qf: Value) -> Row:
     """A row for the `active` lanes of binary32 `values`, none of which may be NaN."""
-    return Row(*call(_encoded, values, active, qf))
+    return Row(*call(_encoded, values, active, all_of(active), qf))
 
 
-def _encoded(values: Value, active: Value, qf: Value) -> tuple[Value, Value, Value]:
+def _encoded(values: Value, active: Value, are_all_active: Value, qf: Value) -> tuple[Value, ...]:
     format, word = Format.of(qf), bitcast(values, I32)
     magnitude = word & 0x7FFF_FFFF
-    counted = select(active & (magnitude < 0x7F80_0000), magnitude, _NOT_COUNTED)
-    scale = maximum(greatest(counted) >> 23, 0)
-    split = either(format.dynamic.eq(0), 0, _split(counted, scale))
+    magnitude = either(are_all_active, magnitude, select(active, magnitude, _NOT_COUNTED))
+    is_negative = either(are_all_active, word, select(active, word, 0)) < 0
+
+    largest = greatest(magnitude)
+    is_finite, finite = largest < _INFINITY, select(magnitude < _INFINITY, magnitude, _NOT_COUNTED)
+    scale = maximum(either(is_finite, largest, greatest(finite)) >> 23, 0)
+    split = either(format.dynamic.eq(0), 0, _split(either(is_finite, magnitude, finite), scale))
 
     exponent_bits = format.exponent_bits_for(split)
     fraction_bits = format.width - exponent_bits - format.sign_bits
@@ -191,22 +198,25 @@ def _encoded(values: Value, active: Value, qf: Value) -> tuple[Value, Value, Val
     limit = (scale << 23) + (0x7F_FFFF - (1 << (22 - fraction_bits)))
     rounded = _rounded(minimum(magnitude, limit), scale + 2 - (1 << exponent_bits), fraction_bits)
 
-    is_negative = active & (word < 0)
-    too_small = is_negative & magnitude.ne(0) & format.sign_bits.eq(0)
-    fields = convert(select(active & ~too_small, rounded, 0), U8) << (8 - format.width)
+    is_signed = format.sign_bits.ne(0)
+    too_small = is_negative & magnitude.ne(0) & ~is_signed
+    rounded = either(are_all_active & is_signed, rounded, select(active & ~too_small, rounded, 0))
+    fields = convert(rounded, U8) << (8 - format.width)
     _, fraction, exponent = _fields(format.width, exponent_bits, format.sign_bits)
     codes = fields & fraction | (0xFF - fields) & exponent
     codes = select(is_negative, codes | format.sign_bits << 7, codes)
-    return codes, scale + split * 256, any_of(active & (magnitude > limit) | too_small)
+    saturated = (largest > limit) | either(is_signed, FALSE, any_of(too_small))
+    return codes, scale + split * 256, saturated
 
 
 def _rounded(magnitude: Value, least_exponent: Value, fraction_bits: Value) -> Value:
     """The exponent and fraction of an ordinary small float, with ties rounded up."""
     above = (magnitude >> 23) - least_exponent
     level = maximum(above, 0)
-    dropped = minimum(level - above + (23 - fraction_bits), 26)
+    first_dropped = minimum(level - above + (22 - fraction_bits), 25)
     # The hidden bit, and any carry, add to the exponent.
-    return (level << fraction_bits) + _round_half_up(magnitude & 0x7F_FFFF | 1 << 23, dropped)
+    significand = magnitude & 0x7F_FFFF | 1 << 23
+    return (level << fraction_bits) + _round_half_up(significand, first_dropped)
 
 
 def _split(magnitude: Value, scale: Value) -> Value:
@@ -217,11 +227,12 @@ def _split(magnitude: Value, scale: Value) -> Value:
     """
     significand, depth = magnitude & 0x7F_FFFF | 1 << 23, minimum(scale - (magnitude >> 23), 9)
     bit = 1 << select(depth.eq(0), 17, depth + 15)
-    change = _round_half_up(bit + ((significand & bit - 1) << 1), depth + 17)
+    change = _round_half_up(bit + ((significand & bit - 1) << 1), depth + 16)
     change = select((significand & bit).ne(0), change, 0)
     balance = total(select(depth.eq(0), change * -4, select(depth >= 3, change, 0)))
     return select(balance >= 0, 1, 0)
 
 
-def _round_half_up(value: Value, dropped: Value) -> Value:
-    return (value + (1 << (dropped - 1))) >> dropped
+def _round_half_up(value: Value, first_dropped: Value) -> Value:
+    """Drop the bits from `first_dropped` down."""
+    return ((value >> first_dropped) + 1) >> 1
