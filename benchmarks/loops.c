@@ -152,6 +152,35 @@ void conv3x3(const Machine *m) {
     }
 }
 
+// ---- conv3x3_nx8.asm, decoding each line once
+
+void conv3x3_nx8(const Machine *m) {
+    const uint8_t *mask = ROW(uint8_t, m->cr[4]);
+    DECODED_ROW(weights, ROW(uint8_t, m->cr[3]), nx8_as_half, as_float(m->meta[m->cr[3]] << 23));
+    uint32_t keep[3][LANES];
+    for (int x = 0; x < 3; x++)
+        EACH_LANE {
+            int from = i + x - 1;
+            keep[x][i] = from >> 6 == i >> 6 && mask[from >> 3] >> (from & 7) & 1 ? -1 : 0;
+        }
+    _Alignas(64) float ring[6][LANES] = {0};  // with a spare line at each end, for the side taps
+    for (uint32_t loaded = 0; loaded < m->cr[6] + 2; loaded++) {
+        const uint32_t row = m->cr[2] + loaded, line = loaded - 2;
+        DECODED_ROW(pixels, ROW(uint8_t, row), nx8_as_half, as_float(m->meta[row] << 23));
+        memcpy(ring[1 + loaded % 4], pixels, sizeof pixels);
+        if (loaded < 2)
+            continue;
+        float acc[LANES] = {0};
+        for (int y = 0; y < 3; y++)
+            for (int x = 0; x < 3; x++) {
+                const float *window = (float *)ring + (1 + (line + y) % 4) * LANES + x - 1;
+                EACH_LANE acc[i] += as_float(as_word(window[i] * weights[3 * y + x]) & keep[x][i]);
+            }
+        EACH_LANE acc[i] = acc[i] > 0 ? acc[i] : 0;
+        m->meta[m->cr[5] + line] = quantize(acc, ROW(uint8_t, m->cr[5] + line));
+    }
+}
+
 // ---- softmax.asm
 
 void softmax(const Machine *m) {

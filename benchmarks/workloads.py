@@ -38,6 +38,7 @@ KERNELS = {
     "matmul_fp32": ("matmul.asm", "fp32"),
     "matmul_nx8": ("matmul_nx8.asm", "e4"),
     "conv3x3": ("conv3x3.asm", "int8"),
+    "conv3x3_nx8": ("conv3x3_nx8.asm", "e4"),
     "softmax": ("softmax.asm", "fp32"),
 }
 

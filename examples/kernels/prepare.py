@@ -39,19 +39,29 @@ def matmul_nx8(rng):
     return {"a": a.astype(np.float32), "b": b.astype(np.float32), "c": (a @ b).astype(np.float32)}
 
 
-def conv(rng, lines=4096, width=60):
+def conv(rng, lines=4096):
     weights = rng.integers(-3, 4, (3, 3), np.int8)
-    image = rng.integers(-20, 21, (lines + 2, 2, 64), np.int8)
+    image = rng.integers(-20, 21, (lines + 2, 128), np.int8)
+    arrays = convolved(weights, image)
+    return arrays | {"out": arrays["out"].clip(0, 127).astype(np.int8)}
+
+
+def conv_nx8(rng, lines=4096):
+    weights = rng.integers(-3, 4, (3, 3)).astype(np.float32)
+    image = rng.integers(-15, 16, (lines + 2, 128)) * 2.0 ** rng.integers(-4, 0, (lines + 2, 1))
+    arrays = convolved(weights, image.astype(np.float32))
+    out = arrays["out"].clip(0).astype(np.float32)
+    return arrays | {"weights": np.pad(weights.ravel(), (0, 119)), "out": out}
+
+
+def convolved(weights, image, width=60):
     image[[0, -1]] = 0
-    is_pixel = np.arange(64) < width
-    padded = np.pad(np.where(is_pixel, image, 0).astype(int), ((0, 0), (0, 0), (1, 1)))
+    lines, is_pixel = len(image) - 2, np.arange(64) < width
+    pixels = np.where(is_pixel, image.reshape(-1, 2, 64), 0).astype(float)
+    padded = np.pad(pixels, ((0, 0), (0, 0), (1, 1)))
     taps = (weights[y, x] * padded[y : y + lines, :, x : x + 64] for y, x in np.ndindex(3, 3))
-    return {
-        "weights": weights,
-        "mask": np.packbits(np.tile(is_pixel, 2), bitorder="little"),
-        "image": image.reshape(-1, 128),
-        "out": sum(taps).clip(0, 127).astype(np.int8).reshape(-1, 128),
-    }
+    mask = np.packbits(np.tile(is_pixel, 2), bitorder="little")
+    return {"weights": weights, "mask": mask, "image": image, "out": sum(taps).reshape(-1, 128)}
 
 
 def softmax(rng):
@@ -78,7 +88,7 @@ def layernorm(rng, epsilon=1e-5):
 def main(folder):
     folder.mkdir(exist_ok=True)
     matmuls = matmul_int8, matmul_fp8, matmul_fp32, matmul_nx8
-    for make in (*matmuls, conv, softmax, maxpool, layernorm):
+    for make in (*matmuls, conv, conv_nx8, softmax, maxpool, layernorm):
         for name, array in make(np.random.default_rng(0)).items():
             np.save(folder / f"{make.__name__}_{name}.npy", array)
 

@@ -24,7 +24,7 @@ def kernels(tmp_path_factory):
 @pytest.mark.parametrize("engine", ["native", pytest.param("interpreter", marks=pytest.mark.slow)])
 def test_each_kernel_gives_what_numpy_does(kernels, engine):
     outcomes = [cases.run_case(cases.build(case), engine) for case in cases_under(kernels)]
-    assert [[v.passed for v in outcome.verdicts] for outcome in outcomes] == [[True]] * 9
+    assert [[v.passed for v in outcome.verdicts] for outcome in outcomes] == [[True]] * 10
 
 
 @pytest.mark.slow
