@@ -81,7 +81,7 @@ class Format:
         return static | self.dynamic.eq(1) & w.eq(8) & s.eq(1)
 
     def exponent_bits_for(self, split: Value) -> Value:
-        return either(self.dynamic.eq(0), self.exponent_bits, split + 1)
+        return select(self.dynamic.eq(0), self.exponent_bits, split + 1)
 
 
 def decode(codes: Value, qf: Value, meta: Value) -> Value:
@@ -98,14 +98,16 @@ def decode_constant(cr: Value) -> Value:
 
 @shared
 def _decoded(codes: Value, qf: Value, meta: Value) -> Value:
-    """The three ways give the same bits. The first two take half the work of the last."""
+    """The three ways give the same bits. On a row, the first two take half the work of the last."""
     format, scale, split = Format.of(qf), meta & 0xFF, bits(meta, 8, 8)
+    doubled = _element_value(codes, format.width, format.exponent_bits_for(split), format.sign_bits)
+    general = doubled * convert(_power_of_two(scale - 128), F32)
+    if codes.lanes == 1:
+        return general
     # Apart, so that all that a static format implies is computed once, outside a loop.
     static = _Binary16.of(format.width, format.exponent_bits, format.sign_bits)
     one_bit, two_bits = (_Binary16.of(const(8), const(count), const(1)) for count in (1, 2))
     dynamic = _Binary16(*map(partial(select, split.eq(0)), one_bit, two_bits))
-    doubled = _element_value(codes, format.width, format.exponent_bits_for(split), format.sign_bits)
-    general = doubled * convert(_power_of_two(scale - 128), F32)
     is_narrow = format.dynamic.eq(0) & (format.exponent_bits <= _BINARY16_EXPONENT_BITS)
     return either(
         is_narrow & static.fits(scale),

@@ -549,7 +549,7 @@ def quantizer_function(m: Cycle, name: str, lanes: Value, active: Value) -> Valu
             y = activate(m, ACTIVATIONS.get(chosen, activations.identity), lanes)
         case _:
             y = activate(m, ACTIVATIONS[name], lanes)
-    return blend(lanes.eq(lanes), convert(y, F32), lanes)
+    return select(lanes.eq(lanes), convert(y, F32), lanes)
 
 
 @instruction(
