@@ -48,10 +48,14 @@ _OPERATORS: Mapping[type[ast.AST], Callable[..., Any]] = {
     ast.UAdd: operator.pos,
     ast.Invert: lambda x: ~(int(x) if isinstance(x, bool) else x),  # Python is dropping `~True`
 }
+_BITWISE = (ast.LShift, ast.RShift, ast.BitAnd, ast.BitOr, ast.BitXor, ast.Invert)
 
 
 def _reducing(reduce: Callable[[Any], Any]) -> Callable[..., Any]:
-    return lambda first, *more: reduce([first, *more] if more else first)
+    def of_all(first: Any, *more: Any) -> Any:
+        return reduce(np.concatenate([np.ravel(x) for x in (first, *more)]) if more else first)
+
+    return of_all
 
 
 FUNCTIONS: Mapping[str, Callable[..., Any]] = {
@@ -169,9 +173,9 @@ class _Evaluator:
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return not _truth(self._value(operand))
             case ast.UnaryOp(op=unary, operand=operand):
-                return _OPERATORS[type(unary)](self._number(operand))
+                return _OPERATORS[type(unary)](self._operand(operand, unary))
             case ast.BinOp(left=left, op=binary, right=right) if type(binary) in _OPERATORS:
-                return _arithmetic(binary, self._number(left), self._number(right))
+                return _arithmetic(binary, *(self._operand(side, binary) for side in (left, right)))
             case ast.BoolOp(op=connective, values=operands):
                 for operand in operands[:-1]:
                     if _truth(value := self._value(operand)) == isinstance(connective, ast.Or):
@@ -193,6 +197,13 @@ class _Evaluator:
         if isinstance(value, int | float | np.floating | np.ndarray):
             return value
         raise DebugError(f"{quoted(ast.unparse(node))} is not a number")
+
+    def _operand(self, node: ast.expr, op: ast.AST) -> Any:
+        value = self._number(node)
+        if isinstance(op, _BITWISE) and np.asarray(value).dtype.kind == "f":
+            text = quoted(ast.unparse(node))
+            raise DebugError(f"{text} is floating-point, and a bitwise operator needs integers")
+        return value
 
     def _scalar(self, node: ast.expr) -> Any:
         if isinstance(value := self._number(node), np.ndarray):

@@ -117,6 +117,12 @@ class View:
         return home.then(*self.moves) if home else self
 
     @property
+    def remainder(self) -> RowBuffer | None:
+        """The buffer that keeps what rounding lost of the viewed one, if any does."""
+        source = self.lowered().source
+        return source.remainder if isinstance(source, RowBuffer) else None
+
+    @property
     def is_static(self) -> bool:
         return not any(isinstance(move, Window) for move in self.moves)
 

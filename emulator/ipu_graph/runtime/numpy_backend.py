@@ -11,7 +11,7 @@ from ipu_graph.ir.per_call_values import Values
 from ipu_graph.ir.recording import Recording, StateWrite, Step
 from ipu_graph.ir.target import NX8, Target
 from ipu_graph.ir.views import Tensor
-from ipu_graph.runtime.rounding import kept_remainder, remainders_read, rounded
+from ipu_graph.runtime.rounding import remainders_read, rounded
 from ipu_graph.shapes import Array
 
 _LARGE = 1 << 16
@@ -59,7 +59,7 @@ def run_references(
                 assert isinstance(handle.view.source, Tensor)
                 stored = rounded(handle, data, target, values) if rounds else data
                 known[handle.view.source] = _padded(stored, handle)
-                if rounds and target.mode == NX8 and kept_remainder(handle):
+                if rounds and target.mode == NX8 and handle.view.remainder:
                     lost = rounded(handle, np.asarray(data - stored), target, values)
                     remainders[handle.view.source] = _padded(lost, handle)
             if results is not None:

@@ -38,11 +38,6 @@ def rounded(handle: Handle, valid: Array, target: Target, values: Values) -> Arr
     return np.asarray(quantize(rows, format).ravel()[addresses], FLOAT32)
 
 
-def kept_remainder(handle: Handle) -> RowBuffer | None:
-    source = handle.view.lowered().source
-    return source.remainder if isinstance(source, RowBuffer) else None
-
-
 def remainders_read(step: Step) -> dict[int, Handle]:
     """Give the remainders that a step adds to its inputs, by the position of the input."""
     launches = (action for action in step.actions if isinstance(action, StagedLaunch))
@@ -52,7 +47,7 @@ def remainders_read(step: Step) -> dict[int, Handle]:
     return {
         position: replace(x, view=View(kept, x.view.lowered().moves))
         for position, x in enumerate(step.inputs[first:], first)
-        if (kept := kept_remainder(x)) and kept in read
+        if (kept := x.view.remainder) and kept in read
     }
 
 

@@ -125,7 +125,7 @@ def contract(
             has_rest=depth is not None or values["whole"] != values["rows"],
             is_bounded=depth is not None,
         )
-        added = [Rows(x, x.row_numbers()) for x in (out, readable_remainder(out)) if x]
+        added = [Rows(x, x.row_numbers()) for x in (out, readable_remainder(out.remainder)) if x]
     return at.handle(result, bounds)
 
 

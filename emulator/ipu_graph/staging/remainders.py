@@ -29,14 +29,12 @@ def stored_remainders(*operands: Handle | float) -> list[Handle]:
 
 def remainder_of(x: Handle) -> Handle | None:
     """Give the remainder that was kept of a tensor, unless a call decides its view."""
-    view = x.view.lowered()
-    kept = readable_remainder(view.source) if isinstance(view.source, RowBuffer) else None
+    view, kept = x.view.lowered(), readable_remainder(x.view.remainder)
     return replace(x, view=View(kept, view.moves)) if kept and view.is_static else None
 
 
-def readable_remainder(buffer: RowBuffer) -> RowBuffer | None:
+def readable_remainder(kept: RowBuffer | None) -> RowBuffer | None:
     """In fp32 it is a buffer of zeros: nothing is lost, but a kernel stores NaN for an infinity."""
-    kept = buffer.remainder
     if kept and target().mode == FP32:
         return current_recording().row_buffers.setdefault((View(kept), FP32), replace(kept))
     return kept

@@ -149,6 +149,8 @@ def test_the_lanes_request_marks_what_changed(stored):
         ("f32(0x200, 2)", "[128.0, 129.0]"),
         ("xmem[6:8]", "[128, 63]"),
         ("hex(i32(4))", "0x3f800000"),
+        ("max(r_acc, 0)", "382.0"),
+        ("min(r_acc, 0, mult_res[0:2])", "0.0"),
     ],
 )
 def test_evaluate(stored, expression, result):
@@ -171,6 +173,8 @@ def test_evaluate(stored, expression, result):
         ("r_acc.__class__", "is not defined"),
         ("(lambda: 1)()", "cannot be used"),
         ("lr1 = 5", "is not an expression"),
+        ("f32(0, 4) & 1", "`f32.0, 4.` is floating-point, and a bitwise operator needs integers"),
+        ("~1.5", "`1.5` is floating-point"),
     ],
 )
 def test_what_cannot_be_evaluated(entered, expression, message):
