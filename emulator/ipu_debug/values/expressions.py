@@ -256,9 +256,7 @@ class _Evaluator:
             if len(arguments) not in (1, 2):  # Python's own message would count `self`
                 raise TypeError(f"`{name}` takes 1 or 2 arguments")
             return function(*map(self.visit, arguments))
-        values = [self._number(argument) for argument in arguments]
-        _check_size(*values)
-        return function(*values)
+        return function(*map(self._number, arguments))
 
 
 def _function(scope: EvaluationScope, name: str) -> Callable[..., Any]:
@@ -299,7 +297,12 @@ def _too_large() -> DebugError:
 
 def _check_size(*operands: object) -> None:
     shapes = [operand.shape for operand in operands if isinstance(operand, np.ndarray)]
-    if shapes and math.prod(np.broadcast_shapes(*shapes)) > MAX_ELEMENTS:
+    try:
+        size = math.prod(np.broadcast_shapes(*shapes))
+    except ValueError:
+        sizes = (" x ".join(map(str, shape)) for shape in shapes)
+        raise ValueError(f"the operands have {' and '.join(sizes)} elements") from None
+    if size > MAX_ELEMENTS:
         raise DebugError(f"a result may have at most {MAX_ELEMENTS} elements")
 
 

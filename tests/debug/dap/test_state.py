@@ -174,6 +174,7 @@ def test_evaluate(stored, expression, result):
         ("(lambda: 1)()", "cannot be used"),
         ("lr1 = 5", "is not an expression"),
         ("f32(0, 4) & 1", "`f32.0, 4.` is floating-point, and a bitwise operator needs integers"),
+        ("r_acc + r_acc[0:2]", "the operands have 128 and 2 elements"),
         ("~1.5", "`1.5` is floating-point"),
     ],
 )
