@@ -64,7 +64,7 @@ CHECKS = {
     "bazel": run_bazel_test_directly,
     "fully_connected": lambda folder: run_cases(folder, "fully_connected.asm", 3),
     "graphs": run_graphs,
-    "kernels": lambda folder: run_cases(folder, "softmax.asm", 9),
+    "kernels": lambda folder: run_cases(folder, "softmax.asm", 10),
     "library": run_library,
     "models": run_model,
     "rtl": run_bench,

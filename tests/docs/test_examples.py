@@ -40,4 +40,4 @@ def test_the_manual_shows_the_precision_of_the_layernorm(kernels):
 def test_the_run_time_checks_are_quiet(kernels):
     command = [sys.executable, "-m", "ipu_lang", "test", kernels, "--check"]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0 and "9 passed" in done.stdout, done.stdout
+    assert done.returncode == 0 and "10 passed" in done.stdout, done.stdout
